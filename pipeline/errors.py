@@ -1,0 +1,13 @@
+"""The one exception that the API raises on purpose."""
+
+
+class KnockonError(Exception):
+    """No valid analysis was made. `problem` says why, and `remedy` what to do about it."""
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(problem, remedy)
+        self.problem = problem
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.problem}\n{self.remedy}" if self.remedy else self.problem

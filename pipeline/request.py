@@ -1,0 +1,78 @@
+"""What the caller asked for: the keywords of the API, which are also the flags of the CLI."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict, get_args
+
+from msgspec import Struct
+
+from pipeline.errors import KnockonError
+
+Extra = Literal["preexisting", "fixed", "notes"]
+Where = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `check`, `audit` and `history`. Each is described under its flag."""
+
+    upstream: Where | None
+    old: Where | None
+    new: Where | None
+    base: str | None
+    downstream: Where | Sequence[Where] | None
+    downstream_rev: str | Sequence[str] | None
+    package: str | Sequence[str] | None
+    downstream_package: str | Sequence[str] | None
+    old_version: str | None
+    new_version: str | None
+    config: Where | None
+    baseline: Where | None
+    update_baseline: bool
+    show: Extra | Sequence[Extra]
+    exhaustive: bool
+    blame: bool
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """`Options` with defaults filled in, paths as text and repeatable values as tuples."""
+
+    upstream: str | None = None
+    old: str | None = None
+    new: str | None = None
+    base: str | None = None
+    downstream: tuple[str, ...] = ()
+    downstream_rev: tuple[str, ...] = ()
+    package: tuple[str, ...] = ()
+    downstream_package: tuple[str, ...] = ()
+    old_version: str | None = None
+    new_version: str | None = None
+    config: str | None = None
+    baseline: str | None = None
+    update_baseline: bool = False
+    show: tuple[str, ...] = ()
+    exhaustive: bool = False
+    blame: bool = False
+
+
+def request_from(options: Options) -> Request:
+    defaults = Request()
+    given: dict[str, Any] = {}
+    value: Any
+    for name, value in options.items():
+        if name not in Request.__struct_fields__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        if value is None:
+            continue
+        default = getattr(defaults, name)
+        if isinstance(default, tuple):
+            several = [value] if isinstance(value, str | os.PathLike) else value
+            given[name] = tuple(map(os.fspath, several))
+        else:
+            given[name] = bool(value) if isinstance(default, bool) else os.fspath(value)
+    request = Request(**given)
+    for extra in request.show:
+        if extra not in get_args(Extra):
+            raise KnockonError(
+                f"cannot show {extra!r}", f"Choose from {', '.join(get_args(Extra))}."
+            )
+    return request

@@ -1,0 +1,1 @@
+"""The pure stages. Nothing here is public API; see `pipeline`."""

@@ -1,0 +1,1 @@
+"""The index stage: facts from the bytes of one blob."""

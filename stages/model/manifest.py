@@ -1,0 +1,44 @@
+"""What verify pins: the modules of one snapshot, and the settings that stages read."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Comparison = Literal["==", "!=", "<", "<=", ">", ">="]
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """One module's file. A compiled module with a `.pyi` beside it is a `stub`."""
+
+    path: str  # relative to the snapshot's root, with forward slashes
+    blob: str  # the git blob id of its bytes; empty when there is nothing to read
+    kind: Literal["source", "stub", "compiled"] = "source"
+
+    @property
+    def is_package(self) -> bool:
+        return self.path.rpartition("/")[2].partition(".")[0] == "__init__"
+
+
+class Manifest(Struct, frozen=True):
+    """One pinned snapshot. Folders without an `__init__` have no entry of their own."""
+
+    name: str  # the distribution's name if known, else the first package's
+    label: str  # what a person calls it: a short commit, a version or a file name
+    commit: str | None
+    version: str | None
+    packages: tuple[str, ...]  # dotted roots: `httpx`, `six`, `opentelemetry.sdk`
+    modules: dict[str, Entry]
+
+
+class Predicate(Struct, frozen=True):
+    """A function whose call means `upstream's version <comparison> its first argument`."""
+
+    function: str
+    comparison: Comparison = "=="
+
+
+class Settings(Struct, frozen=True):
+    """The configuration that can change a verdict."""
+
+    predicates: tuple[Predicate, ...] = ()
+    unversioned_is_unreleased: bool = False  # a snapshot with no version then equals no version

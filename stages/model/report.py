@@ -1,0 +1,163 @@
+"""The report. These records are public: they are the JSON output, field for field."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["break", "review", "note"]
+Status = Literal["introduced", "preexisting", "fixed"]
+Result = Literal["breaks", "review", "pass"]
+Consequence = Literal["import", "reached", "silent"]
+SiteKind = Literal["import", "call", "attribute", "result", "override", "class", "patch"]
+
+
+class Definition(Struct, frozen=True):
+    """Where upstream defines a symbol in one world."""
+
+    file: str
+    line: int
+    signature: str = ""
+
+
+class Evidence(Struct, frozen=True):
+    """A line that backs a finding, such as the upstream call that an override rejects."""
+
+    side: Literal["old", "new", "downstream"]
+    file: str
+    line: int
+    source: str
+    label: str
+
+
+class Move(Struct, frozen=True, tag="move", tag_field="kind"):
+    """`old_module.name` is now `new_module.name`. Without a name, the module itself moved."""
+
+    old_module: str
+    new_module: str
+    name: str | None = None
+
+
+class RenameKeyword(Struct, frozen=True, tag="rename-keyword", tag_field="kind"):
+    old: str
+    new: str
+
+
+class NameArguments(Struct, frozen=True, tag="name-arguments", tag_field="kind"):
+    """Pass the positional arguments from index `first` on as the keywords `names`."""
+
+    first: int
+    names: tuple[str, ...]
+
+
+Repair = Move | RenameKeyword | NameArguments
+
+
+class Commit(Struct, frozen=True):
+    sha: str
+    subject: str
+    date: str  # the committer's, in ISO 8601
+    pull_request: int | None = None
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One downstream line and what the upstream change does to it."""
+
+    rule: str
+    severity: Severity
+    status: Status
+    file: str
+    line: int
+    column: int  # columns count characters from 1; the end is exclusive
+    end_line: int
+    end_column: int
+    symbol: str
+    message: str  # what changed
+    cause: str  # shared by findings with one root cause
+    fingerprint: str
+    downstream: str  # the name of its section
+    site: SiteKind
+    consequence: Consequence  # fails on import, fails when reached, or is silently wrong
+    effect: str  # what happens at this line: "raises AttributeError"
+    source: str  # the text of the line
+    help: str = ""  # what to do
+    reason: str = ""  # why it is only a review
+    old: Definition | None = None
+    new: Definition | None = None
+    path: tuple[str, ...] = ()  # the classes from the downstream one to the overridden one
+    evidence: tuple[Evidence, ...] = ()
+    repair: Repair | None = None  # set only where the repair is certain
+    commit: Commit | None = None  # set by `blame`
+
+
+class Revision(Struct, frozen=True):
+    name: str
+    label: str
+    commit: str | None = None
+    version: str | None = None
+
+
+class Unreadable(Struct, frozen=True, order=True):
+    """A needed file that could not be parsed. It makes the result at least `review`."""
+
+    side: Literal["old", "new", "downstream"]
+    file: str
+    reason: str
+
+
+class Section(Struct, frozen=True, kw_only=True):
+    """One downstream's share of a report."""
+
+    downstream: Revision
+    result: Result
+    sites: int = 0  # those that depend on upstream; 0 when no upstream Python changed
+    unknown: dict[str, int] = {}  # how many of them could not be decided, by reason
+    unreadable: tuple[Unreadable, ...] = ()
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """The answer of `check`, or of `audit`, which has no `old`."""
+
+    schema: int = 1
+    result: Result
+    old: Revision | None
+    new: Revision
+    sections: tuple[Section, ...]
+    findings: tuple[Finding, ...]  # by section, then worst first, a cause's findings together
+    suppressed: int = 0
+    unused_suppressions: tuple[str, ...] = ()
+
+
+class CommitReport(Struct, frozen=True, kw_only=True):
+    """What one commit introduced and fixed."""
+
+    sha: str
+    subject: str
+    date: str
+    pull_request: int | None
+    result: Result
+    open_breaks: int  # introduced in the range and not yet fixed after this commit
+    findings: tuple[Finding, ...]
+    unreadable: tuple[Unreadable, ...] = ()
+
+
+class History(Struct, frozen=True, kw_only=True):
+    """The answer of `history`. Its result is that of what is still open at the end."""
+
+    schema: int = 1
+    result: Result
+    old: Revision
+    new: Revision
+    sections: tuple[Section, ...]
+    commits: tuple[CommitReport, ...]  # oldest first
+    open: tuple[Finding, ...]  # still broken at `new`, each with its `commit`
+    last_safe: str | None  # the newest commit with no open break; None if only `old` is safe
+    suppressed: int = 0
+    unused_suppressions: tuple[str, ...] = ()
+
+
+def result_of(findings: tuple[Finding, ...], *, unreadable: bool, audit: bool = False) -> Result:
+    """An audit answers for all that is broken; a check only for what the range introduced."""
+    counted = {f.severity for f in findings if audit or f.status == "introduced"}
+    if "break" in counted:
+        return "breaks"
+    return "review" if unreadable or "review" in counted else "pass"

@@ -1,0 +1,34 @@
+"""Events on stderr, through structlog, which is imported only if someone is listening."""
+
+import sys
+from typing import Literal
+
+
+def event(name: str, **fields: object) -> None:
+    """Log `name` if `configure` or the host program has set structlog up."""
+    structlog = sys.modules.get("structlog")
+    # Left unconfigured, structlog prints to stdout, where the report goes.
+    if structlog is not None and structlog.is_configured():
+        structlog.get_logger("knockon").info(name, **fields)
+
+
+def configure(
+    verbose: bool, format: Literal["console", "json"] = "console", *, color: bool = False
+) -> None:
+    """Turn events on if `verbose`. Asking for JSON is asking for events."""
+    if not verbose and format != "json":
+        return
+    import structlog
+
+    as_json = format == "json"
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso" if as_json else "%H:%M:%S.%f", utc=as_json),
+            structlog.processors.JSONRenderer()
+            if as_json
+            # As a repr, a path or a commit's subject cannot carry an escape to the terminal.
+            else structlog.dev.ConsoleRenderer(colors=color, repr_native_str=True, sort_keys=False),
+        ],
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )

@@ -1,0 +1,270 @@
+"""A dask.distributed cluster. Its workers need knockon; its scheduler needs only dask."""
+
+import asyncio
+import logging
+import operator
+import pickle
+import pkgutil
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
+from contextlib import ExitStack, contextmanager, suppress
+from graphlib import TopologicalSorter
+from typing import Any
+
+import distributed
+from dask.task_spec import DataNode, Task
+
+from pipeline import log
+from pipeline.errors import KnockonError
+from pipeline.parcel import Parcel
+from pipeline.schedulers import Graph, Key, remote, wire
+from pipeline.version import identity
+
+_CONNECT_SECONDS = 3
+_FIRST_WORKER_SECONDS = 3
+_RESTART_SECONDS = 15  # a nanny needs a while to replace a worker
+
+
+class Cluster:
+    shares_disk = False
+
+    def __init__(self, scheduler: "str | distributed.Client") -> None:
+        self._ledger = wire.Ledger()
+        self._parcels: dict[str, Any] = {}  # the cluster keeps each while its future is held
+        self._checked: set[str] = set()
+        with ExitStack() as stack:
+            self._client: Any = _connect(scheduler, stack)
+            self._address: str = self._client.scheduler.address
+            self._lanes = self._check_workers(_FIRST_WORKER_SECONDS)
+            self._cleanup = stack.pop_all()
+        self.workers = len(self._lanes)
+        log.event("cluster", workers=self.workers)
+
+    def run(self, graph: Graph, wanted: Sequence[Key], done: Callable[[Key], None]) -> list[Any]:
+        results = {key: graph[key](()) for key in wanted if isinstance(graph[key], DataNode)}
+        for key in results:
+            done(key)
+        futures: dict[Key, Any] = {}
+        try:
+            self._mend_lanes(self._check_workers(_RESTART_SECONDS))
+            with self._talking():
+                futures = self._submit(graph, [key for key in wanted if key not in results])
+            for key, result in self._collect(futures):
+                results[key] = result
+                futures.pop(key).release()
+                done(key)
+        finally:
+            for future in futures.values():
+                future.release()  # the scheduler cancels what no one waits for
+            self._ledger.end_run()
+            for stale in self._ledger.evict():
+                self._parcels.pop(stale, None)
+        return [results[key] for key in wanted]
+
+    def broadcast(self, function: Callable[..., object], *args: object) -> None:
+        if self._client.status != "running":
+            return
+        answers = {}
+        with suppress(OSError):  # what cannot be reached is not live
+            message = pickle.dumps((function, args))
+            answers = self._client.run(remote.call, message, on_error="return")
+        for address, answer in answers.items():
+            failed = isinstance(answer, Exception) and not isinstance(answer, OSError)
+            if failed and address in self._checked:
+                raise answer
+
+    def close(self) -> None:
+        self._parcels.clear()
+        self._ledger = wire.Ledger()
+        self._cleanup.close()
+
+    def _submit(self, graph: Graph, wanted: Sequence[Key]) -> dict[Key, Any]:
+        """Futures for `wanted` alone, so that the cluster frees other results as it goes."""
+        # distributed answers a key that it has seen with the old result, whatever the arguments.
+        run = uuid.uuid4().hex
+        # Found by name on the worker, since the scheduler unpickles whatever is in the graph.
+        execute = Task(None, pkgutil.resolve_name, f"{remote.__name__}:execute")
+        places = {key: place for place, key in enumerate(graph)}
+        needs = _needed_tasks(graph, wanted, places)
+        futures: dict[Key, Any] = {}
+        for key in TopologicalSorter(needs).static_order():
+            name, lane = key
+            data = {each: graph[each](()) for each in graph[key].dependencies - set(needs[key])}
+            message, parcels = self._pack((graph[key], data, needs[key]), run)
+            aim = {"workers": [self._lanes[lane % self.workers]], "allow_other_workers": True}
+            futures[key] = self._client.submit(
+                operator.call,
+                execute,
+                identity(),
+                message,
+                parcels,
+                [futures[each] for each in needs[key]],
+                key=(f"{name}-{run}", lane),
+                priority=-places[key],
+                **(aim if lane >= 0 else {}),
+            )
+        return {key: futures[key] for key in wanted}
+
+    def _pack(self, value: object, run: str) -> tuple[bytes, dict[str, Any]]:
+        """Each parcel is a task of its own: sent once, and made again if its worker dies."""
+        used = {}
+
+        def set_aside(parcel: Parcel) -> bool:
+            self._ledger.record(parcel)
+            sent = self._parcels.get(parcel.key)
+            if sent is None or sent.status in ("cancelled", "error"):  # as after a restart
+                self._parcels[parcel.key] = self._client.submit(
+                    bytes, parcel.data, key=(f"parcel-{run}", parcel.key), priority=1
+                )
+            used[parcel.key] = self._parcels[parcel.key]
+            return False
+
+        return wire.dumps(value, set_aside), used
+
+    def _collect(self, futures: dict[Key, Any]) -> Iterator[tuple[Key, Any]]:
+        """Results as they come. distributed itself would wait for ever with no worker."""
+
+        async def fetch(future: Any) -> Any:
+            return await self._client.gather(future, asynchronous=True)
+
+        loop = self._client.loop.asyncio_loop
+        pending = {asyncio.run_coroutine_threadsafe(fetch(f), loop): k for k, f in futures.items()}
+        while pending:
+            ended = wait(pending, timeout=0.5, return_when=FIRST_COMPLETED).done
+            if not ended:
+                self._check_workers(_RESTART_SECONDS)
+            for each in ended:
+                key = pending.pop(each)
+                if futures[key].status == "error":
+                    raise self._failure(futures[key].exception())
+                with self._talking():
+                    data = each.result()
+                yield key, pickle.loads(data)
+
+    def _failure(self, error: BaseException) -> BaseException:
+        if isinstance(error, distributed.KilledWorker):
+            return KnockonError(
+                f"{error.allowed_failures + 1} of the cluster's workers died on one task",
+                "Look at the workers' logs. If memory is short, raise their --memory-limit.",
+            )
+        if isinstance(error, ImportError | AttributeError):
+            self._check_workers(_RESTART_SECONDS)  # a newcomer may have no knockon
+        return error
+
+    def _check_workers(self, patience: float) -> list[str]:
+        """The addresses of the live workers. Any that does not match is refused."""
+        deadline = time.monotonic() + patience
+        while True:
+            with self._talking():
+                live = sorted(self._client.nthreads())
+                if new := [address for address in live if address not in self._checked]:
+                    self._vet(new)
+            if live:
+                return live
+            if time.monotonic() > deadline:
+                raise KnockonError(
+                    f"the dask scheduler at {self._address} has no workers",
+                    f"Start some with `dask worker {self._address} --nthreads 1`.",
+                )
+            time.sleep(0.1)
+
+    def _vet(self, addresses: list[str]) -> None:
+        faults = {}
+        answers = self._client.run(identity, workers=addresses, on_error="return")
+        for address, answer in sorted(answers.items()):
+            if isinstance(answer, OSError):
+                continue  # it has just died
+            if isinstance(answer, Exception):
+                faults[address] = f"cannot import knockon ({answer})"
+            elif fault := remote.mismatch(answer, identity()):
+                faults[address] = fault
+            else:
+                self._checked.add(address)
+        if faults:
+            known = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+            names = {address: known.get(address, {}).get("name", address) for address in faults}
+            raise remote.refusal([f"worker {names[a]} {fault}" for a, fault in faults.items()])
+
+    def _mend_lanes(self, live: list[str]) -> None:
+        """Give a dead worker's lane to a newcomer. Other lanes stay with their memos."""
+        spare = [address for address in live if address not in self._lanes]
+        for lane, address in enumerate(self._lanes):
+            if spare and address not in live:
+                self._lanes[lane] = spare.pop()
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Around calls of the client: no warning gets out, and a lost scheduler is named."""
+        lost = KnockonError(
+            f"lost the connection to the dask scheduler at {self._address}",
+            "Check that it is still running, then run again.",
+        )
+        if self._client.status != "running":
+            raise lost
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                yield
+        except Exception as error:
+            if isinstance(error, OSError | CancelledError) or self._client.status != "running":
+                raise lost from error
+            raise
+
+
+def _connect(scheduler: "str | distributed.Client", stack: ExitStack) -> Any:
+    """A client. One that is made here is silent, and is closed with `stack`."""
+    if not isinstance(scheduler, str):
+        if not isinstance(scheduler, distributed.Client):
+            raise TypeError(f"scheduler must be text or a distributed.Client, not {scheduler!r}")
+        if scheduler.status != "running" or scheduler.asynchronous:
+            raise KnockonError(
+                "the dask client is closed or asynchronous", "Give an open, synchronous Client."
+            )
+        return scheduler
+    stack.enter_context(_silenced("distributed"))
+    stack.enter_context(_silenced("tornado"))
+    make_client: Any = distributed.Client
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            client = make_client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:
+        raise KnockonError(
+            f"cannot reach a dask scheduler at {scheduler} ({str(error) or type(error).__name__})",
+            "Check the address, and that `dask scheduler` is running there.",
+        ) from error
+    stack.callback(_close, client)
+    return client
+
+
+def _close(client: Any) -> None:
+    with suppress(OSError):  # a scheduler that hangs must not hold up the exit
+        client.close(timeout=0.5)
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    """Keep a library's log off the console. Each failure that matters is raised instead."""
+    logger = logging.getLogger(name)
+    before = logger.handlers, logger.propagate
+    logger.handlers, logger.propagate = [logging.NullHandler()], False
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = before
+
+
+def _needed_tasks(
+    graph: Graph, wanted: Sequence[Key], places: dict[Key, int]
+) -> dict[Key, list[Key]]:
+    """Each task that `wanted` needs, with the tasks that it needs, in the graph's order."""
+    needs: dict[Key, list[Key]] = {}
+    stack = list(wanted)
+    while stack:
+        key = stack.pop()
+        if key not in needs:
+            tasks = [k for k in graph[key].dependencies if not isinstance(graph[k], DataNode)]
+            needs[key] = sorted(tasks, key=places.__getitem__)
+            stack += tasks
+    return {key: needs[key] for key in graph if key in needs}

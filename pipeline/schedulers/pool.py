@@ -1,0 +1,191 @@
+"""A pool of local workers that keeps lanes, survives a death and stops at once.
+
+The standard pools do none of these: they cannot aim a task, a killed worker hangs or breaks them,
+and they drain their queue before they stop.
+"""
+
+import heapq
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+from pipeline import log
+from pipeline.errors import KnockonError
+from pipeline.parcel import Parcel
+from pipeline.schedulers import process, wire, worker
+
+_ANY = -1
+
+
+class Job(NamedTuple):
+    place: int  # the lowest goes first; no two are the same
+    name: str
+    lane: int
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    retried: bool = False
+
+
+class Pool:
+    """No thread of its own lives between runs, so the process can fork again."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._workers: dict[int, _Worker] = {}
+        self._queues: dict[int, list[Job]] = {slot: [] for slot in range(_ANY, size)}
+        self._busy: dict[int, Job] = {}
+        self._answered: SimpleQueue[int] = SimpleQueue()
+        weakref.finalize(self, _stop_all, self._workers, os.getpid())  # also runs at exit
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """One run: it starts with a full pool, and leaves no worker if it fails."""
+        try:
+            for slot in range(self._size):
+                self._revive(slot)
+            yield
+            for each in self._workers.values():
+                each.ledger.end_run()
+                each.evict()
+        except BaseException:
+            self.stop()
+            raise
+
+    def add(self, job: Job) -> None:
+        heapq.heappush(self._queues[job.lane % self._size if job.lane >= 0 else _ANY], job)
+
+    def next_result(self) -> Any:
+        """Keep every worker busy until some job ends, and give its result."""
+        while True:
+            self._dispatch()
+            try:
+                slot = self._answered.get(timeout=0.1)  # on Windows, Ctrl-C ends no wait
+            except Empty:
+                continue
+            job = self._busy.pop(slot)
+            try:
+                return self._workers[slot].result()
+            except _Died:
+                self._retry(job, self._workers[slot].stop())
+
+    def broadcast(self, function: Callable[..., object], *args: object) -> None:
+        try:
+            for each in self._workers.values():
+                each.call(function, *args)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        _stop_all(self._workers, os.getpid())
+        self._busy.clear()
+        self._answered = SimpleQueue()
+        for queue in self._queues.values():
+            queue.clear()
+
+    def _dispatch(self) -> None:
+        # A worker's own lane comes first, since no other worker will take it.
+        for slot in range(self._size):
+            queue = self._queues[slot] or self._queues[_ANY]
+            if queue and slot not in self._busy:
+                job = self._busy[slot] = heapq.heappop(queue)
+                self._revive(slot).begin(job, slot, self._answered)
+
+    def _revive(self, slot: int) -> "_Worker":
+        current = self._workers.get(slot)
+        if current is None or current.process.poll() is not None:
+            if current is not None:
+                current.stop()
+            current = self._workers[slot] = _Worker()
+        return current
+
+    def _retry(self, job: Job, code: int) -> None:
+        how = f"signal {-code}" if code < 0 else f"exit code {code}"
+        if job.retried:
+            raise KnockonError(
+                f"two worker processes died while running {job.name} ({how})",
+                "If memory is short, lower --jobs. --scheduler sync runs it in this process.",
+            ) from None
+        log.event("worker died", task=job.name, how=how)
+        self.add(job._replace(retried=True))
+
+
+class _Died(Exception):
+    pass
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.process, self._requests, self._replies = process.start()
+        self.ledger = wire.Ledger()
+        self._thread: threading.Thread | None = None
+        self._reply: bytes | None = None
+
+    def begin(self, job: Job, slot: int, answered: SimpleQueue[int]) -> None:
+        """Start `job`. A thread waits for the reply, as Windows cannot select on pipes."""
+        self.evict()
+        request = wire.dumps((job.function, job.args), self.ledger.record)
+
+        def exchange() -> None:
+            try:
+                self._exchange(request)
+            finally:
+                answered.put(slot)
+
+        self._thread = threading.Thread(target=exchange, name="knockon-worker", daemon=True)
+        self._thread.start()
+
+    def call(self, function: Callable[..., object], *args: object) -> None:
+        """Call and wait. A death is left for the next job to find."""
+        self._exchange(wire.dumps((function, args), self.ledger.record))
+        with suppress(_Died):
+            self.result()
+
+    def result(self) -> Any:
+        self._join()
+        reply, self._reply = self._reply, None
+        if reply is None:
+            raise _Died
+        returned: dict[str, bytes] = {}
+        result, error = wire.loads(reply, returned)
+        for key, data in returned.items():
+            self.ledger.record(Parcel(key, data))
+        if error is not None:
+            raise error
+        return result
+
+    def evict(self) -> None:
+        if keys := self.ledger.evict():
+            self.call(worker.drop, keys)
+
+    def stop(self) -> int:
+        self.process.kill()
+        code = self.process.wait()
+        self._join()
+        for stream in self._requests, self._replies:
+            with suppress(OSError):
+                stream.close()
+        return code
+
+    def _exchange(self, request: bytes) -> None:
+        with suppress(OSError, EOFError, ValueError):  # ValueError: `stop` closed the streams
+            worker.send(self._requests, request)
+            self._reply = worker.receive(self._replies)
+
+    def _join(self) -> None:
+        if self._thread is not None and self._thread.is_alive():
+            self._thread.join()
+        self._thread = None
+
+
+def _stop_all(workers: dict[int, _Worker], owner: int) -> None:
+    if os.getpid() != owner:  # a fork of the host program must leave them alone
+        return
+    for each in workers.values():
+        each.process.kill()
+    while workers:
+        workers.popitem()[1].stop()

@@ -1,0 +1,79 @@
+"""A local worker's life: read a call, make it, write the answer."""
+
+import os
+import sys
+import threading
+from queue import SimpleQueue
+from typing import IO, NoReturn
+
+from pipeline.parcel import Parcel
+from pipeline.schedulers import wire
+
+_parcels: dict[str, bytes] = {}
+
+
+def serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
+    """Answer each `(function, args)` with `(result, error)`, until `requests` closes."""
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    while True:
+        reply = _answer(inbox.get())
+        try:
+            send(replies, reply)
+        except OSError:
+            os._exit(0)
+
+
+def serve_standard_streams() -> NoReturn:
+    requests, replies = os.dup(0), os.dup(1)
+    mute()
+    serve(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"))
+
+
+def mute() -> None:
+    """stdout is for the report, and stdin is not a worker's to read."""
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    sys.stdout = os.fdopen(null, "w", encoding="utf-8", errors="replace")
+
+
+def drop(keys: list[str]) -> None:
+    for key in keys:
+        del _parcels[key]
+
+
+def send(stream: IO[bytes], message: bytes) -> None:
+    stream.write(len(message).to_bytes(8, "little"))
+    stream.write(message)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> bytes:
+    header = stream.read(8)
+    size = int.from_bytes(header, "little")
+    if len(header) < 8 or len(message := stream.read(size)) < size:
+        raise EOFError
+    return message
+
+
+def _listen(requests: IO[bytes], inbox: SimpleQueue[bytes]) -> NoReturn:
+    # A thread of its own sees the parent die even in the middle of a task.
+    try:
+        while True:
+            inbox.put(receive(requests))
+    finally:
+        os._exit(0)
+
+
+def _answer(request: bytes) -> bytes:
+    try:
+        function, args = wire.loads(request, _parcels)
+        return wire.dumps((function(*args), None), _keep)
+    except BaseException as error:
+        return wire.dumps((None, wire.portable(error)), _keep)
+
+
+def _keep(parcel: Parcel) -> bool:
+    _parcels.setdefault(parcel.key, parcel.data)
+    return True

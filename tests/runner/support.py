@@ -1,0 +1,72 @@
+"""Running knockon as a user does, and watching its processes."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.repos import Repo
+
+ROOT = Path(__file__).parents[2]
+KNOCKON = [sys.executable, "-P", "-c", "from pipeline.cli import main; main()"]
+START_METHODS = ["fork", "spawn"] if hasattr(os, "fork") else ["spawn"]
+
+
+def environment(**extra):
+    unwanted = ("KNOCKON_", "VLLM_", "GIT_", "NO_COLOR", "FORCE_COLOR", "BUILDKITE")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+    return kept | {"PYTHONPATH": str(ROOT)} | extra
+
+
+def knockon(*args, cwd=None, command=KNOCKON, **env):
+    return subprocess.run(
+        [*command, *map(str, args)],
+        cwd=cwd,
+        env=environment(**env),
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=300,
+    )
+
+
+def until(condition):
+    """Wait for something that must happen. The limit only turns a hang into a failure."""
+    deadline = time.monotonic() + 120
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return outcome
+
+
+def gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def task_graph(*tasks):
+    return {task.key: task for task in tasks}
+
+
+class Pair:
+    """An upstream whose second commit of three removes a keyword, and a downstream that uses it."""
+
+    def __init__(self, folder):
+        self.up, self.down = Repo(folder / "upstream"), Repo(folder / "downstream")
+        net = "def connect(host{}): ...\n"
+        self.old = self.up.commit(
+            {"up/__init__.py": "", "up/net.py": net.format(", proxies=None")}, "Start"
+        )
+        self.broken = self.up.commit({"up/net.py": net.format("")}, "Drop proxies (#7)")
+        self.new = self.up.commit({"up/extra.py": "X = 1\n"}, "Add extra")
+        use = "from up.net import connect\n\nconnect('é{}', proxies={{}})\n"
+        modules = {f"down/m{n}.py": use.format(n) for n in range(6)}
+        self.down.commit({"down/__init__.py": "", **modules})
+        self.sides = ["--upstream", self.up.path, "--downstream", self.down.path]
+        self.breaking = [*self.sides, "--old", self.old, "--new", self.new]
+        self.harmless = [*self.sides, "--old", self.broken, "--new", self.new]

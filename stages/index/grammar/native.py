@@ -1,0 +1,68 @@
+"""The running Python's parser, and its view of a file's text."""
+
+import ast
+import codecs
+import re
+import threading
+import warnings
+
+_FILENAME = "<knockon>"
+_QUIET = ("ignore", None, Warning, re.compile(_FILENAME), 0)
+_CODING = re.compile(rb"[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+_FIRST_LINES = re.compile(rb"([^\r\n]*)(?:\r\n?|\n)?([^\r\n]*)")
+
+# Early 3.11 and 3.12 releases keep the parser's depth in state that all threads share.
+_PARSING = threading.Lock()
+
+
+class ParseFailure(Exception):
+    """A file cannot be read as Python. `reason` is for people."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        self.reason = f"line {line}: {reason}" if line and line > 0 else reason
+        super().__init__(self.reason)
+
+
+def parse_quietly(source: bytes | str) -> ast.Module:
+    with _PARSING:
+        # `catch_warnings` is not safe in threads. This filter stays, and matches only our parses.
+        if warnings.filters[:1] != [_QUIET]:
+            warnings.filterwarnings("ignore", module=_FILENAME)
+        return ast.parse(source, _FILENAME)
+
+
+def encoding_of(source: bytes) -> str:
+    """The codec that PEP 263 gives. A byte-order mark is the caller's to strip."""
+    head = _FIRST_LINES.match(source)
+    assert head is not None
+    coding = _CODING.match(head[1])
+    if coding is None and head[1].lstrip(b" \t\f")[:1] in (b"", b"#"):
+        coding = _CODING.match(head[2])
+    if coding is None:
+        return "utf-8"
+    name = coding[1].decode().lower().replace("_", "-")
+    # Python takes Emacs' suffixes on these, as in `utf-8-unix`.
+    for known in ("utf-8", "latin-1", "iso-8859-1", "iso-latin-1"):
+        if name == known or name.startswith(f"{known}-"):
+            return "utf-8" if known == "utf-8" else "latin-1"
+    return name
+
+
+def decode(source: bytes, errors: str = "strict", encoding: str | None = None) -> str:
+    """The text, with every line ended by a line feed."""
+    source = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return source.removeprefix(codecs.BOM_UTF8).decode(encoding or encoding_of(source), errors)
+
+
+def type_alias(statement: ast.stmt, name: ast.Name, value: ast.expr) -> ast.AnnAssign:
+    """`name: "TypeAlias" = "value"`: like the `type` statement, it evaluates nothing."""
+    annotation = ast.copy_location(ast.Constant("TypeAlias"), name)
+    text = ast.copy_location(ast.Constant(_unparse(value)), value)
+    return ast.copy_location(ast.AnnAssign(name, annotation, text, simple=1), statement)
+
+
+def _unparse(value: ast.expr) -> str:
+    try:
+        return ast.unparse(value)
+    except ValueError:  # an f-string that this Python has no way to write
+        return "..."

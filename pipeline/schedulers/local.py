@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 _MOST_BY_DEFAULT = 8  # each worker holds its own copy of the facts
 
 
+def default_jobs() -> int:
+    from dask.system import cpu_count
+
+    return min(cpu_count(), _MOST_BY_DEFAULT)
+
+
 class Local:
     shares_disk = True
 
@@ -21,11 +27,7 @@ class Local:
 
     @cached_property
     def workers(self) -> int:
-        if self._jobs is not None:
-            return self._jobs
-        from dask.system import cpu_count
-
-        return min(cpu_count(), _MOST_BY_DEFAULT)
+        return self._jobs or default_jobs()
 
     def run(self, graph: Graph, wanted: Sequence[Key], done: Callable[[Key], None]) -> list[Any]:
         from dask.local import get_sync

@@ -18,9 +18,8 @@ from pipeline.schedulers import worker
 from pipeline.version import PACKAGES, ROOT
 
 _BOOTSTRAP = """\
-import signal, sys
+import signal
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-sys.path[:] = sys.argv[1:]
 from pipeline.schedulers.worker import serve_standard_streams
 serve_standard_streams()
 """
@@ -48,6 +47,11 @@ def start() -> Started:
         ) from error
 
 
+def python_command(code: str) -> list[str]:
+    """A command that runs `code` with this knockon, even from a folder with a `pipeline/`."""
+    return [sys.executable, "-P", "-c", f"import sys; sys.path[:] = {_search_path()!a}\n{code}"]
+
+
 def _method() -> str:
     methods = ("fork", "spawn") if hasattr(os, "fork") else ("spawn",)
     forced = os.environ.get("KNOCKON_START_METHOD")
@@ -63,8 +67,7 @@ def _method() -> str:
 
 
 def _spawn() -> Started:
-    # -P keeps the current folder, which may have a `pipeline/` of its own, off the path.
-    command = [sys.executable, "-P", "-c", _BOOTSTRAP, *_search_path()]
+    command = python_command(_BOOTSTRAP)
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert process.stdin and process.stdout
     return process, process.stdin, process.stdout

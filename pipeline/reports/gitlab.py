@@ -1,0 +1,35 @@
+"""GitLab Code Quality. GitLab finds what was fixed by its absence, so that is left out."""
+
+from pipeline.parcel import digest
+from pipeline.reports import words
+from pipeline.reports.json import dumps
+from pipeline.reports.view import label_of, listed, unreadable_in
+from stages.model.report import History, Report
+
+_SEVERITIES = {"break": "critical", "review": "minor"}
+
+
+def render(report: Report | History) -> str:
+    issues = [
+        {
+            "description": words.headline(finding, report),
+            "check_name": finding.rule,
+            "fingerprint": digest(finding.downstream, finding.fingerprint),
+            "severity": _SEVERITIES.get(label_of(finding, report), "info"),
+            "location": {"path": finding.file, "lines": {"begin": finding.line}},
+        }
+        for finding in listed(report)
+        if finding.status != "fixed"
+    ]
+    issues += [
+        {
+            "description": words.unreadable_file(file),
+            "check_name": "unreadable",
+            "fingerprint": digest(section.downstream.name, file.side, file.file, file.reason),
+            "severity": "minor",
+            "location": {"path": file.file, "lines": {"begin": 1}},
+        }
+        for section in report.sections
+        for file in unreadable_in(section, report)
+    ]
+    return dumps(issues)

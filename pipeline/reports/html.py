@@ -1,0 +1,76 @@
+"""One page that needs no network. It reads well without its script, which only filters."""
+
+import base64
+import hashlib
+from collections import Counter
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from pipeline.reports import code, view, words
+from pipeline.reports.escape import plain
+from pipeline.reports.timeline import timeline
+from stages.model.report import CommitReport, History, Report
+
+
+def render(report: Report | History) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["plain"] = plain
+    environment.globals.update(words=words, view=view, code=code, report=report)
+    script = _asset("page.js")
+    story = view.changes(report) if isinstance(report, History) else []
+    page = environment.get_template("page.html").render(
+        style=Markup(_asset("page.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        chart=timeline(report) if isinstance(report, History) else None,
+        story=story,
+        labels=_labels(report, story),
+        sections=[
+            (section, [_card(c) for c in view.causes(view.listed_in(section, report), report)])
+            for section in report.sections
+        ],
+    )
+    return page.encode("ascii", "xmlcharrefreplace").decode("ascii")
+
+
+def _asset(name: str) -> str:
+    return (files("pipeline.reports") / "page" / name).read_text("utf-8")
+
+
+def _labels(
+    report: Report | History, story: list[tuple[CommitReport, list[view.Change]]]
+) -> list[tuple[str, int]]:
+    """The filters: each label that occurs. A history counts under `fixed` what it has fixed."""
+    counts = Counter(view.label_of(finding, report) for finding in view.listed(report))
+    for _, made in story:
+        for change in made:
+            if change.cause.label == "fixed":
+                counts["fixed"] += len(change.cause.findings)
+    return [(label, counts[label]) for label in view.LABELS if counts[label]]
+
+
+def _card(cause: view.Cause) -> dict[str, Any]:
+    """The card shows its first finding's definitions; a line that has others names them."""
+    first = cause.first
+    shared, own = words.split(
+        [
+            words.explanations(f) if (f.old, f.new) == (first.old, first.new) else words.remarks(f)
+            for f in cause.findings
+        ]
+    )
+    return {
+        "cause": cause,
+        "sides": zip(("old", "new"), (first.old, first.new), code.signatures(first), strict=True),
+        "shared": shared,
+        "sites": zip(cause.findings, own, strict=True),
+    }

@@ -1,0 +1,98 @@
+"""SARIF 2.1.0. Code scanning opens an alert for every result, so what was fixed is left out."""
+
+from typing import Any
+from urllib.parse import quote
+
+from pipeline.parcel import digest
+from pipeline.reports import words
+from pipeline.reports.escape import plain
+from pipeline.reports.json import dumps
+from pipeline.reports.view import label_of, listed, unreadable_in
+from pipeline.version import __version__
+from stages.model.report import Finding, History, Report
+from stages.rules.catalog import RULES, Rule
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_LEVELS = {"break": "error", "review": "warning"}
+
+
+def render(report: Report | History) -> str:
+    driver = {"name": "knockon", "version": __version__, "rules": list(map(_rule, RULES.values()))}
+    notifications = [
+        {"level": "warning", "message": _message(words.unreadable_file(file))}
+        for section in report.sections
+        for file in unreadable_in(section, report)
+    ]
+    notifications += [
+        {"level": "note", "message": _message(f"unused suppression: {plain(unused)}")}
+        for unused in report.unused_suppressions
+    ]
+    # One run for all downstreams: code scanning takes only one for a tool and category.
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(f, report) for f in listed(report) if f.status != "fixed"],
+        "properties": {"result": report.result, "suppressed": report.suppressed},
+    }
+    return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _rule(rule: Rule) -> dict[str, Any]:
+    full = f"{rule.summary} The downstream line {rule.effect}."
+    return {
+        "id": rule.name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": full},
+        "help": {"text": f"{full} Run `knockon rules {rule.name}` for an example."},
+        "defaultConfiguration": {"level": _LEVELS.get(rule.severity, "note")},
+        "properties": {"tags": ["compatibility"]},
+    }
+
+
+def _result(finding: Finding, report: Report | History) -> dict[str, Any]:
+    lines = [words.headline(finding, report), *(remark.text for remark in words.remarks(finding))]
+    region = {
+        "startLine": finding.line,
+        "startColumn": finding.column,
+        "endLine": finding.end_line,
+        "endColumn": finding.end_column,
+    }
+    # Upstream's lines are in another repository, so only the message names them.
+    related = [line for line in finding.evidence if line.side == "downstream"]
+    return {
+        "ruleId": finding.rule,
+        "level": _LEVELS.get(label_of(finding, report), "note"),
+        "message": _message("\n".join(lines)),
+        "locations": [_location(finding.file, region)],
+        "relatedLocations": [
+            {"id": number, "message": _message(plain(line.label))}
+            | _location(line.file, {"startLine": line.line})
+            for number, line in enumerate(related, 1)
+        ],
+        # The one key by which code scanning follows an alert from run to run.
+        "partialFingerprints": {
+            "primaryLocationLineHash": digest(finding.downstream, finding.fingerprint)
+        },
+        "properties": {
+            name: plain(getattr(finding, name))
+            for name in ("downstream", "symbol", "cause", "status", "fingerprint")
+        },
+    }
+
+
+def _location(file: str, region: dict[str, int]) -> dict[str, Any]:
+    try:
+        uri = quote(file, errors="surrogateescape")  # back to the name's own bytes
+    except UnicodeEncodeError:
+        uri = quote(file, errors="surrogatepass")
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def _message(text: str) -> dict[str, str]:
+    """Even in plain text, `{0}` is a placeholder and `[a](b)` a link (sections 3.11.5 and 6)."""
+    if "](" in text:
+        text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
+    return {"text": text.replace("{", "{{").replace("}", "}}")}

@@ -1,0 +1,123 @@
+"""The report for a terminal or a log. No line begins with text that came from the input."""
+
+from collections.abc import Callable, Iterator
+
+from pipeline.reports import words
+from pipeline.reports.code import excerpt, shortened, signatures
+from pipeline.reports.escape import plain, width
+from pipeline.reports.view import Cause, causes, changes, label_of, listed_in, unreadable_in
+from stages.model.report import Finding, History, Report
+
+Paint = Callable[[str, str], str]
+
+_STYLES = {
+    "break": "1;31",
+    "breaks": "1;31",
+    "review": "1;33",
+    "note": "1;36",
+    "preexisting": "1;35",
+    "fixed": "1;32",
+    "pass": "1;32",
+    "frame": "1;34",
+    "strong": "1",
+    "faint": "2",
+}
+
+
+def render(report: Report | History, color: bool = False) -> str:
+    paint = _in_color if color else _as_is
+    lines = list(_story(report, paint)) if isinstance(report, History) else []
+    for section in report.sections:
+        if len(report.sections) > 1:
+            heading = f"== {words.revision(section.downstream)}: {section.result}"
+            lines += [paint("strong", heading), ""]
+        for cause in causes(listed_in(section, report), report):
+            lines += [*diagnostic(cause, report, paint), ""]
+        for file in unreadable_in(section, report):
+            lines.append(f"{paint('review', 'unreadable')}: {words.unreadable_file(file)}")
+        lines.append(paint("faint", words.coverage(section)))
+        if len(report.sections) > 1:
+            lines.append("")
+    for unused in report.unused_suppressions:
+        lines.append(f"{paint('note', 'unused suppression')}: {plain(unused)}")
+    if isinstance(report, History):
+        lines.append(f"{paint('strong', 'last safe commit')}: {words.last_safe(report)}")
+    lines.append(result_line(report, paint))
+    return "\n".join(lines) + "\n"
+
+
+def result_line(report: Report | History, paint: Paint | None = None) -> str:
+    result = (paint or _as_is)(report.result, report.result)
+    return f"{result}: {words.outcome(report)} ({words.title(report)})"
+
+
+def diagnostic(cause: Cause, report: Report | History, paint: Paint | None = None) -> Iterator[str]:
+    paint = paint or _as_is
+    yield _heading(cause, cause.label, paint)
+    shown = None
+    shared, own = words.split([words.remarks(finding) for finding in cause.findings])
+    gutter = len(str(max(finding.line for finding in cause.findings)))
+    for finding, remarks in zip(cause.findings, own, strict=True):
+        pair = [side and side.signature for side in (finding.old, finding.new)]
+        if pair != shown:
+            yield from _signatures(finding, paint)
+            shown = pair
+        yield from _site(finding, label_of(finding, report), gutter, paint)
+        if departure := words.departure(finding, cause, report):
+            remarks = [words.Remark(departure), *remarks]
+        yield from _remarks(remarks, " " * (gutter + 1), paint)
+    yield from _remarks(shared, "  ", paint)
+
+
+def _heading(cause: Cause, style: str, paint: Paint) -> str:
+    tag = paint(style, f"{cause.label}[{plain(cause.first.rule)}]")
+    return f"{tag}{paint('strong', ': ' + plain(cause.first.message))}"
+
+
+def _signatures(finding: Finding, paint: Paint) -> Iterator[str]:
+    for side, pieces in zip(("old", "new"), signatures(finding), strict=True):
+        if pieces:
+            yield f"  {paint('frame', side + ':')} {shortened(pieces)}"
+
+
+def _site(finding: Finding, label: str, gutter: int, paint: Paint) -> Iterator[str]:
+    yield f"  {paint('frame', '-->')} {words.place(finding)}:{finding.column}"
+    before, site, after = excerpt(finding)
+    bar = paint("frame", f"{'':{gutter}} |")
+    carets = f"{'^' * max(width(site), 1)} {words.effect(finding)}".rstrip()
+    yield bar
+    yield f"{paint('frame', f'{finding.line:>{gutter}} |')} {before}{site}{after}"
+    yield f"{bar} {' ' * width(before)}{paint(label, carets)}"
+
+
+def _remarks(remarks: list[words.Remark], indent: str, paint: Paint) -> Iterator[str]:
+    for text, source in remarks:
+        yield f"{indent}{paint('frame', '=')} {text}"
+        if source:
+            yield f"{indent}  {paint('frame', '|')} {source}"
+
+
+def _story(history: History, paint: Paint) -> Iterator[str]:
+    story = changes(history)
+    for commit, made in story:
+        yield f"{paint('strong', 'commit')} {words.commit_line(commit)}"
+        for change in made:
+            style = "faint" if change.came_and_went else change.cause.label
+            yield f"  {_heading(change.cause, style, paint)} ({words.fate(change)})"
+            for finding in change.cause.findings:
+                name = f" in {plain(finding.downstream)}" if len(history.sections) > 1 else ""
+                yield f"    {paint('frame', '-->')} {words.place(finding)}{name}"
+        for file in commit.unreadable:
+            yield f"  {paint('review', 'unreadable')}: {words.unreadable_file(file)}"
+        yield ""
+    yield f"{words.count(len(history.commits), 'commit')}, {len(story):,} with findings"
+    if history.open:
+        yield from ("", paint("strong", f"still open at {plain(history.new.label)}:"), "")
+
+
+def _in_color(style: str, text: str) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+
+
+def _as_is(style: str, text: str) -> str:
+    return text

@@ -1,0 +1,94 @@
+"""How every format arranges a report: labels, causes, and the commits that matter."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from stages.model.report import CommitReport, Finding, History, Report, Section, Unreadable
+
+Label = Literal["break", "review", "note", "preexisting", "fixed"]
+LABELS: tuple[Label, ...] = ("break", "review", "note", "preexisting", "fixed")
+
+
+class Cause(NamedTuple):
+    """Findings of one root cause and status. The first is the worst, and speaks for all."""
+
+    label: Label
+    findings: tuple[Finding, ...]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+
+class Change(NamedTuple):
+    """A cause that one commit introduced or fixed."""
+
+    cause: Cause
+    other: CommitReport | None  # the commit in the range that later fixed it, or introduced it
+
+    @property
+    def came_and_went(self) -> bool:
+        return self.other is not None and self.cause.label != "fixed"
+
+
+def label_of(finding: Finding, report: Report | History) -> Label:
+    """Only `break` and `review` count against a run. An audit answers for all that it finds."""
+    if finding.status == "fixed":
+        return "fixed"
+    if finding.status == "preexisting" and report.old is not None:
+        return "preexisting"
+    return finding.severity
+
+
+def listed(report: Report | History) -> tuple[Finding, ...]:
+    return report.findings if isinstance(report, Report) else report.open
+
+
+def listed_in(section: Section, report: Report | History) -> tuple[Finding, ...]:
+    if len(report.sections) == 1:
+        return listed(report)
+    return tuple(f for f in listed(report) if f.downstream == section.downstream.name)
+
+
+def causes(findings: Iterable[Finding], report: Report | History) -> list[Cause]:
+    groups: dict[tuple[str, str, str], list[Finding]] = {}
+    for finding in sorted(findings, key=lambda f: LABELS.index(label_of(f, report))):
+        groups.setdefault((finding.downstream, finding.status, finding.cause), []).append(finding)
+    return [Cause(label_of(group[0], report), tuple(group)) for group in groups.values()]
+
+
+def changes(history: History) -> list[tuple[CommitReport, list[Change]]]:
+    """The commits that introduced or fixed something, or could not be read; oldest first."""
+    other: dict[tuple[int, Finding], int] = {}
+    waiting: dict[tuple[str, str], list[tuple[int, Finding]]] = {}
+    for index, commit in enumerate(history.commits):
+        for finding in sorted(commit.findings, key=lambda f: f.status != "fixed"):
+            key = finding.downstream, finding.fingerprint
+            if finding.status == "introduced":
+                waiting.setdefault(key, []).append((index, finding))
+            elif finding.status == "fixed":
+                for earlier in waiting.pop(key, ()):
+                    other[earlier] = index
+                    other.setdefault((index, finding), earlier[0])
+    story = []
+    for index, commit in enumerate(history.commits):
+        groups: dict[int | None, list[Finding]] = {}
+        for finding in commit.findings:
+            groups.setdefault(other.get((index, finding)), []).append(finding)
+        made = [
+            Change(cause, None if partner is None else history.commits[partner])
+            for partner, group in groups.items()
+            for cause in causes(group, history)
+        ]
+        if made or commit.unreadable:
+            story.append((commit, sorted(made, key=lambda c: LABELS.index(c.cause.label))))
+    return story
+
+
+def unreadable_in(section: Section, report: Report | History) -> list[Unreadable]:
+    """A history's commits do not say which downstream needed a file; the first section has it."""
+    files = set(section.unreadable)
+    if isinstance(report, History) and section is report.sections[0]:
+        named = {file for each in report.sections for file in each.unreadable}
+        files |= {file for commit in report.commits for file in commit.unreadable} - named
+    return sorted(files)

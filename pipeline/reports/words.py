@@ -1,0 +1,172 @@
+"""The sentences that formats share. Each comes back as `plain` text on one line."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pipeline.reports.escape import plain
+from pipeline.reports.view import Cause, Change, label_of, listed, unreadable_in
+from stages.model.report import (
+    Commit,
+    CommitReport,
+    Finding,
+    History,
+    Report,
+    Revision,
+    Section,
+    Unreadable,
+)
+
+
+class Remark(NamedTuple):
+    """A line of explanation, with the source line that it cites, if any."""
+
+    text: str
+    source: str = ""
+
+
+def title(report: Report | History) -> str:
+    if report.old is None:
+        return f"audit against {revision(report.new)}"
+    new = plain(report.new.label) if report.new.name == report.old.name else revision(report.new)
+    return f"{revision(report.old)} to {new}"
+
+
+def revision(of: Revision) -> str:
+    return plain(of.name if of.label in ("", of.name) else f"{of.name} {of.label}")
+
+
+def outcome(report: Report | History) -> str:
+    """What follows the result: `3 breaks from 2 causes, 1 to review`."""
+    findings = listed(report)
+    tally = Counter(label_of(finding, report) for finding in findings)
+    roots = {f.cause for f in findings if label_of(f, report) == "break"}
+    unreadable = {file for section in report.sections for file in unreadable_in(section, report)}
+    breaks = count(tally["break"], "break") if tally["break"] else "no breaks"
+    if isinstance(report, History):
+        breaks += " open"
+    if tally["break"] > 1:
+        breaks += f" from {count(len(roots), 'cause')}"
+    parts = [
+        (tally["review"], f"{tally['review']:,} to review"),
+        (len(unreadable), count(len(unreadable), "unreadable file")),
+        (tally["note"], count(tally["note"], "note")),
+        (tally["preexisting"], f"{tally['preexisting']:,} pre-existing"),
+        (tally["fixed"], f"{tally['fixed']:,} fixed"),
+        (report.suppressed, f"{report.suppressed:,} suppressed"),
+    ]
+    return ", ".join([breaks, *(text for number, text in parts if number)])
+
+
+def coverage(section: Section) -> str:
+    text = f"checked {count(section.sites, 'site')} in {revision(section.downstream)}"
+    if not section.unknown:
+        return text
+    reasons = sorted(section.unknown.items(), key=lambda item: (-item[1], item[0]))
+    why = ", ".join(f"{plain(reason)}: {number:,}" for reason, number in reasons)
+    return f"{text}; {sum(section.unknown.values()):,} unknown ({why})"
+
+
+def unreadable_file(file: Unreadable) -> str:
+    return f"cannot read {plain(file.file)} ({file.side}): {plain(file.reason)}"
+
+
+def place(finding: Finding) -> str:
+    return f"{plain(finding.file)}:{finding.line}"
+
+
+def headline(finding: Finding, report: Report | History) -> str:
+    """A finding in one line, for the formats that have no room for its source."""
+    where = f" in {plain(finding.downstream)}" if len(report.sections) > 1 else ""
+    tense = {"fixed": "before the fix, ", "preexisting": "already at old, "}
+    when = tense.get(label_of(finding, report), "")
+    return f"{plain(finding.message)}; {when}this line{where} {plain(finding.effect)}"
+
+
+def effect(finding: Finding) -> str:
+    return plain(f"no longer {finding.effect}" if finding.status == "fixed" else finding.effect)
+
+
+def remarks(finding: Finding) -> list[Remark]:
+    """All that is known of a finding besides its message, line and signatures."""
+    found = []
+    if finding.old:
+        found.append(Remark(f"was defined at {plain(finding.old.file)}:{finding.old.line}"))
+    if finding.new:
+        verb = "is now" if finding.old else "is"
+        found.append(Remark(f"{verb} defined at {plain(finding.new.file)}:{finding.new.line}"))
+    return found + explanations(finding)
+
+
+def explanations(finding: Finding) -> list[Remark]:
+    found = []
+    if finding.path:
+        found.append(Remark(f"override path: {plain(' -> '.join(finding.path))}"))
+    for line in finding.evidence:
+        where = f"{plain(line.file)}:{line.line} ({line.side})"
+        found.append(Remark(f"{plain(line.label)}: {where}", plain(line.source.strip(), 140)))
+    if finding.reason:
+        kind = "review" if finding.severity == "review" else "note"
+        found.append(Remark(f"{kind}: {plain(finding.reason)}"))
+    if finding.commit:
+        verb = "fixed" if finding.status == "fixed" else "introduced"
+        found.append(Remark(f"{verb} by {commit_line(finding.commit)}"))
+    if finding.help and finding.status != "fixed":
+        found.append(Remark(f"help: {plain(finding.help)}"))
+    return found
+
+
+def split(each: Sequence[list[Remark]]) -> tuple[list[Remark], list[list[Remark]]]:
+    """The remarks that all of a cause's findings share, and the rest of each one's."""
+    shared = [remark for remark in each[0] if all(remark in own for own in each)]
+    return shared, [[remark for remark in own if remark not in shared] for own in each]
+
+
+def departure(finding: Finding, cause: Cause, report: Report | History) -> str:
+    """A finding's own heading, where its cause's would misstate it."""
+    label, first = label_of(finding, report), cause.first
+    if (label, finding.rule, finding.message) == (cause.label, first.rule, first.message):
+        return ""
+    message = "" if finding.message == first.message else f": {plain(finding.message)}"
+    return f"{label}[{plain(finding.rule)}]{message}"
+
+
+def fate(change: Change) -> str:
+    if change.other is None:
+        return "was broken before this range" if change.cause.label == "fixed" else "still open"
+    if change.came_and_went:
+        return f"came and went: fixed by {short(change.other.sha)}"
+    return f"introduced by {short(change.other.sha)}"
+
+
+def last_safe(history: History) -> str:
+    for index, commit in enumerate(history.commits):
+        if commit.sha == history.last_safe:
+            behind = len(history.commits) - 1 - index
+            where = (
+                f"{count(behind, 'commit')} before the end" if behind else "the end of the range"
+            )
+            return f"{commit_line(commit)}, {where}"
+    return f"none in this range; stay at {plain(history.old.label)}"
+
+
+def commit_line(commit: Commit | CommitReport) -> str:
+    return f"{short(commit.sha)} {day(commit)} {subject(commit)}"
+
+
+def subject(commit: Commit | CommitReport) -> str:
+    text = plain(commit.subject, 200)
+    number = f"#{commit.pull_request}"
+    return text if commit.pull_request is None or number in text else f"{text} ({number})"
+
+
+def day(commit: Commit | CommitReport) -> str:
+    return plain(commit.date[:10])
+
+
+def short(sha: str) -> str:
+    return plain(sha[:10])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,77 @@
+"""Shortcuts change no answer: the memo and early cutoff against a cold, exhaustive check."""
+
+import ast
+import tempfile
+from itertools import pairwise
+from pathlib import Path
+
+from hypothesis import given
+from msgspec.structs import replace
+
+import pipeline
+from tests.harness import write_tree
+from tests.properties import project, seeded
+from tests.properties.worlds import randoms
+from tests.repos import Repo
+
+
+@seeded(8)
+@given(randoms)
+def test_history_and_a_warm_session_agree_with_cold_exhaustive_checks(random):
+    with tempfile.TemporaryDirectory() as root, pipeline.Session(scheduler="sync") as warm:
+        repo = Repo(Path(root, "up"))
+        commits = random_history(random, repo, length=14)
+        shas = list(commits)
+        options = {
+            "upstream": repo.path,
+            "downstream": write_tree(Path(root, "down"), project.DOWNSTREAM),
+            "package": "up",
+            "downstream_package": "down",
+            "show": "fixed",
+        }
+
+        def cold(old, new):
+            return pipeline.check(**options, old=old, new=new, exhaustive=True, scheduler="sync")
+
+        history = pipeline.history(**options, old=shas[0], new=shas[-1], scheduler="sync")
+        assert [commit.sha for commit in history.commits] == shas[1:]
+        assert any(commit.findings for commit in history.commits)
+        for (old, new), commit in zip(pairwise(shas), history.commits, strict=True):
+            expected = answer(cold(old, new))
+            assert answer(commit) == expected, f"history at: {commits[new]}"
+            assert answer(warm.check(**options, old=old, new=new)) == expected, commits[new]
+
+        # Out of order and backwards, the memo holds results of worlds that are not neighbours.
+        for _ in range(3):
+            old, new = random.sample(shas, 2)
+            assert answer(warm.check(**options, old=old, new=new)) == answer(cold(old, new)), (
+                f"from commit {shas.index(old)} to {shas.index(new)} of {list(commits.values())}"
+            )
+
+
+def test_every_choice_changes_the_upstream_and_only_one_spoils_it():
+    first = project.first_choices()
+    for name, options in project.CHOICES.items():
+        for option in options[1:]:
+            files = project.upstream(first | {name: option})
+            assert files != project.upstream(first), name
+            for path, text in files.items():
+                if path != option:
+                    ast.parse(text)
+
+
+def random_history(random, repo, length):
+    """Each commit's id and subject, oldest first."""
+    choices = project.first_choices()
+    files = project.upstream(choices)
+    commits = {repo.commit(files, "Start"): "Start"}
+    for _ in range(length):
+        choices, subject = project.edit(random, choices)
+        before, files = files, project.upstream(choices)
+        commits[repo.commit(dict.fromkeys(before) | files, subject)] = subject
+    return commits
+
+
+def answer(report):
+    findings = [replace(f, commit=None) for f in report.findings if f.status != "preexisting"]
+    return report.result, findings

@@ -45,17 +45,26 @@ def hierarchies(random, family):
     upstream = [f"U{family}_{n}" for n in range(5)]
     downstream = [f"D{family}_{n}" for n in range(3)]
 
-    def draw(earlier, least, chance):
-        count = min(len(earlier), random.randint(least, 3))
+    def draw(earlier, least, most, chance):
+        count = min(len(earlier), random.randint(least, most))
         return random.sample(earlier, count), random.random() < chance
 
+    def draw_upstream(n):
+        # Siblings under a root that defines `m` make the diamonds where C3 is not depth-first.
+        if 0 < n < 4 and random.random() < 0.7:
+            return draw(upstream[:1], 1, 1, 0.4)
+        return draw(upstream[:n], 0, 2, 0.4 if n else 0.8)
+
     while True:
-        before = {name: draw(upstream[:n], 0, 0.5) for n, name in enumerate(upstream)}
+        before = {name: draw_upstream(n) for n, name in enumerate(upstream)}
         after = {
-            name: draw(upstream[:n], 0, 0.5) if random.random() < 0.5 else before[name]
+            name: draw_upstream(n) if random.random() < 0.5 else before[name]
             for n, name in enumerate(upstream)
         }
-        own = {name: draw(upstream + downstream[:n], 1, 0.2) for n, name in enumerate(downstream)}
+        own = {
+            name: draw(upstream[1:] + downstream[:n], 1 if n else 2, 3, 0.1)
+            for n, name in enumerate(downstream)
+        }
         if consistent(before | own) and consistent(after | own):
             return before, after, own
 

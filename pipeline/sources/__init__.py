@@ -1,0 +1,1 @@
+"""Where snapshots come from: git commits, folders, archives and releases."""

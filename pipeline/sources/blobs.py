@@ -1,0 +1,164 @@
+"""The two stores that source bytes are read from, both by git blob id."""
+
+import atexit
+import hashlib
+import io
+import os
+import subprocess
+import threading
+from typing import NamedTuple, cast
+
+from pipeline.errors import KnockonError
+from pipeline.sources import git
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+class GitBlobs(NamedTuple):
+    """A repository's object store. Each process reads it through one `cat-file` of its own."""
+
+    git_dir: str
+
+    def read(self, blob: str) -> bytes:
+        with _lock:
+            reader = _reader_of(self.git_dir)
+            try:
+                data = _request(reader, blob)
+            except BaseException:
+                # An answer that is half read would be taken for the next one.
+                _stop(_readers.pop(self.git_dir))
+                raise
+            if data is None:
+                _stop(_readers.pop(self.git_dir))
+        if data is None:
+            raise _failure(self.git_dir, blob)
+        return data
+
+
+class MemoryBlobs(NamedTuple):
+    data: dict[str, bytes]
+
+    def read(self, blob: str) -> bytes:
+        try:
+            return self.data[blob]
+        except KeyError:
+            raise KnockonError(f"blob {blob} is not in the snapshot") from None
+
+
+Blobs = GitBlobs | MemoryBlobs
+
+
+def blob_id(data: bytes, length: int = 40) -> str:
+    """The id that git gives these bytes; `length` is 64 for a SHA-256 repository."""
+    state = hashlib.sha256() if length == 64 else hashlib.sha1(usedforsecurity=False)
+    state.update(b"blob %d\0" % len(data))
+    state.update(data)
+    return state.hexdigest()
+
+
+def close_all() -> None:
+    """End this process's `cat-file` children. A later read starts a new one."""
+    with _lock:
+        while _readers:
+            _stop(_readers.popitem()[1])
+
+
+def too_large(name: str) -> KnockonError:
+    return KnockonError(
+        f"{name} is larger than {MAX_FILE_BYTES // 2**20} MiB, the limit for one source file",
+        "If it is a downstream file, add it to `exclude` in the configuration.",
+    )
+
+
+class _Reader(NamedTuple):
+    process: subprocess.Popen[bytes]
+    requests: io.FileIO
+    answers: "io.BufferedReader[io.FileIO]"
+
+
+_MAX_READERS = 16
+_lock = threading.RLock()
+_readers: dict[str, _Reader] = {}
+_inherited: list[_Reader] = []
+
+
+def _reader_of(git_dir: str) -> _Reader:
+    if reader := _readers.get(git_dir):
+        if reader.process.poll() is None:
+            return reader
+        _stop(_readers.pop(git_dir))
+    if len(_readers) >= _MAX_READERS:
+        _stop(_readers.pop(next(iter(_readers))))
+    try:
+        process = subprocess.Popen(
+            git.command(_cat_file(git_dir, "--batch")),
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=git.environment(),
+        )
+    except OSError as error:
+        raise KnockonError(f"cannot run git: {error}", "Check that git is installed.") from error
+    answers = io.BufferedReader(cast(io.FileIO, process.stdout), 2**16)
+    reader = _readers[git_dir] = _Reader(process, cast(io.FileIO, process.stdin), answers)
+    return reader
+
+
+def _cat_file(git_dir: str, *arguments: str) -> list[str]:
+    return ["--no-replace-objects", f"--git-dir={git_dir}", "cat-file", *arguments]
+
+
+def _request(reader: _Reader, blob: str) -> bytes | None:
+    try:
+        reader.requests.write(f"{blob}\n".encode())
+        header = reader.answers.readline()
+        fields = header.split()
+        if len(fields) != 3 or fields[1] != b"blob" or not header.endswith(b"\n"):
+            return None
+        size = int(fields[2])
+        if size > MAX_FILE_BYTES:
+            raise too_large(f"blob {blob}")
+        data = reader.answers.read(size)
+        reader.answers.read(1)
+    except OSError:
+        return None
+    # git does not check this itself, and wrong bytes would become wrong findings.
+    return data if blob_id(data, len(blob)) == blob else None
+
+
+def _failure(git_dir: str, blob: str) -> KnockonError:
+    """Ask git once more, this time for its reason."""
+    done = git.call(_cat_file(git_dir, "blob", "--end-of-options", blob))
+    if done.returncode:
+        reason, remedy = git.complaint(done), git.REPAIR
+    elif blob_id(done.stdout, len(blob)) != blob:
+        reason, remedy = "its content does not match its id", git.REPAIR
+    else:
+        reason, remedy = "git cat-file ended in mid-read", "Run the check again."
+    return KnockonError(f"cannot read blob {blob} from {git_dir}: {reason}", remedy)
+
+
+def _stop(reader: _Reader) -> None:
+    reader.process.kill()
+    reader.requests.close()
+    reader.answers.close()
+    reader.process.wait()
+
+
+def _after_fork() -> None:
+    """Let go of the parent's pipes: two processes on one `cat-file` get each other's bytes."""
+    global _lock
+    _lock = threading.RLock()
+    for reader in _readers.values():
+        reader.requests.close()
+        reader.answers.raw.close()
+        reader.process.poll()  # not our child, so this marks it as ended
+    # Never finalised, as another thread may have held a buffer's lock at the fork.
+    _inherited.extend(_readers.values())
+    _readers.clear()
+
+
+atexit.register(close_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

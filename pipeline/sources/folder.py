@@ -1,0 +1,154 @@
+"""A folder or working tree, as it is on disk."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+
+from pipeline.errors import KnockonError
+from pipeline.sources import git
+from pipeline.sources.blobs import MAX_FILE_BYTES, MemoryBlobs, blob_id, too_large
+from pipeline.sources.commit import decode
+from pipeline.sources.tree import MAX_FILES, Gap, Tree, follow_links, matters
+from stages.verify import Listing
+
+
+def read_folder(path: str, label: str | None = None, id_length: int = 40) -> Tree:
+    """List a folder. A file is read, once, when its blob id is first asked for."""
+    root = os.path.abspath(path)
+    files, links, gaps = _walk(root, _ignored(root))
+    if not any(name.endswith(".py") for name in files):
+        # The folder is itself ignored, as an unpacked release under build/ would be.
+        files, links, gaps = _walk(root, frozenset())
+    real_root = os.path.realpath(root)
+    followed = follow_links(files, links, lambda link: _target(real_root, link, links[link]))
+    on_disk = {name: where for name, where in files.items() if matters(name)}
+    on_disk |= {name: files[real] for name, real in followed.aliases.items()}
+    gaps |= followed.gaps
+    blobs = MemoryBlobs({})
+    listing = Listing(
+        label=label or decode(os.fsencode(os.path.basename(root) or root)),
+        files=_Files(on_disk, blobs, id_length),
+        read=blobs.read,
+        opaque=tuple(gaps),
+    )
+    return Tree(listing, blobs, gaps, root, root=root)
+
+
+def read_file(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_FILE_BYTES:
+                raise too_large(path)
+            return file.read() if size else file.read(MAX_FILE_BYTES)  # a pipe has no size
+    except OSError as error:
+        raise KnockonError(
+            f"cannot read {path}: {error.strerror}", "Check the path and its permissions."
+        ) from error
+
+
+def is_bare_repository(path: str) -> bool:
+    return os.path.isfile(os.path.join(path, "HEAD")) and os.path.isdir(
+        os.path.join(path, "objects")
+    )
+
+
+class _Files(Mapping[str, str]):
+    def __init__(self, on_disk: dict[str, str], blobs: MemoryBlobs, id_length: int) -> None:
+        self._on_disk = on_disk
+        self._blobs = blobs
+        self._id_length = id_length
+        self._ids: dict[str, str] = {}
+
+    def __getitem__(self, path: str) -> str:
+        if path not in self._ids:
+            data = read_file(self._on_disk[path])
+            self._ids[path] = blob_id(data, self._id_length)
+            self._blobs.data[self._ids[path]] = data
+        return self._ids[path]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._on_disk
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._on_disk)
+
+    def __len__(self) -> int:
+        return len(self._on_disk)
+
+
+_NEVER_SOURCE = ("__pycache__", "node_modules")
+_MARKS_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+
+
+def _walk(
+    root: str, ignored: frozenset[str]
+) -> tuple[dict[str, str], dict[str, str], dict[str, Gap]]:
+    """Regular files and links, each with its place on disk. No link is entered."""
+    files: dict[str, str] = {}
+    links: dict[str, str] = {}
+    gaps: dict[str, Gap] = {}
+    count = 0
+    pending = [("", root)]
+    while pending:
+        prefix, folder = pending.pop()
+        try:
+            with os.scandir(folder) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+        except OSError as error:
+            if not prefix:
+                raise KnockonError(
+                    f"cannot read {root}: {error.strerror}", "Check the path and its permissions."
+                ) from error
+            gaps[f"{prefix}__init__.py"] = "unreadable"
+            continue
+        names = {entry.name for entry in entries}
+        if prefix and "__init__.py" not in names and not names.isdisjoint(_MARKS_ENVIRONMENT):
+            continue
+        for entry in entries:
+            path = prefix + (
+                entry.name if entry.name.isascii() else decode(os.fsencode(entry.name))
+            )
+            if path in ignored or f"{path}/" in ignored:
+                continue
+            if _is_link(entry):
+                links[path] = entry.path
+            elif entry.is_dir():
+                if "." not in entry.name and entry.name not in _NEVER_SOURCE:
+                    pending.append((f"{path}/", entry.path))
+            elif entry.is_file():
+                files[path] = entry.path
+                count += matters(path)
+        if count > MAX_FILES:
+            raise KnockonError(
+                f"{root} holds more than {MAX_FILES:,} Python files",
+                "Give the folder of one project.",
+            )
+    return files, links, gaps
+
+
+def _is_link(entry: os.DirEntry[str]) -> bool:
+    if os.name == "nt":  # a junction is a link that `is_symlink` does not report
+        tag = getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0)
+        if tag == getattr(stat, "IO_REPARSE_TAG_MOUNT_POINT", None):
+            return True
+    return entry.is_symlink()
+
+
+def _target(real_root: str, link: str, on_disk: str) -> str:
+    """Where a link ends, relative to its own folder, or an absolute path if outside the tree."""
+    real = os.path.realpath(on_disk)
+    if not (real + os.sep).startswith(os.path.join(real_root, "")):
+        return "/"
+    inside = os.path.relpath(real, real_root).replace(os.sep, "/")
+    return "../" * link.count("/") + decode(os.fsencode(inside))
+
+
+def _ignored(root: str) -> frozenset[str]:
+    """What git ignores: build output would make a working tree differ from its own commit."""
+    listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    try:
+        done = git.call(["-C", root, *listing])
+    except KnockonError:
+        return frozenset()  # a folder can be checked without git
+    return frozenset(decode(done.stdout).split("\0")) if done.returncode == 0 else frozenset()

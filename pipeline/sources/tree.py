@@ -1,0 +1,103 @@
+"""What every kind of source comes down to: the files that matter, with links followed."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Literal, NamedTuple
+
+from pipeline.errors import KnockonError
+from pipeline.sources.blobs import Blobs
+from pipeline.sources.git import Repository
+from stages.verify import Listing
+from stages.verify.metadata import METADATA_FILES
+
+Gap = Literal["submodule", "link", "unreadable"]
+
+CONFIG_FILES = ("knockon.toml", "pyproject.toml")
+MODULE_SUFFIXES = (".py", ".pyi", ".pyx", ".so", ".pyd")
+MAX_FILES = 200_000
+
+
+class Tree(NamedTuple):
+    listing: Listing
+    blobs: Blobs
+    gaps: dict[str, Gap]  # why each of the listing's opaque paths cannot be read
+    origin: str  # what the user gave, for messages
+    root: str | None = None  # set for a folder on disk
+    repository: Repository | None = None  # set for a commit
+
+
+class Followed(NamedTuple):
+    aliases: dict[str, str]  # a path through a link -> the file's own path
+    gaps: dict[str, Gap]
+    targets: tuple[str, ...]  # every path that a link led to, whether it exists or not
+
+
+def matters(path: str) -> bool:
+    return path.endswith(MODULE_SUFFIXES) or path in METADATA_FILES or path in CONFIG_FILES
+
+
+def may_be_package(path: str) -> bool:
+    """Whether a link could be a folder of modules. LICENSE and README.md could not."""
+    name = path.rpartition("/")[2]
+    return "." not in name and not name.isupper()
+
+
+def follow_links(
+    files: Collection[str], links: Collection[str], target_of: Callable[[str], str]
+) -> Followed:
+    """Follow symbolic links inside a tree. One that leads out, or nowhere, is a gap."""
+    aliases: dict[str, str] = {}
+    gaps: dict[str, Gap] = {}
+    targets = []
+    pending: list[tuple[str, str, tuple[str, ...]]] = [(link, link, ()) for link in links]
+    work = 0
+    while pending:
+        seen_as, link, through = pending.pop()
+        if not (matters(seen_as) or may_be_package(seen_as)):
+            continue
+        real = _real_path(link, links, target_of)
+        if real is not None:
+            targets.append(real)
+        if real in files:
+            if matters(seen_as):
+                aliases[seen_as] = str(real)
+            continue
+        folder = f"{real}/" if real else ""
+        if real is not None and (link.startswith(folder) or link in through):
+            continue  # a loop adds no code
+        inside = [path for path in files if path.startswith(folder)] if real else []
+        nested = [path for path in links if path.startswith(folder)] if real else []
+        if not inside and not nested:
+            gaps[seen_as if matters(seen_as) else f"{seen_as}/__init__.py"] = "link"
+        aliases |= {f"{seen_as}/{path[len(folder) :]}": path for path in inside if matters(path)}
+        pending += [(f"{seen_as}/{path[len(folder) :]}", path, (*through, link)) for path in nested]
+        work += len(inside) + len(nested)
+        if work > MAX_FILES:
+            raise KnockonError(
+                f"symbolic links such as {link} lead to more than {MAX_FILES:,} files",
+                "Remove the links, or give a subfolder without them.",
+            )
+    return Followed(aliases, gaps, tuple(targets))
+
+
+def _real_path(path: str, links: Collection[str], target_of: Callable[[str], str]) -> str | None:
+    done: list[str] = []
+    left = path.split("/")[::-1]
+    hops = 0
+    while left:
+        part = left.pop()
+        if part == "..":
+            if not done:
+                return None
+            done.pop()
+        elif part not in ("", "."):
+            here = "/".join([*done, part])
+            if here not in links:
+                done.append(part)
+                continue
+            target = target_of(here)
+            hops += 1
+            if hops > 40 or len(target) > 4096 or re.match(r"/|\\|[A-Za-z]:", target):
+                return None
+            left += target.split("/")[::-1]
+    return "/".join(done)

@@ -1,0 +1,26 @@
+"""What verify is given, and how it declines."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    """The files of one snapshot. Verify asks `files` only for the ids that it needs."""
+
+    label: str
+    files: Mapping[str, str]  # path, with forward slashes -> blob id
+    read: Callable[[str], bytes]  # by blob id
+    opaque: tuple[str, ...] = ()  # paths that stand for code which is there but cannot be read
+    commit: str | None = None
+    tags: tuple[str, ...] = ()  # those that point at exactly this commit
+    is_wheel: bool = False
+
+    def content(self, path: str) -> bytes:
+        """The bytes of a file; none if there is no such file."""
+        return self.read(self.files[path]) if path in self.files else b""
+
+
+class Refusal(Struct, frozen=True):
+    problem: str
+    remedy: str

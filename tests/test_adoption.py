@@ -149,6 +149,14 @@ def test_ordinary_variants_of_a_baseline_are_read(file, encoding):
     assert run(report(finding()), baseline=file).result == "pass"
 
 
+def test_an_entry_under_another_name_hides_nothing_and_says_so(file):
+    entry = {"downstream": "Down", "fingerprint": "f7", "reason": None}
+    file.write_text(json.dumps({"format": "1", "findings": [entry]}))
+    done = run(report(finding()), baseline=file)
+    assert done.result == "breaks"
+    assert done.unused_suppressions == (f"{file}: f7 is for the downstream 'Down', not 'down'",)
+
+
 @pytest.mark.parametrize("update", [False, True])
 @pytest.mark.parametrize(
     ("text", "problem"),

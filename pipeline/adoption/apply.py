@@ -1,7 +1,7 @@
 """Applying overrides, ignores and the baseline to a finished analysis."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -111,13 +111,20 @@ def _stale(
     path: str, entries: Sequence[Accepted], findings: Sequence[Finding], complete: Collection[str]
 ) -> list[str]:
     failing = {_key(finding) for finding in findings if finding.status != "fixed"}
-    return [
-        f"{path}: {entry.fingerprint}"
-        + (f" ({entry.rule} in {entry.file})" if entry.rule and entry.file else "")
-        + " matches nothing"
-        for entry in sorted(set(entries))
-        if entry.downstream in complete and entry.key not in failing
-    ]
+    unaccepted = sorted(failing - {entry.key for entry in entries})
+    owners = {fingerprint: downstream for downstream, fingerprint in unaccepted}
+    stale = []
+    for entry in sorted(set(entries)):
+        name = f"{path}: {entry.fingerprint}"
+        if entry.rule and entry.file:
+            name += f" ({entry.rule} in {entry.file})"
+        if entry.key in failing:
+            continue
+        if owner := owners.get(entry.fingerprint):  # the downstream was renamed, or misspelt
+            stale.append(f"{name} is for the downstream {entry.downstream!r}, not {owner!r}")
+        elif entry.downstream in complete:
+            stale.append(f"{name} matches nothing")
+    return stale
 
 
 def _key(finding: Finding) -> Key:
@@ -139,7 +146,11 @@ def _without(report: R, hidden: Collection[Finding]) -> R:
 
 
 def _rewrite(report: R, change: Callable[[tuple[Finding, ...]], tuple[Finding, ...]]) -> R:
+    changed: Report | History
     if isinstance(report, Report):
-        return cast("R", recount(replace(report, findings=change(report.findings))))
-    commits = tuple(replace(commit, findings=change(commit.findings)) for commit in report.commits)
-    return tally(replace(report, commits=commits))
+        changed = recount(replace(report, findings=change(report.findings)))
+    else:
+        commits = tuple(replace(c, findings=change(c.findings)) for c in report.commits)
+        changed = tally(replace(report, commits=commits))
+    assert isinstance(changed, type(report))
+    return changed

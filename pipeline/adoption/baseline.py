@@ -82,28 +82,30 @@ class _Document(Struct):
 
 
 def _parse(data: bytes) -> tuple[Accepted, ...]:
+    if not data.strip():
+        raise ValueError("it is empty")
     # Given bytes, `json` takes a BOM and UTF-16, as PowerShell writes them.
     document = json.loads(data, object_pairs_hook=_unique)
     if isinstance(document, dict):
         version = document.get("format", FORMAT)
-        if version != FORMAT:
+        if version not in (FORMAT, str(FORMAT)):
             raise ValueError(f"its format is {version!r}, and this knockon reads format {FORMAT}")
         _check_keys(document, _Document.__struct_fields__, "$")
         entries = document.get("findings")
         for index, entry in enumerate(entries if isinstance(entries, list) else ()):
             if isinstance(entry, dict):
                 _check_keys(entry, Accepted.__struct_fields__, f"$.findings[{index}]")
-    return msgspec.convert(document, _Document).findings
+    return msgspec.convert(document, _Document, strict=False).findings
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A bad merge can repeat a key, and `json` would drop all but the last."""
+    """A null is as good as no key. A bad merge can repeat one, and `json` would keep the last."""
     table: dict[str, Any] = {}
     for key, value in pairs:
         if key in table:
             raise ValueError(f"the key {key!r} is given twice in one object")
         table[key] = value
-    return table
+    return {key: value for key, value in table.items() if value is not None}
 
 
 def _check_keys(table: dict[str, Any], valid: tuple[str, ...], where: str) -> None:

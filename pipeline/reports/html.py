@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections import Counter
 from importlib.resources import files
 from typing import Any
@@ -24,7 +25,7 @@ def render(report: Report | History) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["plain"] = plain
+    environment.filters.update(plain=plain, prose=_prose)
     environment.globals.update(words=words, view=view, code=code, report=report)
     script = _asset("page.js")
     story = view.changes(report) if isinstance(report, History) else []
@@ -45,6 +46,15 @@ def render(report: Report | History) -> str:
 
 def _asset(name: str) -> str:
     return (files("pipeline.reports") / "page" / name).read_text("utf-8")
+
+
+def _prose(text: str) -> Markup:
+    """Messages quote names in backticks."""
+    parts = re.split("`([^`]+)`", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part
+        for index, part in enumerate(parts)
+    )
 
 
 def _labels(

@@ -84,7 +84,9 @@ def headline(finding: Finding, report: Report | History) -> str:
 
 
 def effect(finding: Finding) -> str:
-    return plain(f"no longer {finding.effect}" if finding.status == "fixed" else finding.effect)
+    return plain(
+        f"before the fix: {finding.effect}" if finding.status == "fixed" else finding.effect
+    )
 
 
 def remarks(finding: Finding) -> list[Remark]:
@@ -101,7 +103,7 @@ def remarks(finding: Finding) -> list[Remark]:
 def explanations(finding: Finding) -> list[Remark]:
     found = []
     if finding.path:
-        found.append(Remark(f"override path: {plain(' -> '.join(finding.path))}"))
+        found.append(Remark(f"override path: {plain(', '.join(finding.path))}"))
     for line in finding.evidence:
         where = f"{plain(line.file)}:{line.line} ({line.side})"
         found.append(Remark(f"{plain(line.label)}: {where}", plain(line.source.strip(), 140)))

@@ -1,6 +1,7 @@
 """Events on stderr, through structlog, which is imported only if someone is listening."""
 
 import sys
+from contextlib import suppress
 from typing import Literal
 
 
@@ -9,7 +10,8 @@ def event(name: str, **fields: object) -> None:
     structlog = sys.modules.get("structlog")
     # Left unconfigured, structlog prints to stdout, where the report goes.
     if structlog is not None and structlog.is_configured():
-        structlog.get_logger("knockon").info(name, **fields)
+        with suppress(OSError):  # a log that no one reads any more must not end the run
+            structlog.get_logger("knockon").info(name, **fields)
 
 
 def configure(

@@ -8,19 +8,21 @@ from typing import Any
 import click
 
 from pipeline.cli import terminal
-from pipeline.cli.options import Function, audit_options, check_options, emit, run_context
+from pipeline.cli.options import (
+    FAILING,
+    Function,
+    audit_options,
+    check_options,
+    emit,
+    fail_on_option,
+    run_context,
+)
 from pipeline.files import write_atomically
 from pipeline.reports import FORMATS, render
 
-_FAILING = {"break": ("breaks",), "review": ("breaks", "review"), "never": ()}
-
 
 def _report_options(command: Function) -> Function:
-    command = click.option(
-        "--fail-on",
-        type=click.Choice(list(_FAILING)),
-        help="What exits 1. [default: the config's, else break]",
-    )(command)
+    command = fail_on_option(command)
     command = click.option(
         "--report",
         metavar="FORMAT=PATH",
@@ -124,6 +126,6 @@ def _analyse(method: str, kwargs: dict[str, Any]) -> None:
             except BrokenPipeError as error:
                 raise terminal.PipeClosed from error
         emit(render(report, kwargs["format"], color=color))
-        fail_on = kwargs["fail_on"] or session.inputs.config.fail_on or "break"
-    if report.result in _FAILING[fail_on]:
+        fail_on = kwargs["fail_on"] or session.inputs.config.fail_on
+    if report.result in FAILING[fail_on]:
         raise click.exceptions.Exit(1)

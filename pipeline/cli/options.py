@@ -17,9 +17,12 @@ from pipeline.request import Extra, Options
 if TYPE_CHECKING:
     from pipeline import Session
 
-__all__ = ["audit_options", "check_options", "emit", "run_context"]
+__all__ = ["audit_options", "check_options", "emit", "fail_on_option", "run_context"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The results that exit 1 under each `--fail-on`.
+FAILING = {"break": ("breaks",), "review": ("breaks", "review"), "never": ()}
 
 
 def check_options(command: Function) -> Function:
@@ -31,6 +34,11 @@ def audit_options(command: Function) -> Function:
     """The same, less those that need an old snapshot."""
     needs_old = ("--old", "--base", "--old-version", "--blame")
     return _add(command, {flag: how for flag, how in _OPTIONS.items() if flag not in needs_old})
+
+
+def fail_on_option(command: Function) -> Function:
+    help = "What exits 1. [default: the config's, else break]"
+    return click.option("--fail-on", type=click.Choice(list(FAILING)), help=help)(command)
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """A dask.distributed cluster. Its workers need knockon; its scheduler needs only dask."""
 
+# Much of distributed has no annotations.
+# mypy: allow-untyped-calls
+
 import asyncio
 import logging
 import operator
@@ -25,6 +28,7 @@ from pipeline.version import identity
 
 _CONNECT_SECONDS = 3
 _FIRST_WORKER_SECONDS = 3
+_ANSWER_SECONDS = 60  # a scheduler that is silent for so long is lost
 _RESTART_SECONDS = 15  # a nanny needs a while to replace a worker
 
 
@@ -159,7 +163,7 @@ class Cluster:
         deadline = time.monotonic() + patience
         while True:
             with self._talking():
-                live = sorted(self._client.nthreads())
+                live = sorted(self._ask_scheduler("ncores"))
                 if new := [address for address in live if address not in self._checked]:
                     self._vet(new)
             if live:
@@ -184,7 +188,7 @@ class Cluster:
             else:
                 self._checked.add(address)
         if faults:
-            known = self._client.sync(self._client.scheduler.identity, n_workers=-1)["workers"]
+            known = self._ask_scheduler("identity", n_workers=-1)["workers"]
             names = {address: known.get(address, {}).get("name", address) for address in faults}
             raise remote.refusal([f"worker {names[a]} {fault}" for a, fault in faults.items()])
 
@@ -194,6 +198,10 @@ class Cluster:
         for lane, address in enumerate(self._lanes):
             if spare and address not in live:
                 self._lanes[lane] = spare.pop()
+
+    def _ask_scheduler(self, question: str, **keywords: object) -> Any:
+        ask = getattr(self._client.scheduler, question)
+        return self._client.sync(ask, callback_timeout=_ANSWER_SECONDS, **keywords)
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
@@ -213,6 +221,18 @@ class Cluster:
             raise
 
 
+class _Client(distributed.Client):
+    """`timeout` does not cover the handshake, so a port that never answers would hang it."""
+
+    def start(self, **keywords: Any) -> None:
+        try:
+            super().start(callback_timeout=_CONNECT_SECONDS + 1, **keywords)
+        except Exception:
+            _close(self)
+            self._loop_runner.stop()
+            raise
+
+
 def _connect(scheduler: "str | distributed.Client", stack: ExitStack) -> Any:
     """A client. One that is made here is silent, and is closed with `stack`."""
     if not isinstance(scheduler, str):
@@ -225,10 +245,9 @@ def _connect(scheduler: "str | distributed.Client", stack: ExitStack) -> Any:
         return scheduler
     stack.enter_context(_silenced("distributed"))
     stack.enter_context(_silenced("tornado"))
-    make_client: Any = distributed.Client
     try:
         with warnings.catch_warnings(action="ignore"):
-            client = make_client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client = _Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except Exception as error:
         raise KnockonError(
             f"cannot reach a dask scheduler at {scheduler} ({str(error) or type(error).__name__})",

@@ -1,104 +1,57 @@
 """What the gate asks of a checkout: where its HEAD is, and what that is based on."""
 
-import os
-import re
-import subprocess
-
 from pipeline.errors import KnockonError
+from pipeline.sources import git
 
-_FETCH_SECONDS = 600
-_DEEPENINGS = ("--deepen=100", "--deepen=1000", "--unshallow")
-# Set in git hooks, these would aim every command at the hook's repository.
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_DEEPENINGS = ((), ("--deepen=100",), ("--deepen=1000",), ("--unshallow",))
 
 
 def verify_range(root: str, old: str, new: str) -> tuple[str, str]:
     """The commits of a range that ends at HEAD."""
-    first, last = commit_of(root, old), verify_head(root, new, "--new")
-    if _git(root, "merge-base", "--is-ancestor", first, last, may_fail=True) is None:
+    repository = git.open_repository(root)
+    first, last = git.resolve(repository, old), verify_head(repository, new, "--new")
+    if not git.is_ancestor(repository, first, last):
         raise KnockonError(
             f"--old {old} is not an ancestor of --new {new}",
-            "Give the pull request's merge-base as --old. In a shallow clone, run "
-            "`git fetch --unshallow` first.",
+            git.DEEPEN if repository.shallow else "Give the pull request's merge-base as --old.",
         )
     return first, last
 
 
-def verify_head(root: str, expected: str, flag: str) -> str:
-    head = commit_of(root, "HEAD")
-    if head != commit_of(root, expected):
+def verify_head(where: git.Where, expected: str, flag: str) -> str:
+    repository = git.open_repository(where)
+    head = git.head(repository)
+    if head != git.try_resolve(repository, expected):
         raise KnockonError(
-            f"the checkout at {root} is at {head}, not at {flag} {expected}",
+            f"the checkout at {repository.path} is at {head}, not at {flag} {expected}",
             f"Check out that commit, or correct {flag}.",
         )
     return head
 
 
-def commit_of(root: str, revision: str) -> str:
-    ask = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    commit = _git(root, *ask, may_fail=True)
-    if commit is None or not re.fullmatch(r"[0-9a-f]+", commit):
-        fetch = "git fetch --unshallow" if _is_shallow(root) else "git fetch"
-        raise KnockonError(
-            f"{root} has no commit {revision!r}", f"Check the spelling, or run `{fetch}` there."
-        )
-    return commit
-
-
 def fetch_merge_base(root: str, remote: str, branch: str, head: str) -> str:
     """Fetch `branch`, and deepen a shallow clone until its merge-base with `head` is certain."""
-    source = ("--no-tags", "--no-recurse-submodules", "--", remote, f"refs/heads/{branch}")
-    if ":" in branch:  # as a refspec, it would overwrite a local branch
+    reference = f"refs/heads/{branch}"
+    if git.ask(root, "check-ref-format", reference).returncode:  # a refspec could move a branch
         raise KnockonError(f"{branch!r} is not a branch's name", "Name the base branch.")
-    for deepening in ((), *((flag,) for flag in _DEEPENINGS)):
-        _git(root, "fetch", "--quiet", *deepening, *source)
-        tip = commit_of(root, "FETCH_HEAD")
-        base = _git(root, "merge-base", tip, head, may_fail=True)
-        if not _is_shallow(root):
+    for deepening in _DEEPENINGS:
+        flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", *deepening)
+        done = git.ask(root, "fetch", *flags, "--", remote, reference)
+        if done.returncode:
+            raise KnockonError(
+                f"cannot fetch {branch}: {git.complaint(done)}",
+                "Check the remote and the name of the base branch.",
+            )
+        repository = git.open_repository(root)
+        tip = git.resolve(repository, "FETCH_HEAD")
+        if not repository.shallow or _is_deep_enough(repository, tip, head):
             break
-        # A cut above the base could hide a later one.
-        if base and not _git(root, "rev-list", "--max-parents=0", tip, head, f"^{base}"):
-            break
-    if not base:
-        raise KnockonError(
-            f"HEAD shares no history with {branch}",
-            "Name the pull request's base branch, and clone with enough history.",
-        )
-    return base
+    return git.merge_base(repository, tip, head)
 
 
-def _is_shallow(root: str) -> bool:
-    return _git(root, "rev-parse", "--is-shallow-repository") == "true"
-
-
-def _git(root: str, *arguments: str, may_fail: bool = False) -> str | None:
-    """git's output. With `may_fail`, None for exit 1, which is its way of saying no."""
-    if not os.path.isdir(root):
-        raise KnockonError(f"there is no folder {root}", "Give the root of the checkout.")
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-    environment["GIT_TERMINAL_PROMPT"] = "0"
-    try:
-        done = subprocess.run(
-            ["git", "-C", root, *arguments],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_FETCH_SECONDS,
-        )
-    except FileNotFoundError:
-        raise KnockonError("git is not installed", "Install git, and put it on PATH.") from None
-    except subprocess.TimeoutExpired:
-        raise KnockonError(f"git {arguments[0]} timed out", "Check the remote.") from None
-    if done.returncode == 0:
-        return done.stdout.strip()
-    if may_fail and done.returncode == 1:
-        return None
-    reason = re.sub(r"://[^/\s]*@", "://***@", done.stderr.strip())
-    raise KnockonError(
-        f"git {arguments[0]} failed in {root}: {reason}",
-        "Check the remote and the base branch."
-        if arguments[0] == "fetch"
-        else "Give the root of a git checkout that you may read.",
+def _is_deep_enough(repository: git.Repository, tip: str, head: str) -> bool:
+    base = git.ask(repository, "merge-base", tip, head).stdout.decode().strip()
+    # History that is cut off above this base could hide a later one.
+    return bool(base) and not git.run(
+        repository, "rev-list", "--max-parents=0", tip, head, f"^{base}"
     )

@@ -8,6 +8,7 @@ from typing import NoReturn
 from pipeline.errors import KnockonError
 from pipeline.reports.escape import plain
 from pipeline.request import Where
+from pipeline.sources import git
 from pipeline.vllm_ci import checkout
 from pipeline.vllm_ci.summary import TITLE
 
@@ -43,7 +44,7 @@ def _inputs(vllm: str, ascend: str, remote: str, base: str) -> tuple[str, str, s
             f"the vLLM checkout at {vllm} has no git metadata",
             "Keep its .git in the image, or mount the checkout.",
         )
-    head, ascend_sha = checkout.commit_of(vllm, "HEAD"), checkout.commit_of(ascend, "HEAD")
+    head, ascend_sha = git.head(vllm), git.head(ascend)
     return checkout.fetch_merge_base(vllm, remote, base, head), head, ascend_sha
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -33,6 +34,25 @@ def knockon(*args, cwd=None, command=KNOCKON, **env):
     )
 
 
+def patched(prelude):
+    """The command for a knockon in which `prelude` has run first, to plant a fault."""
+    return [*KNOCKON[:-1], f"{prelude}\n{KNOCKON[-1]}"]
+
+
+def on_terminal(command, **env):
+    """All that `command` writes to a pseudo-terminal."""
+    ours, theirs = os.openpty()
+    env = environment(**{"TERM": "xterm"} | env)
+    shown = b""
+    with subprocess.Popen(command, env=env, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        with suppress(OSError):  # Linux reports the end as an error
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+    os.close(ours)
+    return shown
+
+
 def until(condition):
     """Wait for something that must happen. The limit only turns a hang into a failure."""
     deadline = time.monotonic() + 120
@@ -51,6 +71,10 @@ def gone(pid):
 
 def task_graph(*tasks):
     return {task.key: task for task in tasks}
+
+
+def run(scheduler, *tasks):
+    return scheduler.run(task_graph(*tasks), [task.key for task in tasks], lambda key: None)
 
 
 class Pair:

@@ -9,7 +9,7 @@ from pipeline.errors import KnockonError
 from pipeline.parcel import Parcel
 from pipeline.schedulers import open_scheduler
 from tests.runner import jobs
-from tests.runner.support import START_METHODS, task_graph
+from tests.runner.support import START_METHODS, run, task_graph
 
 
 @pytest.fixture(scope="module", params=["sync", *START_METHODS, "cluster"])
@@ -24,10 +24,6 @@ def scheduler(request):
             opened = open_scheduler(None, 2)
         yield opened
         opened.close()
-
-
-def run(scheduler, *tasks):
-    return scheduler.run(task_graph(*tasks), [task.key for task in tasks], lambda key: None)
 
 
 def test_results_come_in_the_order_asked_and_each_is_announced_once(scheduler):

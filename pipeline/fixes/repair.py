@@ -1,0 +1,73 @@
+"""Repairing one file: each finding goes to the repair for its kind of site."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from pipeline.fixes.arguments import check_both_versions, repair_call
+from pipeline.fixes.document import CannotRepair, Document
+from pipeline.fixes.draft import Draft, FollowsImport, chain_of
+from pipeline.fixes.imports import keep_packages, move_import
+from pipeline.fixes.patches import move_patch
+from pipeline.fixes.scopes import Scopes
+from pipeline.fixes.uses import move_use
+from stages.index.parse import ParseFailure
+from stages.model.report import Finding, Move, NameArguments, RenameKeyword
+
+
+class Outcome(NamedTuple):
+    after: bytes
+    left: dict[Finding, str]
+    followers: list[Finding]  # those that are repaired if their import is
+
+
+def repair_file(source: bytes, findings: list[Finding], *, keep_old: bool) -> Outcome:
+    document = Document(source)
+    draft = Draft(document, Scopes(document.tree), keep_old)
+    left: dict[Finding, str] = {}
+    followers: list[Finding] = []
+
+    @contextmanager
+    def attempt(*group: Finding) -> Iterator[None]:
+        try:
+            yield
+        except FollowsImport:
+            followers.extend(group)
+        except (CannotRepair, ParseFailure) as refusal:
+            left.update(dict.fromkeys(group, str(refusal)))
+
+    calls: dict[ast.Call, dict[Finding, RenameKeyword | NameArguments]] = defaultdict(dict)
+    # Imports first: repairing one may respell its uses.
+    for finding in sorted(findings, key=lambda f: (f.site != "import", f.line, f.column)):
+        with attempt(finding):
+            if isinstance(finding.repair, Move):
+                _move(draft, finding, finding.repair)
+            elif finding.repair is not None:
+                if keep_old:
+                    check_both_versions(finding)
+                calls[document.site(finding, ast.Call)][finding] = finding.repair
+    for call, repairs in calls.items():
+        with attempt(*repairs):
+            repair_call(draft, call, list(repairs.values()))
+    keep_packages(draft)
+    return Outcome(draft.result(), left, followers)
+
+
+def _move(draft: Draft, finding: Finding, move: Move) -> None:
+    site = draft.document.site
+    if finding.site == "import":
+        return move_import(draft, site(finding, ast.alias), move)
+    if finding.site == "patch":
+        patch: ast.AST = site(finding, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Call)
+        return move_patch(draft, patch, move)
+    if finding.site not in ("call", "attribute"):
+        raise FollowsImport
+    node = site(finding, ast.Call).func if finding.site == "call" else site(finding, ast.expr)
+    chain = chain_of(node)
+    if chain is None:
+        raise CannotRepair("it is not reached by a dotted name")
+    if not chain.attributes:
+        raise FollowsImport
+    move_use(draft, draft.longest_chain(chain.root), move)

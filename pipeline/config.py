@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pipeline.errors import KnockonError
 from pipeline.request import Request
 from pipeline.sources.folder import read_file
+from pipeline.sources.redact import redact
 from stages.model.manifest import Comparison, Predicate, Settings
 from stages.model.report import Severity
 from stages.rules.catalog import RULES
@@ -110,11 +111,15 @@ def _toml(data: bytes, name: str) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise KnockonError(f"{name}: line {line} is not UTF-8", "Save the file as UTF-8.") from None
+    text = re.sub(r"\r+\n?", "\n", text)
     try:
-        return tomllib.loads(re.sub(r"\r+\n?", "\n", text))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
+        # Escaped, so that a no-break space or a curly quote can be seen.
+        at = re.search(r"at line (\d+)", str(error))
+        shown = ": " + ascii(redact(text.split("\n")[int(at[1]) - 1])[:100]) if at else ""
         raise KnockonError(
-            f"{name} is not valid TOML: {error}",
+            f"{name} is not valid TOML: {error}{shown}",
             "Put text in straight quotes, and a Windows path in single ones: 'C:\\work'.",
         ) from None
 
@@ -149,6 +154,8 @@ def _config(table: Any, name: str, folder: str | None) -> Config:
 def _checked(document: Any) -> dict[str, Any]:
     """Spell ordinary variants the usual way, and name what msgspec could only call invalid."""
     version = document.get("format", FORMAT) if isinstance(document, dict) else FORMAT
+    if isinstance(version, str) and re.fullmatch("[0-9]{1,9}", version):
+        version = int(version)
     if isinstance(version, int) and version > FORMAT:
         raise KnockonError(
             f"format {version} is newer than this knockon, which reads format {FORMAT}",
@@ -156,10 +163,17 @@ def _checked(document: Any) -> dict[str, Any]:
         )
     if version != FORMAT:
         raise KnockonError(f"format: {version!r} is not a format", f"Write `format = {FORMAT}`.")
-    table = _table(document, Config.__struct_encode_fields__, "")
+    table = _table(document, Config.__struct_encode_fields__, "") | {"format": FORMAT}
     for key in ("package", "downstream-package", "exclude", "predicates", "ignore"):
         if isinstance(table.get(key), str | dict):
             table[key] = [table[key]]
+    for key in ("package", "downstream-package"):
+        for name in table[key] if isinstance(table.get(key), list) else ():
+            if isinstance(name, str) and not all(map(str.isidentifier, name.split("."))):
+                raise KnockonError(
+                    f"{key}: {name!r} is not an import name",
+                    'Write it as after `import`, and several as a list: ["a", "b.c"].',
+                )
     _choose(table.get("fail-on", "break"), get_args(FailOn), "fail-on: unknown value")
     for key, check in (("predicates", _predicate), ("ignore", _ignore)):
         if isinstance(table.get(key), list):
@@ -215,9 +229,10 @@ def _choose(value: object, choices: Iterable[str], problem: str) -> None:
         return
     from difflib import get_close_matches
 
-    if value in Config.__struct_encode_fields__ and problem.endswith((": unknown key", "rule")):
+    in_a_table = problem.endswith((": unknown key", "severity: unknown rule"))
+    if in_a_table and value in Config.__struct_encode_fields__:
         remedy = f"Move {value} above the first [table]: TOML puts later keys inside that table."
-    elif nearest := get_close_matches(str(value).lower(), valid, 1, 0.5):
+    elif nearest := get_close_matches(str(value).lower(), valid, 1, 0.7):
         remedy = f"Did you mean {nearest[0]!r}?"
     else:
         remedy = f"Choose from {', '.join(valid)}."

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import posixpath
 import re
 import stat
 import tarfile
@@ -18,10 +19,9 @@ from pipeline.errors import KnockonError
 from pipeline.sources.blobs import MAX_FILE_BYTES, MemoryBlobs, blob_id
 from pipeline.sources.cache import SourceCache
 from pipeline.sources.commit import decode
-from pipeline.sources.tree import MAX_FILES, Tree, follow_links, matters
+from pipeline.sources.tree import MAX_FILES, MAX_SOURCE_BYTES, Tree, follow_links, matters
 from stages.verify import Listing
 
-MAX_SOURCE_BYTES = 512 * 2**20  # of all the files that are kept
 MAX_ARCHIVE_BYTES = 4 * 2**30  # of a download, or of a tar stream once unpacked
 
 
@@ -44,11 +44,11 @@ def unpack(file: IO[bytes], name: str, label: str | None = None) -> Tree:
     is_wheel = name.lower().endswith(".whl")
     try:
         contents, links = _collect(_members(file))
-    except (*_DAMAGED, _Limit) as error:
-        if isinstance(error, _Limit):
-            raise KnockonError(
-                f"{name} is over a limit: {error}", "Unpack it yourself and give the folder."
-            ) from None
+    except _Limit as error:
+        raise KnockonError(
+            f"{name} is over a limit: {error}", "Unpack what you need, and give the folder."
+        ) from None
+    except _DAMAGED as error:
         raise KnockonError(
             f"{name} is not a readable wheel or sdist: {error}", "Download or build it again."
         ) from error
@@ -147,7 +147,14 @@ def _zip_members(file: IO[bytes]) -> Iterator[_Member]:
             return member.read(info.file_size + 1)
 
     with zipfile.ZipFile(file) as archive:
+        # zipfile checks neither the count nor the names of its directory, and damage there
+        # would read as removed modules.
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 2**17))
+        count = int.from_bytes(file.read().rpartition(b"PK\5\6")[2][6:8], "little")
+        if count not in (0xFFFF, len(archive.infolist()) & 0xFFFF):
+            raise ValueError("its directory is damaged")
         for info in archive.infolist():
+            archive.open(info).close()
             is_link = stat.S_ISLNK(info.external_attr >> 16)
             kind: Literal["file", "link", "other"] = "link" if is_link else "file"
             if info.filename.endswith("/"):
@@ -160,7 +167,8 @@ def _tar_members(unpacked: io.BufferedIOBase) -> Iterator[_Member]:
         if info.issym():
             return info.linkname.encode("utf-8", "surrogateescape")
         if info.islnk():  # a hard link names its target from the archive's root
-            return ("../" * _clean(info.name).count("/") + _clean(info.linkname)).encode()
+            folder = posixpath.dirname(f"/{_clean(info.name)}")
+            return posixpath.relpath(f"/{_clean(info.linkname)}", folder).encode()
         return cast(IO[bytes], archive.extractfile(info)).read()
 
     stream = _Bounded(unpacked)

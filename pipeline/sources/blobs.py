@@ -118,7 +118,7 @@ def _request(reader: _Reader, blob: str) -> bytes | None:
             return None
         size = int(fields[2])
         if size > MAX_FILE_BYTES:
-            raise too_large(f"blob {blob}")
+            raise too_large(f"blob {blob} (`git log --raw --find-object` names its file)")
         data = reader.answers.read(size)
         reader.answers.read(1)
     except OSError:

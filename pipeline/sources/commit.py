@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from pipeline.errors import KnockonError
@@ -11,7 +12,14 @@ from pipeline.sources.cache import SourceCache
 from pipeline.sources.tree import Gap, Tree, follow_links, matters, may_be_package
 from stages.verify import Listing
 
-LINK, SUBMODULE = "120000", "160000"
+ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
+
+
+class Change(NamedTuple):
+    old_mode: str
+    mode: str
+    blob: str
+    path: str
 
 
 class Entries(NamedTuple):
@@ -23,6 +31,14 @@ class Entries(NamedTuple):
 
     def of_mode(self, mode: str) -> dict[str, str]:
         return self.links if mode == LINK else self.submodules if mode == SUBMODULE else self.files
+
+    def copy(self) -> "Entries":
+        return Entries(dict(self.files), dict(self.links), dict(self.submodules))
+
+    def apply(self, change: Change) -> None:
+        self.of_mode(change.old_mode).pop(change.path, None)
+        if change.mode != ABSENT:
+            self.of_mode(change.mode)[change.path] = change.blob
 
     def needed_blobs(self) -> set[str]:
         wanted = (blob for path, blob in self.files.items() if matters(path))
@@ -43,11 +59,46 @@ def read_commits(
 
 
 def entries_of(repository: git.Repository, commit: str, cache: SourceCache) -> Entries:
-    return cache.get(
-        ("commit", repository.git_dir, repository.prefix, commit),
-        lambda: _list(repository, commit),
-        lambda entries: 250 * len(entries.files) + 1000,
-    )
+    place = repository.git_dir, repository.prefix
+
+    def size(entries: Entries) -> int:
+        return 250 * len(entries.files) + 1000
+
+    def make() -> Entries:
+        # git lists a difference several times as fast as a tree, so only the first is listed.
+        first, listed = cache.get(
+            ("listed", place), lambda: (commit, _list(repository, commit)), lambda x: size(x[1])
+        )
+        if first == commit:
+            return listed
+        try:
+            changes = changes_along(repository, [first, commit])[commit]
+        except KnockonError:  # the first may have been pruned since
+            return _list(repository, commit)
+        entries = listed.copy()
+        for change in changes:
+            entries.apply(change)
+        return entries if entries.files else _list(repository, commit)
+
+    return cache.get(("commit", place, commit), make, size)
+
+
+def changes_along(repository: git.Repository, commits: list[str]) -> dict[str, list[Change]]:
+    """What each commit changes against the one before it in the list."""
+    pairs = "".join(f"{commit} {before}\n" for before, commit in pairwise(commits))
+    options = ["--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--no-renames"]
+    output = git.run(repository, "diff-tree", *options, "--ignore-submodules=none", stdin=pairs)
+    changes: dict[str, list[Change]] = {}
+    current: list[Change] = []
+    for old_mode, mode, blob, path, commit in _CHANGE.findall(decode(output)):
+        if commit:
+            current = changes[commit] = []
+        elif path.startswith(repository.prefix):
+            current.append(Change(old_mode, mode, blob, path[len(repository.prefix) :]))
+    # git skips a commit that it cannot read, which must not pass for one that changes nothing.
+    if unread := [commit for commit in commits[1:] if commit not in changes]:
+        raise KnockonError(f"cannot read commit {unread[0]} in {repository.path}", git.REPAIR)
+    return changes
 
 
 def tree_of(
@@ -81,6 +132,7 @@ def decode(output: bytes) -> str:
     return output.decode("utf-8", "backslashreplace")
 
 
+_CHANGE = re.compile(r":(\d+) (\d+) \w+ (\w+) \w+\0([^\0]+)\0|([0-9a-f]+)\0")
 _ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
 
 

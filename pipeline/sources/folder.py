@@ -8,7 +8,7 @@ from pipeline.errors import KnockonError
 from pipeline.sources import git
 from pipeline.sources.blobs import MAX_FILE_BYTES, MemoryBlobs, blob_id, too_large
 from pipeline.sources.commit import decode
-from pipeline.sources.tree import MAX_FILES, Gap, Tree, follow_links, matters
+from pipeline.sources.tree import MAX_FILES, MAX_SOURCE_BYTES, Gap, Tree, follow_links, matters
 from stages.verify import Listing
 
 
@@ -16,9 +16,6 @@ def read_folder(path: str, label: str | None = None, id_length: int = 40) -> Tre
     """List a folder. A file is read, once, when its blob id is first asked for."""
     root = os.path.abspath(path)
     files, links, gaps = _walk(root, _ignored(root))
-    if not any(name.endswith(".py") for name in files):
-        # The folder is itself ignored, as an unpacked release under build/ would be.
-        files, links, gaps = _walk(root, frozenset())
     real_root = os.path.realpath(root)
     followed = follow_links(files, links, lambda link: _target(real_root, link, links[link]))
     on_disk = {name: where for name, where in files.items() if matters(name)}
@@ -59,10 +56,18 @@ class _Files(Mapping[str, str]):
         self._blobs = blobs
         self._id_length = id_length
         self._ids: dict[str, str] = {}
+        self._bytes = 0
 
     def __getitem__(self, path: str) -> str:
         if path not in self._ids:
             data = read_file(self._on_disk[path])
+            self._bytes += len(data)
+            if self._bytes > MAX_SOURCE_BYTES:
+                raise KnockonError(
+                    f"{self._on_disk[path]} takes its folder past "
+                    f"{MAX_SOURCE_BYTES // 2**20} MiB of source",
+                    "Name fewer packages, or add generated code to `exclude`.",
+                )
             self._ids[path] = blob_id(data, self._id_length)
             self._blobs.data[self._ids[path]] = data
         return self._ids[path]
@@ -149,6 +154,9 @@ def _ignored(root: str) -> frozenset[str]:
     listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
     try:
         done = git.call(["-C", root, *listing])
+        # A release unpacked inside some repository is not subject to that repository's rules.
+        if done.returncode or not done.stdout or not git.call(["-C", root, "ls-files"]).stdout:
+            return frozenset()
     except KnockonError:
         return frozenset()  # a folder can be checked without git
-    return frozenset(decode(done.stdout).split("\0")) if done.returncode == 0 else frozenset()
+    return frozenset(decode(done.stdout).split("\0"))

@@ -53,12 +53,16 @@ def configured_indexes() -> Indexes:
         pip_files.get("index-url"),
     ]
     first = _named_urls(f"{env.get('index', '')} {env.get('extra-index-url', '')}")
+    first += [*urls(default=False), *uv("extra-index-url")]
+    extra = pip.get("extra-index-url", "").split()
+    if (env.get("index-strategy") or [*uv("index-strategy"), ""][0]).startswith("unsafe"):
+        first, extra = [], first + extra
     links = [*env.get("find-links", "").split(","), *uv("find-links")]
     hosts = [*env.get("insecure-host", "").split(), *uv("allow-insecure-host")]
     return Indexes(
         default=next(filter(None, defaults), None),
-        first=_unique([*first, *urls(default=False), *uv("extra-index-url")]),
-        extra=_unique(pip.get("extra-index-url", "").split()),
+        first=_unique(first),
+        extra=_unique(extra),
         find_links=_unique([*links, *pip.get("find-links", "").split()]),
         no_index=any(map(_is_true, [pip.get("no-index", ""), *uv("no-index")[:1]])),
         trusted_hosts=_unique(
@@ -146,7 +150,7 @@ def _uv_table(path: Path) -> dict[str, Any]:
         ) from None
     for key in ("tool", "uv") if is_shared else ():
         table = table.get(key) if isinstance(table, dict) else None
-    if not isinstance(table, dict):
+    if not table or not isinstance(table, dict):
         return {}
 
     def anchored(place: object) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +9,16 @@ from msgspec.structs import replace
 from pipeline.errors import KnockonError
 from pipeline.sources import git
 from pipeline.sources.cache import SourceCache
-from pipeline.sources.commit import LINK, SUBMODULE, Entries, decode, entries_of, tree_of
+from pipeline.sources.commit import (
+    ABSENT,
+    LINK,
+    SUBMODULE,
+    Change,
+    Entries,
+    changes_along,
+    entries_of,
+    tree_of,
+)
 from pipeline.sources.tree import matters
 from stages.model.manifest import Entry, Manifest
 from stages.model.report import Commit
@@ -36,7 +44,7 @@ def walk(
     assert old.commit is not None
     commits, start = _first_parents(repository, old.commit, new)
     if start != old.commit:
-        if not from_fork_point:
+        if not from_fork_point or (repository.shallow and not start):
             raise KnockonError(
                 f"{old.label} is not on the first-parent chain of {new[:10]}",
                 git.DEEPEN
@@ -46,7 +54,7 @@ def walk(
         # When new is behind old, the whole difference is put down to new itself.
         commits = commits or _log(repository, "-1", new)[0]
     ids = [commit.sha for commit in commits]
-    changes = _changes(repository, old.commit, ids)
+    changes = changes_along(repository, [old.commit, *ids])
     git.fetch_missing(
         repository,
         ids,
@@ -58,7 +66,7 @@ def walk(
     cursor = _Cursor(repository, old, entries_of(repository, old.commit, cache))
     steps = []
     for commit in commits:
-        changed = cursor.advance(changes.get(commit.sha, []))
+        changed = cursor.advance(changes[commit.sha])
         steps.append(Step(commit, changed, cursor.version(tags.get(commit.sha, ()))))
     return steps
 
@@ -68,17 +76,6 @@ def pull_request_of(subject: str) -> int | None:
     numbers = re.findall(r"^Merge pull request #(\d{1,9})\b", subject)
     numbers = numbers or re.findall(r"\(#(\d{1,9})\)", subject)
     return int(numbers[-1]) if numbers else None
-
-
-class _Change(NamedTuple):
-    old_mode: str
-    mode: str
-    blob: str
-    path: str
-
-
-_ABSENT = "000000"
-_RECORD = re.compile(r":(\d+) (\d+) \w+ (\w+) \w+\0([^\0]+)\0|([0-9a-f]+)\0")
 
 
 def _first_parents(repository: git.Repository, old: str, new: str) -> tuple[list[Commit], str]:
@@ -100,21 +97,6 @@ def _log(repository: git.Repository, *range_: str) -> tuple[list[Commit], str]:
     return commits, records[0][1].partition(" ")[0] if records else ""
 
 
-def _changes(repository: git.Repository, old: str, ids: list[str]) -> dict[str, list[_Change]]:
-    """What each commit changes against the one before it in the list, the first against `old`."""
-    pairs = "".join(f"{id_} {before}\n" for id_, before in zip(ids, [old, *ids], strict=False))
-    options = ["--stdin", "-r", "-z", "--raw", "--no-abbrev", "--no-renames"]
-    output = git.run(repository, "diff-tree", *options, "--ignore-submodules=none", stdin=pairs)
-    changes: dict[str, list[_Change]] = {}
-    current: list[_Change] = []
-    for old_mode, mode, blob, path, commit in _RECORD.findall(decode(output)):
-        if commit:
-            current = changes[commit] = []
-        elif path.startswith(repository.prefix):
-            current.append(_Change(old_mode, mode, blob, path[len(repository.prefix) :]))
-    return changes
-
-
 class _Cursor:
     """One snapshot that moves from commit to commit, at the cost of what each one changes."""
 
@@ -123,17 +105,15 @@ class _Cursor:
     def __init__(self, repository: git.Repository, start: Manifest, entries: Entries) -> None:
         self._repository = repository
         self._packages = start.packages
-        self._entries = Entries(*map(dict, entries))
+        self._entries = entries.copy()
         self._modules = dict(start.modules)
         self._survey()
 
-    def advance(self, changes: list[_Change]) -> dict[str, Entry | None]:
+    def advance(self, changes: list[Change]) -> dict[str, Entry | None]:
         touched: set[str] = set()
         is_local = True
         for change in changes:
-            self._entries.of_mode(change.old_mode).pop(change.path, None)
-            if change.mode != _ABSENT:
-                self._entries.of_mode(change.mode)[change.path] = change.blob
+            self._entries.apply(change)
             is_local = is_local and self._apply(change, touched)
         if is_local and any(change.path in METADATA_FILES for change in changes):
             before, self._project = self._project, project_of(self._listing)
@@ -178,7 +158,7 @@ class _Cursor:
     def _roots_with(self, paths: list[str], package: str) -> list[str]:
         return [root for root in self._roots if locate(paths, (root,), package)[1]]
 
-    def _apply(self, change: _Change, touched: set[str]) -> bool:
+    def _apply(self, change: Change, touched: set[str]) -> bool:
         """Apply a change that cannot move a package. False if this one might."""
         path = change.path
         if {change.old_mode, change.mode} & {LINK, SUBMODULE}:
@@ -187,11 +167,11 @@ class _Cursor:
             return False
         if not matters(path):
             return True
-        if change.mode == _ABSENT:
+        if change.mode == ABSENT:
             del self._files[path]
         else:
             self._files[path] = change.blob
-        is_edit = _ABSENT not in (change.old_mode, change.mode)
+        is_edit = ABSENT not in (change.old_mode, change.mode)
         for root in self._roots:
             module = module_at(path[len(root) :]) if path.startswith(root) else None
             package = next((p for p in self._packages if module and is_within(module, p)), None)
@@ -202,7 +182,7 @@ class _Cursor:
                 continue
             if self._root_of.get(package) != root or module == package:
                 return False
-            if change.mode == _ABSENT:
+            if change.mode == ABSENT:
                 self._claims[module].remove(path)
             else:
                 self._claims.setdefault(module, []).append(path)

@@ -1,7 +1,9 @@
 """What every kind of source comes down to: the files that matter, with links followed."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import Literal, NamedTuple
 
 from pipeline.errors import KnockonError
@@ -12,9 +14,10 @@ from stages.verify.metadata import METADATA_FILES
 
 Gap = Literal["submodule", "link", "unreadable"]
 
-CONFIG_FILES = ("knockon.toml", "pyproject.toml")
-MODULE_SUFFIXES = (".py", ".pyi", ".pyx", ".so", ".pyd")
+_TOP_FILES = frozenset((*METADATA_FILES, "knockon.toml"))
+_SUFFIXES = (".py", ".pyi", ".pyx", ".so", ".pyd", "/pyproject.toml", "/setup.cfg")
 MAX_FILES = 200_000
+MAX_SOURCE_BYTES = 512 * 2**20  # of all the files of a folder or archive that are kept
 
 
 class Tree(NamedTuple):
@@ -33,7 +36,7 @@ class Followed(NamedTuple):
 
 
 def matters(path: str) -> bool:
-    return path.endswith(MODULE_SUFFIXES) or path in METADATA_FILES or path in CONFIG_FILES
+    return path.endswith(_SUFFIXES) or path in _TOP_FILES
 
 
 def may_be_package(path: str) -> bool:
@@ -51,11 +54,13 @@ def follow_links(
     targets = []
     pending: list[tuple[str, str, tuple[str, ...]]] = [(link, link, ()) for link in links]
     work = 0
+    real_path = cache(lambda link: _real_path(link, links, target_of))
+    sorted_files, sorted_links = (sorted(files), sorted(links)) if links else ([], [])
     while pending:
         seen_as, link, through = pending.pop()
         if not (matters(seen_as) or may_be_package(seen_as)):
             continue
-        real = _real_path(link, links, target_of)
+        real = real_path(link)
         if real is not None:
             targets.append(real)
         if real in files:
@@ -65,19 +70,24 @@ def follow_links(
         folder = f"{real}/" if real else ""
         if real is not None and (link.startswith(folder) or link in through):
             continue  # a loop adds no code
-        inside = [path for path in files if path.startswith(folder)] if real else []
-        nested = [path for path in links if path.startswith(folder)] if real else []
+        inside = _below(sorted_files, real) if real else []
+        nested = _below(sorted_links, real) if real else []
         if not inside and not nested:
             gaps[seen_as if matters(seen_as) else f"{seen_as}/__init__.py"] = "link"
         aliases |= {f"{seen_as}/{path[len(folder) :]}": path for path in inside if matters(path)}
         pending += [(f"{seen_as}/{path[len(folder) :]}", path, (*through, link)) for path in nested]
-        work += len(inside) + len(nested)
+        work += len(inside) + len(nested) * (1 + len(through))
         if work > MAX_FILES:
             raise KnockonError(
-                f"symbolic links such as {link} lead to more than {MAX_FILES:,} files",
+                f"symbolic links such as {link} lead to too many files",
                 "Remove the links, or give a subfolder without them.",
             )
-    return Followed(aliases, gaps, tuple(targets))
+    return Followed(aliases, gaps, tuple(sorted(set(targets))))
+
+
+def _below(ordered: list[str], folder: str) -> list[str]:
+    # "0" is the character after "/".
+    return ordered[bisect_left(ordered, f"{folder}/") : bisect_left(ordered, f"{folder}0")]
 
 
 def _real_path(path: str, links: Collection[str], target_of: Callable[[str], str]) -> str | None:

@@ -34,7 +34,7 @@ __all__ = [
 def verify_upstream(
     listings: Sequence[Listing], named: tuple[str, ...] = ()
 ) -> tuple[Manifest, ...] | Refusal:
-    """A manifest for each listing. All get the same packages, so a removed one is missed."""
+    """A manifest for each listing. All get the same packages, so a removal shows."""
     packages = named
     if not named:
         detected = [detect(listing, "--package") for listing in listings]
@@ -46,9 +46,10 @@ def verify_upstream(
         if not any(_has(manifest, package) for manifest in manifests):
             return not_found(listings[-1], package, "--package")
     for listing, manifest in zip(listings, manifests, strict=True):
+        if manifest.modules:
+            continue
         # Only new may lack them all, and only for a rename: else it is the wrong folder.
-        may_lack = listing is listings[-1] and has_other_packages(listing, packages[0])
-        if not manifest.modules and not may_lack:
+        if listing is not listings[-1] or not has_other_packages(listing, packages[0]):
             return not_found(listing, packages[0], "--package")
     return manifests
 

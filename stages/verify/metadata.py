@@ -158,11 +158,11 @@ def _setup_cfg(text: str) -> Project:
 
 
 def _setup_py(text: str) -> Project:
-    """Literal keywords that follow the last `setup(`, up to any nested call's own."""
+    """Literal keywords that follow the last `setup(`, without those of nested calls."""
     calls = list(re.finditer(r"\bsetup\(", text))
     call = text[calls[-1].end() :] if calls else ""
-    while (flat := re.sub(r"\([^()]*\)", "…", call[:20_000])) != call:
-        call = flat
+    for _ in range(8):
+        call = re.sub(r"\([^()]*\)", "…", call)
 
     def keyword(name: str) -> str | None:
         match = re.search(rf"""\b{name} *= *(["'])([^"'\n]+)\1\s*[,)]""", call)

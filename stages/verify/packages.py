@@ -20,6 +20,12 @@ def detect(listing: Listing, flag: str, taken: tuple[str, ...] = ()) -> tuple[st
             f"{listing.label} holds only upstream's own package: {', '.join(_names(everything))}",
             "Name the project that depends on it with --downstream.",
         )
+    if not found and (projects := _subprojects(listing)):
+        return Refusal(
+            f"{listing.label} has no package at its root, but holds projects: "
+            + ", ".join(projects[:20]),
+            "Give the folder of one of them.",
+        )
     if not found:
         return Refusal(
             f"found no Python package in {listing.label}",
@@ -63,6 +69,8 @@ def has_other_packages(listing: Listing, package: str) -> bool:
 
 _REGULAR, _NESTED, _BARE_FOLDER, _MODULE = range(4)
 
+_BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
+_CONTAINERS = ("src", "lib", "libs", "python", "packages", "projects", "backend", "source")
 _NOT_SHIPPED = re.compile(
     r"(unit_?|integration_|e2e_)?tests?|testing|test_\w+|\w+_tests?|e2e|docs?|docs_src"
     r"|documentation|examples?|samples?|demos?|tutorials?|notebooks|bench(es|marks?)?|asv_bench"
@@ -124,7 +132,18 @@ def _below(
             if path not in inits:
                 child = path[len(folder) :].partition("/")[0].partition(".")[0]
                 children.setdefault(f"{package}.{child}", []).append(path)
-        if inits and not (children and all(_marks_namespace(listing, path) for path in inits)):
+        # A project called `a-b` whose a/ holds only b/ is the package `a.b`.
+        name = f"{canonical(project.name or '')}_"
+        leads_on = all(name.startswith(f"{canonical(child)}_") for child in children)
+        is_namespace = children and all(_marks_namespace(listing, i, leads_on) for i in inits)
+        if (
+            not inits
+            and inside
+            and not listing.is_wheel
+            and _is_container(listing, project, folder)
+        ):
+            continue
+        if inits and not is_namespace:
             found.append(_Candidate(package, root, _NESTED if "." in package else _REGULAR))
         elif len(inside) < len(paths):
             found.append(_Candidate(package, root, _MODULE))
@@ -137,13 +156,26 @@ def _below(
     return found
 
 
-def _marks_namespace(listing: Listing, path: str) -> bool:
-    """Whether an `__init__` only declares a namespace: pkgutil style, or an empty stub."""
+def _is_container(listing: Listing, project: Project, folder: str) -> bool:
+    """Whether a folder holds projects. Taken for a namespace, it would misname their packages."""
+    name = folder.split("/")[-2]
+    if name in _CONTAINERS and name not in canonical(project.name or "").split("_"):
+        return True
+    return any(f"{folder}{file}" in listing.files for file in _BUILD_FILES)
+
+
+def _subprojects(listing: Listing) -> list[str]:
+    parts = (path.rpartition("/") for path in listing.files)
+    return sorted({folder for folder, _, name in parts if folder and name in _BUILD_FILES})
+
+
+def _marks_namespace(listing: Listing, path: str, if_empty: bool) -> bool:
+    """Whether an `__init__` only declares a namespace: in pkgutil style, or by being empty."""
     if not path.endswith((".py", ".pyi")):
         return False
     source = listing.content(path)
-    if path.endswith(".pyi"):
-        return not re.search(rb"(?m)^[ \t]*[^#\s]", source)
+    if not re.search(rb"(?m)^[ \t]*[^#\s]", source):
+        return if_empty or path.endswith(".pyi")
     if b"extend_path" not in source and b"declare_namespace" not in source:
         return False
     code = rb"(?m)^[ \t]*(def |class |(from|import) (?!pkgutil|pkg_resources)|(?!__path__)\w+ *=)"

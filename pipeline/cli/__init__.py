@@ -16,7 +16,6 @@ PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE ended
 
 
 def main() -> NoReturn:
-    code = NO_ANALYSIS
     try:
         signals.install()
         code = run(sys.argv[1:])
@@ -24,9 +23,10 @@ def main() -> NoReturn:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             with suppress(OSError, ValueError):
                 stream.flush()
-    finally:
         # Taking a heap of facts apart object by object would cost a good part of the run.
         os._exit(signals.exit_code() or code)
+    finally:
+        os._exit(signals.exit_code() or NO_ANALYSIS)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -46,9 +46,7 @@ def emit(text: str | bytes) -> None:
 
 def say(text: str) -> None:
     """Write lines to stderr, with what a terminal or a CI runner would act on spelt out."""
-    from pipeline.reports.escape import plain
-
-    lines = [plain(line.removesuffix("\r"), limit=10_000) for line in text.split("\n")]
+    lines = [_inert(line.removesuffix("\r")) for line in text.split("\n")]
     # A line break in a path or a revision must not start a workflow command.
     lines = [
         line.replace("::", ":\\x3a", 1) if line.lstrip()[:2] == "::" else line for line in lines
@@ -96,6 +94,14 @@ def clear_progress() -> None:
     bar, _bar = _bar, None
     if bar is not None:
         bar.stop()
+
+
+def _inert(line: str) -> str:
+    try:
+        from pipeline.reports.escape import plain
+    except ImportError:  # a broken installation must still be able to say so
+        return line.encode("unicode_escape").decode("ascii")
+    return plain(line, limit=10_000)
 
 
 def _new_bar(color: bool) -> "Progress":

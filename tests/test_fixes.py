@@ -32,7 +32,7 @@ IMPORTS = {
     ),
     "a hanging last name": (
         "from up.a import (stay,\n                  «Name»)\n",
-        "from up.a import (stay)\nfrom up.b import Name\n",
+        "from up.a import stay\nfrom up.b import Name\n",
         IMPORT,
     ),
     "indented by a tab": (
@@ -281,7 +281,7 @@ def _layout(random, shared):
         c if to == "up.a" else f"«{c}»" for c, to in zip(clauses, origins.values(), strict=True)
     ]
     names = ",".join(gap() + clause + random.choice(["", "", gap()]) for clause in clauses)
-    names = f"({names}{random.choice(['', ',' + gap()])})" if bracketed else names
+    names = f"({names}{random.choice(['', ',' + gap()])})" if bracketed else names.rstrip(" \\\n")
     before = random.choice(["", "if x:\n  ", *(["x; ", "if x: "] if shared else [])])
     after = random.choice(["", "\n", " # end\n", *([" ;\n", "; y\n"] if shared else [])])
     return f"{before}from up.a import {names}{after}", origins

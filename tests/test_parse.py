@@ -172,7 +172,8 @@ def test_lowering_leaves_old_grammar_as_it_is():
     for seed in SEEDS:
         source = program(seed, (3, 11))
         lowered, native = parse_lowered(source), parse(source.encode())
-        assert ast.dump(lowered) == ast.dump(native), seed
+        padding = ", Constant(value='')"  # early 3.12 ends a format spec with it
+        assert ast.dump(lowered).replace(padding, "") == ast.dump(native).replace(padding, ""), seed
 
 
 def test_damaged_programs_are_read_or_refused():

@@ -154,6 +154,10 @@ def _take_out(rewrite: Rewrite) -> tuple[cst.Import | cst.ImportFrom | None, lis
         kept = _without(kept, at)
         lost = list((Counter(had) - Counter(_comments(kept) if kept else ())).elements())
         leaving.insert(0, _Leaving(rewrite.moved[at], rewrite.fallbacks.get(at), lost))
+    if leaving and isinstance(kept, cst.ImportFrom) and not re.search(r"[,\n]", _code(kept)):
+        kept = kept.with_changes(  # one name on one line needs no parentheses
+            lpar=None, rpar=None, whitespace_after_import=cst.SimpleWhitespace(" ")
+        )
     return kept, leaving
 
 

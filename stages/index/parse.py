@@ -50,6 +50,9 @@ def _parse(source: bytes) -> ast.Module:
             raise ParseFailure("a null byte (binary, or saved as UTF-16?)", line) from None
         try:
             text = decode(source)
+        except UnicodeDecodeError as bad:
+            line = bad.object.count(b"\n", 0, bad.start) + 1
+            raise ParseFailure(f"a byte that is not valid {bad.encoding}", line) from None
         except (LookupError, ValueError):
             raise error from None
     else:

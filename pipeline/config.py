@@ -163,7 +163,8 @@ def _checked(document: Any) -> dict[str, Any]:
         )
     if version != FORMAT:
         raise KnockonError(f"format: {version!r} is not a format", f"Write `format = {FORMAT}`.")
-    table = _table(document, Config.__struct_encode_fields__, "") | {"format": FORMAT}
+    table = _table(document, Config.__struct_encode_fields__, "")
+    table["format"] = FORMAT
     for key in ("package", "downstream-package", "exclude", "predicates", "ignore"):
         if isinstance(table.get(key), str | dict):
             table[key] = [table[key]]

@@ -91,6 +91,10 @@ _DAMAGED = (
 )
 
 
+def _too_many() -> _Limit:
+    return _Limit(f"it has more than {MAX_FILES:,} members")
+
+
 def _collect(members: Iterator[_Member]) -> tuple[dict[str, bytes], dict[str, str]]:
     """The bytes of the files that need reading, no bytes for the others, and the links."""
     contents: dict[str, bytes] = {}
@@ -98,7 +102,7 @@ def _collect(members: Iterator[_Member]) -> tuple[dict[str, bytes], dict[str, st
     total = 0
     for count, member in enumerate(members, 1):
         if count > MAX_FILES:
-            raise _Limit(f"it has more than {MAX_FILES:,} members")
+            raise _too_many()
         path = _clean(member.path)
         base = path.rpartition("/")[2]
         needed = member.kind == "link" or (
@@ -147,6 +151,8 @@ def _zip_members(file: IO[bytes]) -> Iterator[_Member]:
             return member.read(info.file_size + 1)
 
     with zipfile.ZipFile(file) as archive:
+        if len(archive.infolist()) > MAX_FILES:
+            raise _too_many()
         # zipfile checks neither the count nor the names of its directory, and damage there
         # would read as removed modules.
         file.seek(max(0, file.seek(0, os.SEEK_END) - 2**17))

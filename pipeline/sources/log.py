@@ -24,7 +24,7 @@ from stages.model.manifest import Entry, Manifest
 from stages.model.report import Commit
 from stages.verify import version_of
 from stages.verify.metadata import METADATA_FILES, Project, project_of
-from stages.verify.modules import Claims, entry_of, is_within, locate, module_at, roots_of
+from stages.verify.modules import Claims, entry_of, is_within, locate, module_at, paths_of, roots_of
 
 
 class Step(Struct, frozen=True):
@@ -148,7 +148,7 @@ class _Cursor:
         self._roots = roots_of(self._project)
         self._root_of: dict[str, str] = {}
         self._claims: Claims = {}
-        paths = [*self._files, *self._listing.opaque]
+        paths = paths_of(self._listing)
         for package in self._packages:
             root, claims = locate(paths, self._roots, package)
             if package in claims or len(self._roots_with(paths, package)) == 1:

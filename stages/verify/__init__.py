@@ -15,7 +15,7 @@ from stages.verify.metadata import (
     project_of,
     tagged_version,
 )
-from stages.verify.modules import entry_of, is_within, locate, roots_of
+from stages.verify.modules import entry_of, is_within, locate, paths_of, roots_of
 from stages.verify.packages import detect, has_other_packages, not_found
 
 __all__ = [
@@ -82,7 +82,7 @@ def manifest_of(
     listing: Listing, packages: tuple[str, ...], exclude: tuple[str, ...] = ()
 ) -> Manifest:
     project = project_of(listing)
-    paths = [*listing.files, *listing.opaque]
+    paths = paths_of(listing)
     modules: dict[str, Entry] = {}
     for package in packages:
         for module, claims in locate(paths, roots_of(project), package)[1].items():
@@ -130,7 +130,7 @@ def share_namespaces(side: Sequence[Manifest], others: Sequence[Manifest]) -> li
 
 
 def holds(listing: Listing, package: str) -> bool:
-    return bool(locate(listing.files, roots_of(project_of(listing)), package)[1])
+    return bool(locate(paths_of(listing), roots_of(project_of(listing)), package)[1])
 
 
 def is_excluded(path: str, patterns: tuple[str, ...]) -> bool:
@@ -145,7 +145,11 @@ def is_excluded(path: str, patterns: tuple[str, ...]) -> bool:
 
 def _outermost(packages: tuple[str, ...]) -> tuple[str, ...]:
     names = set(packages)
-    return tuple(sorted(name for name in names if not any(name.startswith(f"{o}.") for o in names)))
+    return tuple(sorted(name for name in names if not names.intersection(_parents(name))))
+
+
+def _parents(name: str) -> list[str]:
+    return [name[:index] for index, character in enumerate(name) if character == "."]
 
 
 def _has(manifest: Manifest, package: str) -> bool:

@@ -1,10 +1,12 @@
 """From paths to modules: which file is which module, and which of several files counts."""
 
 import re
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Mapping
 from functools import lru_cache
 
 from stages.model.manifest import Entry
+from stages.verify.listing import Listing
 from stages.verify.metadata import Project
 
 Claims = dict[str, list[str]]  # module -> the paths that could be it
@@ -26,17 +28,19 @@ def is_within(module: str, package: str) -> bool:
     return module == package or module.startswith(f"{package}.")
 
 
-def locate(paths: Iterable[str], roots: tuple[str, ...], package: str) -> tuple[str, Claims]:
-    """The one root that supplies `package`, and its files. No files: it is not there."""
-    stem = package.replace(".", "/")
-    starts = tuple(f"{root}{stem}{end}" for root in roots for end in "/.")
-    near = [path for path in paths if path.startswith(starts)]
+def paths_of(listing: Listing) -> list[str]:
+    return sorted([*listing.files, *listing.opaque])
+
+
+def locate(paths: list[str], roots: tuple[str, ...], package: str) -> tuple[str, Claims]:
+    """The one root that supplies `package`, and its files. `paths` is from `paths_of`."""
     found = []
     for root in roots:
         claims: Claims = {}
-        here = (f"{root}{stem}/", f"{root}{stem}.")
-        for path in near:
-            if path.startswith(here) and (module := module_at(path[len(root) :])):
+        stem = root + package.replace(".", "/")
+        # ".", "/" and "0" are neighbours, so this takes `stem.*` and `stem/*`.
+        for path in paths[bisect_left(paths, f"{stem}.") : bisect_left(paths, f"{stem}0")]:
+            if module := module_at(path[len(root) :]):
                 claims.setdefault(module, []).append(path)
         if claims:
             found.append((root, claims))

@@ -69,6 +69,7 @@ def has_other_packages(listing: Listing, package: str) -> bool:
 
 _REGULAR, _NESTED, _BARE_FOLDER, _MODULE = range(4)
 
+_MAX_NAMESPACE_DEPTH = 8
 _BUILD_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _CONTAINERS = ("src", "lib", "libs", "python", "packages", "projects", "backend", "source")
 _NOT_SHIPPED = re.compile(
@@ -151,6 +152,8 @@ def _below(
             canonical, children
         ):
             found.append(_Candidate(package, root, _NESTED if inits else _BARE_FOLDER))
+        elif package.count(".") >= _MAX_NAMESPACE_DEPTH:
+            found.append(_Candidate(package, root, _BARE_FOLDER))
         else:
             pending += children.items()
     return found

@@ -30,6 +30,8 @@ _CONNECT_SECONDS = 3
 _FIRST_WORKER_SECONDS = 3
 _ANSWER_SECONDS = 60  # a scheduler that is silent for so long is lost
 _RESTART_SECONDS = 15  # a nanny needs a while to replace a worker
+_ATTEMPTS = 3
+_LOOK_AT_LOGS = "Look at the workers' logs. If memory is short, raise their --memory-limit."
 
 
 class Cluster:
@@ -51,22 +53,16 @@ class Cluster:
         results = {key: graph[key](()) for key in wanted if isinstance(graph[key], DataNode)}
         for key in results:
             done(key)
-        futures: dict[Key, Any] = {}
         try:
-            self._mend_lanes(self._check_workers(_RESTART_SECONDS))
-            with self._talking():
-                futures = self._submit(graph, [key for key in wanted if key not in results])
-            for key, result in self._collect(futures):
-                results[key] = result
-                futures.pop(key).release()
-                done(key)
+            for _ in range(_ATTEMPTS):
+                self._attempt(graph, [key for key in wanted if key not in results], results, done)
+                if all(key in results for key in wanted):
+                    return [results[key] for key in wanted]
+            raise KnockonError(f"all the cluster's workers died {_ATTEMPTS} times", _LOOK_AT_LOGS)
         finally:
-            for future in futures.values():
-                future.release()  # the scheduler cancels what no one waits for
             self._ledger.end_run()
             for stale in self._ledger.evict():
                 self._parcels.pop(stale, None)
-        return [results[key] for key in wanted]
 
     def broadcast(self, function: Callable[..., object], *args: object) -> None:
         if self._client.status != "running":
@@ -85,8 +81,25 @@ class Cluster:
         self._ledger = wire.Ledger()
         self._cleanup.close()
 
+    def _attempt(
+        self, graph: Graph, wanted: list[Key], results: dict[Key, Any], done: Callable[[Key], None]
+    ) -> None:
+        self._mend_lanes(self._check_workers(_RESTART_SECONDS))
+        with self._talking():
+            futures = self._submit(graph, wanted)
+        aimed = {f.key: self._lanes[k[1] % self.workers] for k, f in futures.items() if k[1] >= 0}
+        # Only the wanted are held, so that the cluster frees other results as it goes.
+        futures = {key: futures[key] for key in wanted}
+        try:
+            for key, result in self._collect(futures, aimed):
+                results[key] = result
+                futures.pop(key).release()
+                done(key)
+        finally:
+            for future in futures.values():
+                future.release()  # the scheduler cancels what no one waits for
+
     def _submit(self, graph: Graph, wanted: Sequence[Key]) -> dict[Key, Any]:
-        """Futures for `wanted` alone, so that the cluster frees other results as it goes."""
         # distributed answers a key that it has seen with the old result, whatever the arguments.
         run = uuid.uuid4().hex
         # Found by name on the worker, since the scheduler unpickles whatever is in the graph.
@@ -110,7 +123,7 @@ class Cluster:
                 priority=-places[key],
                 **(aim if lane >= 0 else {}),
             )
-        return {key: futures[key] for key in wanted}
+        return futures
 
     def _pack(self, value: object, run: str) -> tuple[bytes, dict[str, Any]]:
         """Each parcel is a task of its own: sent once, and made again if its worker dies."""
@@ -128,8 +141,8 @@ class Cluster:
 
         return wire.dumps(value, set_aside), used
 
-    def _collect(self, futures: dict[Key, Any]) -> Iterator[tuple[Key, Any]]:
-        """Results as they come. distributed itself would wait for ever with no worker."""
+    def _collect(self, futures: dict[Key, Any], aimed: dict[Key, str]) -> Iterator[tuple[Key, Any]]:
+        """Results as they come, until all have or the rest never will."""
 
         async def fetch(future: Any) -> Any:
             return await self._client.gather(future, asynchronous=True)
@@ -138,8 +151,8 @@ class Cluster:
         pending = {asyncio.run_coroutine_threadsafe(fetch(f), loop): k for k, f in futures.items()}
         while pending:
             ended = wait(pending, timeout=0.5, return_when=FIRST_COMPLETED).done
-            if not ended:
-                self._check_workers(_RESTART_SECONDS)
+            if not ended and self._is_stranded(aimed):
+                return
             for each in ended:
                 key = pending.pop(each)
                 if futures[key].status == "error":
@@ -148,11 +161,19 @@ class Cluster:
                     data = each.result()
                 yield key, pickle.loads(data)
 
+    def _is_stranded(self, aimed: dict[Key, str]) -> bool:
+        """After a moment with no worker, distributed keeps a task for its dead one for ever."""
+        live = self._check_workers(_RESTART_SECONDS)
+        orphans = [key for key, address in aimed.items() if address not in live]
+        with self._talking():
+            states = self._ask_scheduler("get_task_status", keys=orphans) if orphans else {}
+        return "no-worker" in states.values()
+
     def _failure(self, error: BaseException) -> BaseException:
         if isinstance(error, distributed.KilledWorker):
             return KnockonError(
                 f"{error.allowed_failures + 1} of the cluster's workers died on one task",
-                "Look at the workers' logs. If memory is short, raise their --memory-limit.",
+                _LOOK_AT_LOGS,
             )
         if isinstance(error, ImportError | AttributeError):
             self._check_workers(_RESTART_SECONDS)  # a newcomer may have no knockon

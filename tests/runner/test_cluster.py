@@ -15,7 +15,7 @@ from pipeline.schedulers import cluster as cluster_module
 from pipeline.schedulers import open_scheduler
 from tests.runner import jobs
 from tests.runner.clusters import NO_KNOCKON, DaskCluster
-from tests.runner.support import environment, knockon, run, until
+from tests.runner.support import environment, knockon, run, task_graph, until
 
 OTHER_CODE = "import pipeline.version as v; v.code_digest = lambda: 'f' * 32\n"
 OTHER_PYTHON = "import pipeline.version as v; v.PYTHON = '3.9'\n"
@@ -111,6 +111,19 @@ def test_deaths_of_a_worker_of_all_workers_and_of_the_scheduler(empty, tmp_path,
         run(scheduler, Task(("hang", -1), jobs.hang, hung))
     killer.join()
     scheduler.broadcast(jobs.remember, "nobody")
+    scheduler.close()
+
+
+def test_a_task_goes_to_the_replacement_of_the_only_worker(empty, tmp_path):
+    empty.add_workers("only")
+    scheduler = open_scheduler(empty.address, None)
+    died = tmp_path / "died"
+    nanny = threading.Thread(target=lambda: until(died.exists) and empty.add_workers("replacement"))
+    nanny.start()
+    dies = Task(("dies", 0), jobs.die_once, died, 5)
+    after = Task(("after", -1), jobs.add, TaskRef(dies.key), 1)
+    assert scheduler.run(task_graph(dies, after), [after.key], lambda key: None) == [6]
+    nanny.join()
     scheduler.close()
 
 

@@ -1,0 +1,319 @@
+"""What a function's body adds to its module's interface, from a walk over its statements.
+
+The walk ignores order: a local stands for all that is ever assigned to it.
+"""
+
+import ast
+import re
+from collections.abc import Callable
+from typing import Any
+
+from stages.index.syntax import (
+    FunctionNode,
+    bound_by,
+    imports,
+    is_name,
+    last_name,
+    mangled,
+    statements,
+    text_of,
+)
+from stages.index.trees import Trees, unpacked
+from stages.model.expr import NONE, Call, Expr, Lit, Op, Param
+from stages.model.facts import Forward, Returns, Touches
+from stages.model.library import ATTRIBUTE_SETTERS, PROBE_WORDS
+
+MAX_CANDIDATES = 8
+MAX_INLINED = 24  # locals expanded in one expression
+
+_SELF_LOAD = re.compile(rb"#[^\n]*|self\.(\w+)\b(?!\s*(?::[^=\n]+)?=[^=])")
+_SELF_PROBE = re.compile(rb"hasattr\(\s*self,\s*['\"](\w+)")
+_FLAG_HINT = re.compile(rb"ersion|VERSION|hasattr|find_spec|signature")  # it may store a guard
+_SUPER = re.compile(rb"super\([\w, ]*\)\s*\.(\w+)")
+
+
+class FunctionBody:
+    def __init__(
+        self,
+        node: FunctionNode,
+        name: str,
+        text: bytes,
+        outer: Callable[[str], Expr],
+        owner: str,
+        receiver: str,
+    ) -> None:
+        self.node = node
+        self.text = text
+        self.trees = Trees(self.name, owner, brief=not _FLAG_HINT.search(text))
+        self.definitions: list[FunctionNode | ast.ClassDef] = []
+        self.globals: list[str] = []
+        self.sets_any_attribute = False
+        self._qualified = name
+        self._outer = outer
+        self._receiver = receiver
+        self._locals: dict[str, list[Any]] = {}  # `ast` values and finished expressions
+        self._declared: dict[str, ast.expr] = {}
+        self._stores: list[tuple[str, Any, ast.expr | None, bool]] = []
+        self._returns: list[ast.expr | None] = []
+        self._delegates: list[ast.expr] = []
+        self._open: set[str] = set()
+        self._budget = MAX_INLINED
+        args = node.args
+        for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg):
+            if arg:
+                self._locals[arg.arg] = [Param(name, arg.arg)]
+        for statement in statements(node.body):
+            self._visit(statement)
+        self._yields = self._find_yields() if b"yield" in text else []
+
+    @property
+    def is_generator(self) -> bool:
+        return bool(self._yields)
+
+    def define(self, name: str, value: Expr) -> None:
+        self._locals.setdefault(name, []).append(value)
+
+    def name(self, name: str) -> Expr:
+        if name == "super" and self._receiver:
+            return Op("super", (Param(self._qualified, self._receiver),))
+        if name not in self._locals or name in self.globals:
+            return self._outer(name)
+        return self.assigned(name)
+
+    def assigned(self, name: str) -> Expr:
+        candidates = self._locals.get(name, ())
+        if len(candidates) == 1 and isinstance(candidates[0], Param):
+            return candidates[0]
+        if not self._open:
+            self._budget = MAX_INLINED
+        self._budget -= 1
+        if name in self._open or self._budget < 0 or len(candidates) > MAX_CANDIDATES:
+            return None
+        self._open.add(name)
+        values = tuple(dict.fromkeys([self._convert(candidate) for candidate in candidates]))
+        value = values[0] if len(values) == 1 else Op("either", values)
+        if isinstance(value, Op) and value.op in ("list", "dict", "set"):
+            value = Op("mutated", (value,))
+        if name in self._declared:
+            value = Op("typed", (self.trees.annotation(self._declared[name]), value))
+        self._open.discard(name)
+        return value
+
+    def stores(self) -> list[tuple[str, Expr, bool]]:
+        """Each attribute that it sets on its receiver, its value, and whether on the class."""
+        found = []
+        for attribute, source, annotation, shared in self._stores:
+            value = self._convert(source)
+            if annotation:
+                value = Op("typed", (self.trees.annotation(annotation), value))
+            found.append((attribute, value, shared))
+        return found
+
+    def returns(self) -> Returns:
+        values = [self.trees.tree(v) if v else NONE for v in self._returns[: 2 * MAX_CANDIDATES]]
+        if not values and not self._is_stub():
+            values.append(NONE)
+        yields = [self._yielded(node) for node in self._yields[:MAX_CANDIDATES]]
+        short = len(self.text) < 3000 and bool(self._returns)
+        probes = short and any(word in self.text for word in PROBE_WORDS)
+        return Returns(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(yields)), probes)
+
+    def touches(self) -> Touches:
+        loads = set(_SELF_LOAD.findall(self.text))
+        loads.discard(b"")
+        if b"hasattr" in self.text:
+            loads.difference_update(_SELF_PROBE.findall(self.text))
+        supers = _SUPER.findall(self.text) if b"super" in self.text else ()
+        return Touches(
+            tuple(sorted({store[0] for store in self._stores})),
+            tuple(sorted([name.decode() for name in loads])),
+            tuple(sorted({name.decode() for name in supers})),
+            tuple([self.trees.tree(callee) for callee in self._delegates]),
+        )
+
+    def forward(self) -> Forward | None:
+        args, kwargs = self.node.args.vararg, self.node.args.kwarg
+        star, double = args.arg if args else "", kwargs.arg if kwargs else ""
+        if not any(name and self.text.count(name.encode()) > 1 for name in (star, double)):
+            return None
+        if any(name and len(self._locals[name]) > 1 for name in (star, double)):
+            return None
+        calls: list[ast.Call] = []
+        taken: list[str | None] = []
+        given: list[str | None] = []
+        for node in ast.walk(self.node):
+            if isinstance(node, ast.Call):
+                if _passes(node, star, double) != (False, False):
+                    calls.append(node)
+                elif isinstance(node.func, ast.Attribute) and is_name(node.func.value, double):
+                    _key_edits(node, node.func.attr, taken, given)
+                elif last_name(node) not in ("len", "bool") and any(
+                    is_name(arg, double) for arg in (*node.args, *(k.value for k in node.keywords))
+                ):
+                    taken.append(None)  # the callee may take any key out
+            elif isinstance(node, ast.Subscript) and is_name(node.value, double):
+                if not isinstance(node.ctx, ast.Load):
+                    (taken if isinstance(node.ctx, ast.Del) else given).append(text_of(node.slice))
+        if len(calls) != 1 or None in taken or None in given:
+            return None
+        call = calls[0]
+        passes_args, passes_kwargs = _passes(call, star, double)
+        fixed = call.args[:-1] if passes_args else call.args
+        keywords = [k.arg or "" for k in call.keywords if k.arg or not is_name(k.value, double)]
+        if "" in keywords or any(isinstance(arg, ast.Starred) for arg in fixed):
+            return None
+        bare = Call(
+            self.trees.tree(call.func), (None,) * len(fixed), tuple((k, None) for k in keywords)
+        )
+        return Forward(bare, passes_args, passes_kwargs, _keys(taken), _keys(given))
+
+    def _visit(self, node: ast.AST) -> None:
+        match node:
+            case ast.Assign():
+                for target in node.targets:
+                    self._assign(target, node.value)
+            case ast.If() | ast.Assert() | ast.Raise():
+                pass
+            case ast.Expr():
+                if type(node.value) is ast.Call:
+                    self._call(node.value)
+            case ast.Return():
+                self._returns.append(node.value)
+                if type(node.value) is ast.Call:
+                    self._call(node.value)
+            case ast.AnnAssign():
+                if isinstance(node.target, ast.Name):
+                    self._declared[node.target.id] = node.annotation
+                self._assign(node.target, node.value, node.annotation)
+            case ast.For() | ast.AsyncFor():
+                self._assign(node.target, ("iterate", node.iter))
+            case ast.With() | ast.AsyncWith():
+                for item in node.items:
+                    if item.optional_vars:
+                        self._assign(item.optional_vars, ("enter", item.context_expr))
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                self.definitions.append(node)
+            case ast.Import() | ast.ImportFrom():
+                for name, value, _ in imports(node):
+                    self.define(name, value)
+            case ast.Global():
+                self.globals += node.names
+            case _:
+                for name in bound_by(node):
+                    self.define(name, None)
+
+    def _assign(self, target: ast.expr, source: Any, annotation: ast.expr | None = None) -> None:
+        if isinstance(target, ast.Name):
+            self._locals.setdefault(target.id, []).append(source)
+        elif isinstance(target, ast.Attribute):
+            base, name = target.value, mangled(target.attr, self.trees.owner)
+            if is_name(base, self._receiver):
+                if not _reads_back(source, self._receiver, target.attr):
+                    self._stores.append((name, source, annotation, self._receiver == "cls"))
+            elif last_name(base) in ("type", "__class__", self.trees.owner or "type"):
+                self._stores.append((name, source, annotation, True))
+            elif self.node.name == "__new__" and isinstance(base, ast.Name):
+                self._stores.append((name, source, annotation, False))
+        elif isinstance(target, ast.Tuple | ast.List):
+            for index, item in enumerate(target.elts):
+                inner = item.value if isinstance(item, ast.Starred) else item
+                self._assign(inner, ("item", source, target, index))
+        elif isinstance(target, ast.Subscript) and last_name(target.value) == "__dict__":
+            self._set_by_name(target.slice, source)
+
+    def _call(self, node: ast.Call) -> None:
+        name, args = last_name(node.func), node.args
+        on_self = bool(args) and is_name(args[0], self._receiver)
+        if name in ATTRIBUTE_SETTERS:
+            rest = args[1:] if on_self else args
+            method_of = node.func.value if isinstance(node.func, ast.Attribute) else None
+            if on_self or (method_of and last_name(method_of) in (self._receiver, "super")):
+                key = rest[0] if rest else next((k.value for k in node.keywords), None)
+                self._set_by_name(key, rest[1] if len(rest) > 1 else None)
+        elif name == "update" and isinstance(node.func, ast.Attribute):
+            self.sets_any_attribute |= last_name(node.func.value) in ("__dict__", "vars")
+        elif name == "__init__" or on_self:
+            self._delegates.append(node.func)
+
+    def _set_by_name(self, key: ast.expr | None, source: Any) -> None:
+        if name := text_of(key):
+            self._stores.append((name, source, None, False))
+        else:
+            self.sets_any_attribute = True
+
+    def _convert(self, source: Any) -> Expr:
+        if isinstance(source, ast.expr):
+            return self.trees.value(source)
+        if not isinstance(source, tuple):
+            return source  # type: ignore[no-any-return]
+        inner = self._convert(source[1])
+        if source[0] == "item":
+            return unpacked(inner, source[2])[source[3]]
+        return None if inner is None else Op(source[0], (inner,))
+
+    def _find_yields(self) -> list[ast.Yield | ast.YieldFrom]:
+        found = []
+        pending: list[ast.AST] = list(self.node.body)
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.Yield | ast.YieldFrom):
+                found.append(node)
+            elif not isinstance(node, FunctionNode | ast.Lambda | ast.ClassDef):
+                pending += ast.iter_child_nodes(node)
+        return found
+
+    def _yielded(self, node: ast.Yield | ast.YieldFrom) -> Expr:
+        value = self.trees.tree(node.value) if node.value else NONE
+        return Op("iterate", (value,)) if isinstance(node, ast.YieldFrom) else value
+
+    def _is_stub(self) -> bool:
+        last = self.node.body[-1]
+        if isinstance(last, ast.Expr):
+            return isinstance(last.value, ast.Constant)
+        return isinstance(last, ast.Raise) or (isinstance(last, ast.Pass) and self._abstract())
+
+    def _abstract(self) -> bool:
+        names = [last_name(decorator) for decorator in self.node.decorator_list]
+        return any(name.startswith("abstract") or name == "overload" for name in names)
+
+
+def _reads_back(source: Any, receiver: str, attribute: str) -> bool:
+    """`self.x = wrap(self.x)` needs `x` rather than defining it."""
+    if not isinstance(source, ast.Call | ast.BinOp):
+        return False
+    for part in source.args if isinstance(source, ast.Call) else (source.left, source.right):
+        if isinstance(part, ast.Attribute) and part.attr == attribute:
+            return is_name(part.value, receiver)
+    return False
+
+
+def _passes(call: ast.Call, star: str, double: str) -> tuple[bool, bool]:
+    last = call.args[-1] if call.args else None
+    return (
+        isinstance(last, ast.Starred) and is_name(last.value, star),
+        any(k.arg is None and is_name(k.value, double) for k in call.keywords),
+    )
+
+
+def _key_edits(
+    call: ast.Call, method: str, taken: list[str | None], given: list[str | None]
+) -> None:
+    """Note what a method of `kwargs` does to its keys. None is a key that is not known."""
+    first = call.args[0] if call.args else None
+    if method in ("pop", "popitem", "clear"):
+        taken.append(text_of(first))
+    elif method == "setdefault":
+        given.append(text_of(first))
+    elif method == "update":
+        given += [keyword.arg for keyword in call.keywords]
+        if first:
+            given += map(text_of, first.keys) if isinstance(first, ast.Dict) else [None]
+
+
+def _keys(keys: list[str | None]) -> tuple[str, ...]:
+    return tuple(sorted({key for key in keys if key}))
+
+
+def slots_of(value: Expr) -> list[str]:
+    items = value.args if isinstance(value, Op) else (value,)
+    return [item.text for item in items if isinstance(item, Lit) and item.kind == "str"]

@@ -1,0 +1,86 @@
+"""Signs that a module has names, or submodules, which its statements do not show."""
+
+import ast
+import re
+
+from stages.index.syntax import is_name, last_name
+
+_HINT = re.compile(
+    rb"globals\(\)|locals\(\)|vars\(\)|sys\.modules|meta_path|exec\(|__path__|global_enum|_convert_"
+)
+
+
+def dynamics(tree: ast.Module, source: bytes) -> tuple[bool, bool]:
+    """Whether it makes names of its own, and whether it makes modules."""
+    lines = _hinted_lines(source)
+    names = modules = False
+    pending: list[tuple[ast.AST, bool]] = [(node, True) for node in tree.body] if lines else []
+    while pending:
+        node, top = pending.pop()
+        if isinstance(node, ast.stmt):
+            first = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
+            if not any(first <= line <= (node.end_lineno or first) for line in lines):
+                continue
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            names |= any(last_name(d) == "global_enum" for d in node.decorator_list)
+            if node.name in ("__getattr__", "__dir__"):  # they cache or list what is served anyway
+                continue
+            top = False
+        names |= _writes_globals(node, top)
+        modules |= _writes_modules(node)
+        pending += [(child, top) for child in ast.iter_child_nodes(node)]
+    return names, modules
+
+
+def _hinted_lines(source: bytes) -> list[int]:
+    lines, line, start = [], 1, 0
+    for match in _HINT.finditer(source):
+        line += source.count(b"\n", start, match.start())
+        start = match.start()
+        lines.append(line)
+    return lines[:200]
+
+
+def _writes_globals(node: ast.AST, top: bool) -> bool:
+    match node:
+        case ast.Subscript(ctx=ast.Store()):
+            return _is_namespace(node.value, top) or _is_own_module(node)
+        case ast.Attribute(ctx=ast.Store()):
+            return _is_own_module(node.value)
+        case ast.Assign():  # under another name, it can be written to anywhere
+            return _is_namespace(node.value, top) or _is_own_module(node.value)
+        case ast.Call(func=ast.Attribute(attr="update" | "setdefault") as func):
+            return _is_namespace(func.value, top)
+        case ast.Call():
+            name = last_name(node.func)
+            given = any(_is_namespace(a, top) or _is_own_module(a) for a in node.args)
+            harmless = name in ("getattr", "hasattr", "list", "sorted", "set", "dir", "eval", "len")
+            return (top and name in ("exec", "_convert_")) or (given and not harmless)
+    return False
+
+
+def _writes_modules(node: ast.AST) -> bool:
+    match node:
+        case ast.Subscript(ctx=ast.Store()):
+            return last_name(node.value) == "modules" and not _is_own_module(node)
+        case ast.Call(func=ast.Attribute(attr="append" | "insert" | "update" | "setdefault") as f):
+            return last_name(f.value) in ("modules", "meta_path", "__path__")
+        case ast.Name(id="__path__", ctx=ast.Store()):
+            return True
+    return False
+
+
+def _is_namespace(node: ast.AST, top: bool) -> bool:
+    if isinstance(node, ast.Attribute) and node.attr == "__dict__":
+        return _is_own_module(node.value)
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)) or node.args:
+        return False
+    return node.func.id == "globals" or (top and node.func.id in ("locals", "vars"))
+
+
+def _is_own_module(node: ast.AST) -> bool:
+    return (
+        isinstance(node, ast.Subscript)
+        and last_name(node.value) == "modules"
+        and is_name(node.slice, "__name__")
+    )

@@ -1,0 +1,184 @@
+"""A module's interface: its names, classes and functions."""
+
+import ast
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from stages.index.bodies import FunctionBody, slots_of
+from stages.index.dynamics import dynamics
+from stages.index.namespace import Namespace
+from stages.index.syntax import FunctionNode, bound_by, last_name, mangled, release, statements
+from stages.index.trees import Trees
+from stages.model.expr import DELETED, UNBOUND, Choice, Def, Expr, Global, Op
+from stages.model.facts import (
+    ClassFacts,
+    FunctionFacts,
+    Header,
+    Interface,
+    Layout,
+    Member,
+    Touches,
+)
+
+Lookup = Callable[[str], Expr]
+_CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
+_NO_TOUCHES = Touches()
+
+
+class InterfaceBuilder:
+    """After `build`, `qualified` names every definition in the tree, for the index of uses."""
+
+    def __init__(self, tree: ast.Module, source: bytes) -> None:
+        self.qualified: dict[ast.AST, str] = {}
+        self.lines = source.splitlines(keepends=True)
+        self._tree = tree
+        self._source = source
+        self._out = Interface()
+        self._counts: Counter[str] = Counter()
+        self._set_by_functions: dict[str, list[Expr]] = {}
+        self._dynamic_classes: set[str] = set()
+        self._abstract: set[str] = set()
+        self._overloads: dict[str, list[str]] = {}
+
+    def build(self) -> Interface:
+        scope = Namespace("", "", Global, self._define)
+        bindings = Counter(n for node in statements(self._tree.body) for n in bound_by(node))
+        scope.final = {name for name, count in bindings.items() if count == 1}
+        if b":=" in self._source:
+            scope.walrus_lines = {n for n, line in enumerate(self.lines, 1) if b":=" in line}
+        for node in self._tree.body:  # a module that always raises still shows what it would bind
+            scope.run([node])
+        names = {name: value for name, value in scope.env.values.items() if value != UNBOUND}
+        stars = tuple(names.pop(name) for name in list(names) if name.startswith("*"))
+        for name, values in self._set_by_functions.items():
+            declared = scope.annotations.get(name)
+            later = Op("typed", (declared, Op("either", (*values[:8], None))))
+            names[name] = Choice(None, later, names.get(name, UNBOUND))
+        for name, annotation in scope.annotations.items():  # a stub's variables have no value
+            names.setdefault(name, Op("declared", (annotation,)))
+        for owner, name, value in scope.attached:
+            self._update(owner, name, value=value)
+        for name, line in scope.lines.items():
+            self._out.places.setdefault(name, (line, line))
+        header = Header("", stars, *dynamics(self._tree, self._source))
+        release(scope)
+        return replace(self._out, header=header, names=names)
+
+    def _define(self, scope: Namespace, node: FunctionNode | ast.ClassDef) -> Expr:
+        name = self._name(scope.prefix, node)
+        if isinstance(node, ast.ClassDef):
+            self._class(node, name, scope.trees, scope.outer)
+            return Def(name, True)
+        owner = scope.prefix[:-1]
+        self._function(node, name, scope.trees, scope.outer, owner)
+        for decorator in node.decorator_list:
+            if isinstance(decorator, ast.Attribute) and decorator.attr in ("setter", "deleter"):
+                member = mangled(node.name, scope.trees.owner)
+                if owner and decorator.attr == "setter":
+                    self._update(owner, member, settable=True)
+                return scope.env.values.get(member)
+            if owner and isinstance(decorator, ast.Attribute) and decorator.attr == "default":
+                self._update(owner, last_name(decorator.value), settable=True)
+        return Def(name)
+
+    def _name(self, prefix: str, node: FunctionNode | ast.ClassDef) -> str:
+        name = prefix + node.name
+        self._counts[name] += 1
+        if self._counts[name] > 1:
+            name = f"{name}#{self._counts[name]}"
+        self.qualified[node] = name
+        self._out.places[name] = (node.lineno, node.end_lineno or node.lineno)
+        return name
+
+    def _class(self, node: ast.ClassDef, name: str, trees: Trees, outer: Lookup) -> None:
+        bases = tuple([trees.tree(base) for base in node.bases])
+        keywords = tuple([(k.arg or "", trees.tree(k.value)) for k in node.keywords])
+        decorators = tuple([trees.tree(decorator) for decorator in node.decorator_list])
+        self._out.members[name] = {}
+        scope = Namespace(f"{name}.", node.name, outer, self._define)
+        scope.run(node.body)
+        bound = {k: v for k, v in scope.env.values.items() if v not in (UNBOUND, DELETED)}
+        members = self._out.members[name]
+        for member, value in bound.items():
+            members[member] = (
+                replace(members[member], value=value) if member in members else Member(value)
+            )
+        for member, annotation in scope.annotations.items():
+            self._update(name, member, annotation=annotation, declared=True)
+        for member in slots_of(bound.get("__slots__")):
+            self._update(name, mangled(member, node.name), declared=True)
+        for member, line in scope.lines.items():
+            self._out.places.setdefault(f"{name}.{member}", (line, line))
+        abstract = tuple(
+            [m for m, v in bound.items() if isinstance(v, Def) and v.name in self._abstract]
+        )
+        self._out.layouts[name] = Layout(tuple(bound), tuple(scope.annotations), abstract)
+        release(scope)
+        dynamic = name in self._dynamic_classes
+        self._out.classes[name] = ClassFacts(bases, keywords, decorators, dynamic)
+
+    def _function(
+        self, node: FunctionNode, name: str, trees: Trees, outer: Lookup, owner: str
+    ) -> None:
+        decorators = [last_name(decorator) for decorator in node.decorator_list]
+        first = next(iter(node.args.posonlyargs or node.args.args), None)
+        receiver = first.arg if first and "staticmethod" not in decorators else ""
+        if not owner and receiver != "self":
+            receiver = ""
+        text = b"".join(self.lines[node.lineno - 1 : node.end_lineno])
+        body = FunctionBody(node, name, text, outer, trees.owner, receiver)
+        nested = [(inner, self._name(f"{name}.<locals>.", inner)) for inner in body.definitions]
+        for inner, inner_name in nested:
+            body.define(inner.name, Def(inner_name, isinstance(inner, ast.ClassDef)))
+        for inner, inner_name in nested:
+            signature = Trees(body.name, trees.owner)
+            if isinstance(inner, ast.ClassDef):
+                self._class(inner, inner_name, signature, body.name)
+            else:
+                self._function(inner, inner_name, signature, body.name, "")
+        plain = name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name
+        if any(decorator.startswith("abstract") for decorator in decorators):
+            self._abstract.add(name)
+        if "overload" in decorators:
+            self._overloads.setdefault(plain, []).append(name)
+        self._out.functions[name] = FunctionFacts(
+            trees.parameters(node.args),
+            trees.annotation(node.returns),
+            tuple([trees.tree(decorator) for decorator in node.decorator_list]),
+            owner,
+            isinstance(node, ast.AsyncFunctionDef),
+            body.is_generator,
+            tuple(self._overloads.get(plain, ())[:32]),
+        )
+        self._body(node, name, body, owner, bool(receiver))
+        release(body)
+
+    def _body(
+        self, node: FunctionNode, name: str, body: FunctionBody, owner: str, is_method: bool
+    ) -> None:
+        self._out.returns[name] = body.returns()
+        if (node.args.vararg or node.args.kwarg) and (forward := body.forward()):
+            self._out.forwards[name] = forward
+        for shared in body.globals:
+            self._set_by_functions.setdefault(shared, []).append(body.assigned(shared))
+        if is_method and (touches := body.touches()) != _NO_TOUCHES:
+            self._out.touches[name] = touches
+        if not owner:
+            return
+        if body.sets_any_attribute and node.name in _CONSTRUCTORS:
+            self._dynamic_classes.add(owner)
+        members = self._out.members[owner]
+        for attribute, value, on_class in body.stores():
+            old = members.get(attribute) or Member()
+            store = (node.name, value)
+            stores = (
+                old.stores if store in old.stores or len(old.stores) > 15 else (*old.stores, store)
+            )
+            members[attribute] = replace(old, stores=stores, shared=old.shared or on_class)
+            self._out.places.setdefault(f"{owner}.{attribute}", self._out.places[name])
+
+    def _update(self, owner: str, name: str, **changes: object) -> None:
+        members = self._out.members[owner]
+        members[name] = replace(members.get(name) or Member(), **changes)

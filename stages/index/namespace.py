@@ -1,0 +1,293 @@
+"""The final namespace of a module or class body."""
+
+import ast
+from collections.abc import Callable, Sequence
+
+from stages.index.env import Env
+from stages.index.syntax import (
+    FunctionNode,
+    arms_of,
+    bound_by,
+    imports,
+    is_plain,
+    last_name,
+    mangled,
+    reraises,
+    target_names,
+)
+from stages.index.trees import Trees, unpacked
+from stages.model.expr import (
+    DELETED,
+    UNBOUND,
+    Attr,
+    Choice,
+    Def,
+    Expr,
+    Global,
+    Op,
+    children,
+    larger_than,
+)
+from stages.model.library import MUTATORS
+
+MAX_INLINED = 400  # nodes of an earlier value that a later one may repeat
+MAX_PROBES = 12
+
+Define = Callable[["Namespace", FunctionNode | ast.ClassDef], Expr]
+Arm = tuple[Expr, dict[str, Expr]]
+
+
+class Namespace:
+    """Runs a body's statements for what they bind. A star import is bound to `*1`, `*2` and on."""
+
+    def __init__(
+        self, prefix: str, owner: str, outer: Callable[[str], Expr], define: Define
+    ) -> None:
+        self.prefix = prefix
+        self.env: Env[str] = Env()
+        self.trees = Trees(self.name, owner)
+        self.outer = outer
+        self.annotations: dict[str, Expr] = {}
+        self.lines: dict[str, int] = {}
+        self.attached: list[tuple[str, str, Expr]] = []  # `Class.name = value`
+        # Names that are looked up in the final namespace. The others are bound more than once, so
+        # a use of them stands for the value that they have at that point.
+        self.final: set[str] = set()
+        self.walrus_lines: set[int] = set()
+        self._define = define
+        self._stars = 0
+
+    def name(self, name: str) -> Expr:
+        if name in self.final or name not in self.env.values:
+            return self.outer(name)
+        value = self.env.values[name]
+        if value in (UNBOUND, DELETED):
+            return self.outer(name)
+        return None if larger_than(value, MAX_INLINED) else value
+
+    def run(self, body: Sequence[ast.stmt]) -> bool:
+        """Whether the block can reach its end."""
+        return all(self._statement(node) for node in body)
+
+    def _statement(self, node: ast.stmt) -> bool:
+        if self.walrus_lines:
+            self._walruses(node)
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                self._bind(node.name, self._define(self, node), node)
+            case ast.Import() | ast.ImportFrom():
+                self._import(node)
+            case ast.Assign():
+                value = self.trees.tree(node.value)
+                for target in node.targets:
+                    self._assign(target, value)
+            case ast.AnnAssign():
+                self._annotate(node)
+            case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name())) as call):
+                self._mutate(call)
+            case ast.Expr():
+                pass
+            case ast.AugAssign(target=ast.Name() as target):
+                operands = (self._current(target.id), self.trees.tree(node.value))
+                self._assign(target, Op("+", operands) if isinstance(node.op, ast.Add) else None)
+            case ast.If():
+                return self._if(node)
+            case ast.Try() | ast.TryStar():
+                return self._try(node) and self.run(node.finalbody)
+            case ast.Delete():
+                for name in bound_by(node):
+                    self.env.set(name, DELETED)
+            case ast.Raise() | ast.Break() | ast.Continue():
+                return not isinstance(node, ast.Raise)
+            case ast.With() | ast.AsyncWith():
+                self._bind_unknown(bound_by(node), node)
+                if any(last_name(item.context_expr) == "suppress" for item in node.items):
+                    self._maybe([node.body], node)
+                else:
+                    self.run(node.body)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                self._maybe([node.body], node)
+                self._maybe([node.orelse], node)
+            case ast.Match():
+                for case in node.cases:
+                    self._maybe([case.body], case)
+            case _:
+                self._bind_unknown(bound_by(node), node)
+        return True
+
+    def _bind(self, name: str, value: Expr, node: ast.AST) -> None:
+        name = mangled(name, self.trees.owner)
+        self.env.set(name, value)
+        self.lines.setdefault(name, getattr(node, "lineno", 1))
+
+    def _bind_unknown(self, names: list[str], node: ast.AST) -> None:
+        for name in names:
+            self._bind(name, None, node)
+
+    def _current(self, name: str) -> Expr:
+        value = self.env.values.get(name)
+        return None if value == UNBOUND or larger_than(value, 10 * MAX_INLINED) else value
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
+        for alias, (name, value, _) in zip(node.names, imports(node), strict=True):
+            if name == "*":
+                self._stars += 1
+                name = f"*{self._stars}"
+                for key in [key for key, old in self.env.values.items() if old == DELETED]:
+                    self.env.set(key, UNBOUND)
+            self._bind(name, value, alias)
+
+    def _assign(self, target: ast.expr, value: Expr) -> None:
+        match target:
+            case ast.Name():
+                self._bind(target.id, value, target)
+            case ast.Tuple() | ast.List():
+                shared = None if larger_than(value, MAX_INLINED) else value
+                for item, part in zip(target.elts, unpacked(shared, target), strict=True):
+                    self._assign(item, part)
+            case ast.Starred():
+                self._assign(target.value, None)
+            case ast.Attribute(value=ast.Name(id=name)):
+                owner = self.env.values.get(name)
+                if isinstance(owner, Def) and owner.is_class:
+                    self.attached.append((owner.name, target.attr, value))
+            case ast.Subscript(value=ast.Name(id=name)) if name in self.env.values:
+                key = self.trees.tree(target.slice)
+                self._edit(name, Op("with", (self._current(name), key, value)))
+
+    def _annotate(self, node: ast.AnnAssign) -> None:
+        annotation = self.trees.annotation(node.annotation)
+        if not isinstance(node.target, ast.Name):
+            return self._assign(node.target, self.trees.tree(node.value))
+        name = mangled(node.target.id, self.trees.owner)
+        self.annotations[name] = annotation
+        self.lines.setdefault(name, node.lineno)
+        if node.value and last_name(node.annotation) == "TypeAlias":
+            self._assign(node.target, self.trees.annotation(node.value))
+        elif node.value:
+            value = self.trees.tree(node.value)
+            self._assign(node.target, value if self.prefix else Op("typed", (annotation, value)))
+
+    def _mutate(self, call: ast.Call) -> None:
+        assert isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name)
+        name, method = call.func.value.id, call.func.attr
+        if name not in self.env.values or method not in MUTATORS:
+            return
+        current = self._current(name)
+        added = self.trees.tree(call.args[0]) if len(call.args) == 1 else None
+        if method in ("append", "extend"):
+            self._edit(
+                name, Op("+", (current, Op("list", (added,)) if method == "append" else added))
+            )
+        elif method == "update" and not call.keywords:
+            self._edit(name, Op("|", (current, added)))
+        else:
+            self._edit(name, Op("mutated", (current,)))
+
+    def _edit(self, name: str, edited: Op) -> None:
+        if isinstance(self.env.values[name], Op) and self.env.values[name] not in (
+            UNBOUND,
+            DELETED,
+        ):
+            self.env.set(name, None if _deeper_than(edited, 40) else edited)
+
+    def _walruses(self, node: ast.stmt) -> None:
+        for field in ("value", "test"):
+            part = getattr(node, field, None)
+            if part and not self.walrus_lines.isdisjoint(range(part.lineno, part.end_lineno + 1)):
+                for inner in ast.walk(part):
+                    if isinstance(inner, ast.NamedExpr):
+                        self._bind_unknown(target_names(inner.target), inner)
+
+    def _if(self, node: ast.If) -> bool:
+        branches, otherwise = arms_of(node)
+        arms: list[Arm] = []
+        for branch in branches:
+            self._arm(arms, self.trees.tree(branch.test), branch.body)
+        self._arm(arms, None, otherwise)
+        return self._merge(arms)
+
+    def _try(self, node: ast.Try | ast.TryStar) -> bool:
+        handlers = [handler for handler in node.handlers if not reraises(handler)]
+        if not handlers:
+            return self.run(node.body) and self.run(node.orelse)
+        types = Op("tuple", tuple(self._caught(handler) for handler in handlers))
+        start = self.env.mark()
+        probes: list[Expr] = []
+        partial: list[Arm] = []  # what stays bound when a later statement fails
+        test: Expr = None
+        ends = True
+        for statement in node.body:
+            probes += self._probes(statement)
+            test = Op("succeeds", (types, *probes)) if len(probes) <= MAX_PROBES else None
+            before = self.env.mark()
+            ends = ends and self._statement(statement)
+            partial.append((test, self.env.since(before)))
+        ends = ends and self.run(node.orelse)
+        changes = self.env.rewind(start)
+        arms: list[Arm] = [(test, changes)] if ends else []
+        single = len(node.body) == 1 and isinstance(node.body[0], ast.Import | ast.ImportFrom)
+        for handler in handlers:
+            for reached, bound in [] if single else partial:
+                self._merge([(reached, bound), (None, {})])
+            if self.run(handler.body):
+                if handler.name:
+                    self.env.set(handler.name, DELETED)
+                arms.append((None, self.env.since(start)))
+            self.env.rewind(start)
+        return self._merge(arms)
+
+    def _caught(self, handler: ast.ExceptHandler) -> Expr:
+        return self.trees.tree(handler.type) if handler.type else Global("BaseException")
+
+    def _probes(self, node: ast.stmt) -> list[Expr]:
+        """What must exist for a statement to succeed. None stands for any other risk."""
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            return [whole for _, _, whole in imports(node)]
+        value = getattr(node, "value", None)
+        found = self.trees.tree(value) if isinstance(value, ast.expr) else None
+        if is_plain(node):
+            return [found] if isinstance(found, Attr) else []
+        return [found, None] if found is not None and not larger_than(found, 20) else [None]
+
+    def _maybe(self, blocks: list[list[ast.stmt]], node: ast.AST) -> None:
+        for block in blocks:
+            start = self.env.mark()
+            if not isinstance(node, ast.With | ast.AsyncWith):
+                self._bind_unknown(bound_by(node), node)
+            for statement in block:
+                self._statement(statement)
+            self._merge([(None, self.env.rewind(start)), (None, {})])
+
+    def _arm(self, arms: list[Arm], test: Expr, body: list[ast.stmt]) -> None:
+        start = self.env.mark()
+        ends = self.run(body)
+        changes = self.env.rewind(start)
+        if ends:
+            arms.append((test, changes))
+
+    def _merge(self, arms: list[Arm]) -> bool:
+        if arms:
+            self.env.merge(arms, lambda _: UNBOUND, _choose)
+        return bool(arms)
+
+
+def _choose(test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    choice = Choice(test, then, otherwise)
+    if not _deeper_than(choice, 60) and not larger_than(choice, 20 * MAX_INLINED):
+        return choice
+    return Choice(None, None, UNBOUND) if _may_be_unbound(choice) else None
+
+
+def _may_be_unbound(expr: Expr) -> bool:
+    if isinstance(expr, Choice):
+        return _may_be_unbound(expr.then) or _may_be_unbound(expr.otherwise)
+    return expr in (UNBOUND, DELETED)
+
+
+def _deeper_than(expr: Expr, limit: int) -> bool:
+    level = [expr]
+    while level and limit:
+        limit -= 1
+        level = list({id(part): part for node in level for part in children(node)}.values())
+    return bool(level)

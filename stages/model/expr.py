@@ -1,0 +1,139 @@
+"""Expressions, reduced to what can reach upstream. They hold no position.
+
+In an interface they are trees. In a module's uses they are rows of one table, and an `int` stands
+for a row. `None` is an expression that nothing is known about.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+Kind = Literal["positional", "either", "*", "keyword", "**"]
+
+
+class _Node(Struct, frozen=True, array_like=True, gc=False):
+    pass
+
+
+class Lit(_Node, tag="lit"):
+    """A literal, as text: `1 == True`, and huge integers do not encode."""
+
+    kind: Literal["str", "int", "bool", "none", "ellipsis", "bytes", "float", "text"]
+    text: str = ""
+
+
+class Global(_Node, tag="global"):
+    """A name in the module's final namespace, or a builtin."""
+
+    name: str
+
+
+class Import(_Node, tag="import"):
+    """`from <level dots><module> import <name>`, or the module itself when there is no name."""
+
+    module: str
+    level: int = 0
+    name: str | None = None
+
+
+class Def(_Node, tag="def"):
+    """A function or class of this module. A second definition of `f` is `f#2`."""
+
+    name: str
+    is_class: bool = False
+
+
+class Param(_Node, tag="param"):
+    function: str
+    name: str
+
+
+class Attr(_Node, tag="attr"):
+    base: Expr
+    name: str
+
+
+class Call(_Node, tag="call"):
+    """`*x` is an argument `Op("star", (x,))`; `**x` is a keyword with an empty name."""
+
+    func: Expr
+    args: tuple[Expr, ...] = ()
+    keywords: tuple[tuple[str, Expr], ...] = ()
+
+
+class Op(_Node, tag="op"):
+    """Any other operation; `stages.semantics.operators` gives each its meaning."""
+
+    op: str
+    args: tuple[Expr, ...] = ()
+
+
+class Choice(_Node, tag="choice"):
+    """A value that depends on the branch taken."""
+
+    test: Expr
+    then: Expr
+    otherwise: Expr
+
+
+class Parameter(_Node):
+    name: str
+    kind: Kind
+    required: bool
+    annotation: Expr = None
+
+
+class Lambda(_Node, tag="lambda"):
+    parameters: tuple[Parameter, ...]
+    body: Expr = None
+
+
+Expr: TypeAlias = (
+    Lit | Global | Import | Def | Param | Attr | Call | Op | Choice | Lambda | int | None
+)
+
+NONE = Lit("none")
+TRUE = Lit("bool", "True")
+FALSE = Lit("bool", "False")
+ALWAYS = Op("always")  # unlike a literal, which a loop may replace, these decide a guard
+NEVER = Op("never")
+UNBOUND = Op("unbound")
+DELETED = Op("deleted")  # unlike an unbound name, a star import does not supply it
+ANY_ARGUMENTS: tuple[Expr, ...] = (Op("star", (None,)),)
+
+
+def children(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case Attr():
+            return (expr.base,)
+        case Call():
+            return (expr.func, *expr.args, *(value for _, value in expr.keywords))
+        case Op():
+            return expr.args
+        case Choice():
+            return (expr.test, expr.then, expr.otherwise)
+    return ()
+
+
+def larger_than(expr: Expr, limit: int) -> bool:
+    pending = [expr]
+    while pending and limit >= len(pending):
+        limit -= 1
+        pending += children(pending.pop())
+    return bool(pending)
+
+
+def dotted(expr: Expr) -> str:
+    """How a name or attribute chain is spelled; of a call, how its callee is."""
+    match expr:
+        case Global() | Def() | Param():
+            return expr.name
+        case Import():
+            return expr.name or expr.module
+        case Attr():
+            return f"{dotted(expr.base)}.{expr.name}"
+        case Call():
+            return dotted(expr.func)
+    return "?"

@@ -1,0 +1,174 @@
+"""What index finds in one blob. Facts depend on its bytes alone, not on its name or side."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from stages.model.expr import UNBOUND, Call, Expr, Parameter
+
+
+class _Fact(Struct, frozen=True, array_like=True, gc=False):
+    pass
+
+
+class Header(_Fact):
+    """What holds for all of a module's names."""
+
+    error: str = ""  # why it could not be parsed
+    stars: tuple[Expr, ...] = ()
+    dynamic: bool = False  # it writes to its own globals, or replaces itself
+    aliases_modules: bool = False  # it adds to `sys.modules` or the import hooks
+
+
+class Member(_Fact):
+    value: Expr = UNBOUND  # in the class body
+    annotation: Expr = None
+    declared: bool = False  # annotated, or a slot
+    stores: tuple[tuple[str, Expr], ...] = ()  # `self.x = value`, by method name
+    shared: bool = False  # some method stores it on the class
+    settable: bool = False  # a property with a setter, or an attrs field with a default method
+
+
+class ClassFacts(_Fact):
+    bases: tuple[Expr, ...]
+    keywords: tuple[tuple[str, Expr], ...]
+    decorators: tuple[Expr, ...]
+    dynamic: bool  # its constructor sets attributes by computed names
+
+
+class Layout(_Fact):
+    """The names in a class body, in order."""
+
+    bound: tuple[str, ...]
+    annotated: tuple[str, ...]
+    abstract: tuple[str, ...] = ()
+
+
+class FunctionFacts(_Fact):
+    parameters: tuple[Parameter, ...]
+    annotation: Expr
+    decorators: tuple[Expr, ...]
+    owner: str  # its class, if it is a method
+    is_async: bool
+    is_generator: bool
+    overloads: tuple[str, ...] = ()
+
+
+class Returns(_Fact):
+    """What a body gives. A stub, which only raises or passes, has no values."""
+
+    values: tuple[Expr, ...] = ()
+    yields: tuple[Expr, ...] = ()
+    probes: bool = False  # it may be a helper that tests a version or a feature
+
+
+class Forward(_Fact):
+    """The one call to which a function passes on its `*args` or `**kwargs`."""
+
+    call: Call  # without them
+    args: bool
+    kwargs: bool
+    taken: tuple[str, ...]  # keys popped first
+    given: tuple[str, ...]  # keys set first
+
+
+class Touches(_Fact):
+    """What a method does with `self`."""
+
+    stores: tuple[str, ...] = ()
+    loads: tuple[str, ...] = ()
+    supers: tuple[str, ...] = ()
+    delegates: tuple[Expr, ...] = ()  # callees that may initialise it: `super().__init__`
+
+
+class Interface(_Fact):
+    """A module as others see it. Only `places` holds positions, and no verdict reads it."""
+
+    header: Header = Header()
+    names: dict[str, Expr] = {}
+    classes: dict[str, ClassFacts] = {}
+    layouts: dict[str, Layout] = {}
+    members: dict[str, dict[str, Member]] = {}
+    functions: dict[str, FunctionFacts] = {}
+    returns: dict[str, Returns] = {}
+    forwards: dict[str, Forward] = {}
+    touches: dict[str, Touches] = {}
+    places: dict[str, tuple[int, int]] = {}  # the first and last line, by qualified name
+
+
+SiteKind = Literal[
+    "import",
+    "attribute",
+    "callee",  # an attribute that is called
+    "call",
+    "store",  # Op("store", (attribute, value))
+    "patcher",  # a call that may be `setattr` or its kin
+    "class",
+    "unpack",  # Op("unpack", (value, ...)); likewise the next four
+    "index",
+    "await",
+    "iterate",
+    "enter",
+    "discard",
+    "test",
+]
+
+
+class Site(_Fact):
+    """A place where downstream may depend on upstream. Columns count bytes from 0, as in `ast`."""
+
+    kind: SiteKind
+    node: int
+    guard: int
+    scope: str  # the function around it; empty if it runs on import
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class When(_Fact, tag="when"):
+    parent: int
+    test: Expr
+    expected: bool
+
+
+class Catch(_Fact, tag="catch"):
+    parent: int
+    types: tuple[Expr, ...]
+
+
+class Body(_Fact, tag="body"):
+    """A function's body, which runs later: conditions around it hold, handlers do not."""
+
+    parent: int
+    function: str
+    # Where the module mentions it, as (guard, is a call), if nothing else is likely to.
+    mentions: tuple[tuple[int, bool], ...] = ()
+
+
+Guard = When | Catch | Body
+UNGUARDED = -1
+
+
+class Exit(_Fact):
+    guard: int
+    value: Expr
+    raises: bool
+
+
+class Uses(_Fact):
+    """What a module does. A row of `nodes` or `guards` refers to earlier rows only."""
+
+    nodes: tuple[Expr, ...] = ()
+    guards: tuple[Guard, ...] = ()
+    sites: tuple[Site, ...] = ()
+    exits: dict[str, tuple[Exit, ...]] = {}
+
+
+class Step(_Fact):
+    """One way out of a function, as trees: it is taken if all of `tests` are true."""
+
+    tests: tuple[Expr, ...]
+    value: Expr
+    raises: bool

@@ -1,0 +1,136 @@
+"""All that knockon knows about the standard library and common packages. It is data only."""
+
+# Indexing: these are matched by their last name, since facts cannot resolve imports.
+
+ATTRIBUTE_SETTERS = frozenset(
+    {"setattr", "__setattr__", "register_buffer", "register_parameter"}
+    | {"register_module", "add_module"}
+)
+MUTATORS = frozenset(
+    {"append", "extend", "insert", "remove", "pop", "popitem", "clear", "add", "discard"}
+    | {"update", "setdefault"}
+)
+PATCHER_NAMES = frozenset(
+    {"setattr", "patch", "object", "wrap_function_wrapper", "patch_function_wrapper"}
+    | {"wrap_object", "transient_function_wrapper"}
+)
+# A short function that holds one of these words may be a guard's helper.
+PROBE_WORDS = (b"ersion", b"VERSION", b"hasattr", b"getattr", b"find_spec", b"signature", b"import")
+
+# Resolving: these are matched by their full name.
+
+ALIASES = {
+    "typing_extensions": "typing",
+    "collections.abc": "typing",
+    "importlib_metadata": "importlib.metadata",
+    "mock": "unittest.mock",
+    "attrs": "attr",
+    "pydantic.v1": "pydantic",
+    "pydantic.main": "pydantic",
+    "pydantic.fields": "pydantic",
+    "torch.nn.modules.module": "torch.nn",
+    "wrapt.patches": "wrapt",
+}
+
+# The names of the target, attribute and replacement parameters. A target that holds the attribute
+# too has no name for it. wrapt passes its wrapper other arguments, so that is no replacement.
+PATCHERS = {
+    "builtins.setattr": ("obj", "name", "value"),
+    "unittest.mock.patch": ("target", None, "new"),
+    "unittest.mock.patch.object": ("target", "attribute", "new"),
+    "wrapt.wrap_function_wrapper": ("module", "name", None),
+    "wrapt.patch_function_wrapper": ("module", "name", None),
+    "wrapt.transient_function_wrapper": ("module", "name", None),
+    "wrapt.wrap_object": ("module", "name", None),
+}
+
+PROPERTIES = frozenset({"property", "abstractproperty", "DynamicClassAttribute"})
+CACHED_PROPERTIES = frozenset({"cached_property", "lazy_property", "cachedproperty", "reify"})
+CONTEXT_MANAGERS = {"contextmanager": "context", "asynccontextmanager": "async context"}
+DEPRECATORS = frozenset({"deprecated", "deprecate"})
+DEPRECATION_WARNINGS = (b"DeprecationWarning", b"FutureWarning")
+# Decorators, by last name, that leave a function's signature and result as they are.
+PLAIN_DECORATORS = (
+    frozenset({"staticmethod", "classmethod", "abstractmethod", "overload", "override", "final"})
+    | {
+        "abstractclassmethod",
+        "abstractstaticmethod",
+        "wraps",
+        "cache",
+        "lru_cache",
+        "no_type_check",
+    }
+    | {"no_grad", "inference_mode", "jit", "compile", "autotune", "heuristics", "singledispatch"}
+    | {"total_ordering", "unique", "runtime_checkable", "dataclass_transform"}
+    | PROPERTIES
+    | CACHED_PROPERTIES
+    | DEPRECATORS
+    | CONTEXT_MANAGERS.keys()
+)
+
+# Triton: `kernel[grid](...)` takes these too, and these decorators supply arguments.
+LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "debug")
+ARGUMENT_SUPPLIERS = frozenset({"heuristics", "autotune"})
+
+# What makes a constructor from fields: the family, and whether its fields are keyword-only.
+RECORD_DECORATORS = {
+    "dataclasses.dataclass": "dataclass",
+    "pydantic.dataclasses.dataclass": "dataclass",
+    "attr.define": "attrs",
+    "attr.frozen": "attrs",
+    "attr.mutable": "attrs",
+    "attr.dataclass": "attrs",
+    "attr.s": "attrs",
+    "attr.attrs": "attrs",
+}
+RECORD_BASES = {
+    "typing.NamedTuple": "namedtuple",
+    "typing.TypedDict": "typeddict",
+    "msgspec.Struct": "msgspec",
+    "pydantic.BaseModel": "pydantic",
+}
+FIELD_SPECIFIERS = frozenset({"field", "Field", "ib", "attrib", "attr"})
+FIELD_DEFAULTS = frozenset({"default", "default_factory", "factory"})
+
+# Bases that add no member.
+EMPTY_BASES = frozenset({"builtins.object", "typing.Generic", "typing.Protocol", "abc.ABC"})
+ENUM_BASES = frozenset({"enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.Flag", "enum.IntFlag"})
+# Calling an instance of such a base calls this method.
+CALL_METHODS = {"torch.nn.Module": "forward"}
+BASE_MEMBERS = {
+    "torch.nn.Module": frozenset(
+        {"forward", "training", "train", "eval", "to", "state_dict", "load_state_dict", "apply"}
+        | {"parameters", "named_parameters", "buffers", "named_buffers", "modules", "children"}
+        | {"named_modules", "named_children", "extra_repr", "register_buffer", "__call__"}
+    ),
+    "pydantic.BaseModel": frozenset(
+        {"dict", "json", "copy", "schema", "model_config", "model_dump", "model_dump_json"}
+        | {"model_validate", "model_copy", "model_construct", "model_post_init", "model_fields"}
+    ),
+    "typing.NamedTuple": frozenset({"_replace", "_asdict", "_fields", "_make", *dir(tuple)}),
+    "typing.TypedDict": frozenset(dir(dict)),
+    **dict.fromkeys(ENUM_BASES, frozenset({"name", "value", "_missing_", "__members__"})),
+}
+
+# Generic types, by last name, as the container that they stand for.
+CONTAINERS = {
+    **dict.fromkeys(("list", "List", "MutableSequence", "deque", "Deque"), "list"),
+    **dict.fromkeys(("set", "Set", "frozenset", "FrozenSet", "AbstractSet", "MutableSet"), "set"),
+    **dict.fromkeys(("dict", "Dict", "Mapping", "MutableMapping", "OrderedDict"), "dict"),
+    **dict.fromkeys(("defaultdict", "DefaultDict"), "dict"),
+    **dict.fromkeys(("tuple", "Tuple"), "tuple"),
+    **dict.fromkeys(("Iterator", "Generator"), "iterator"),
+    **dict.fromkeys(("Iterable", "Collection"), "iterable"),
+    **dict.fromkeys(("AsyncIterator", "AsyncGenerator", "AsyncIterable"), "async iterator"),
+    **dict.fromkeys(("Awaitable", "Coroutine"), "awaitable"),
+    **dict.fromkeys(("ContextManager", "AbstractContextManager"), "context"),
+    **dict.fromkeys(("AsyncContextManager", "AbstractAsyncContextManager"), "async context"),
+    "Sequence": "sequence",
+    "Callable": "callable",
+}
+SCALARS = frozenset({"str", "bytes", "int", "float", "bool"})
+TYPE_WRAPPERS = frozenset({"Annotated", "Final", "ClassVar", "InitVar", "Required", "NotRequired"})
+
+VERSION_TEXTS = frozenset({"__version__", "VERSION", "version"})
+VERSION_TUPLES = frozenset({"version_info", "__version_info__", "__version_tuple__", "VERSION"})
+VERSION_PARSERS = frozenset({"Version", "parse", "parse_version", "LooseVersion", "StrictVersion"})

@@ -1,0 +1,139 @@
+"""What the guards around a site come to in one world."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from stages.model.expr import NEVER, Call, Choice, Expr, Lit, Op
+from stages.model.facts import UNGUARDED, Body, Catch, Guard, When
+from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
+from stages.semantics import evaluate, handlers, members
+from stages.semantics.values import NO, UNSURE, YES, External
+
+UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
+_PROBES = (External("builtins.hasattr"), External("builtins.getattr"))
+_EXCEPTIONS = (
+    "ModuleNotFoundError",
+    "ImportError",
+    "AttributeError",
+    "TypeError",
+    "ValueError",
+    "IndexError",
+    "KeyError",
+)
+
+
+class Gate(Struct, frozen=True):
+    dead: bool = False
+    doubt: bool = False
+    caught: frozenset[str] = frozenset()
+    probed: frozenset[str] = frozenset()  # attributes that `hasattr` has found
+
+
+OPEN = Gate()
+_DEAD = Gate(dead=True)
+
+
+class Gates:
+    def __init__(self, scope: evaluate.Scope, guards: tuple[Guard, ...]) -> None:
+        self._scope = scope
+        self._guards = guards
+        self._known: dict[int, Gate] = {UNGUARDED: OPEN}
+        self._entered: set[int] = set()
+
+    def at(self, guard: int) -> Gate:
+        chain = []
+        while guard not in self._known:
+            chain.append(guard)
+            guard = self._guards[guard].parent
+        gate = self._known[guard]
+        for row in reversed(chain):
+            gate = self._known[row] = gate if gate.dead else self._through(gate, row)
+        return gate
+
+    def apply(self, guard: int, verdict: Verdict) -> Verdict:
+        """A site's verdict once its guards have had their say."""
+        gate = self.at(guard)
+        if gate.dead:
+            return Dead()
+        if isinstance(verdict, Ok | Unknown | Dead):
+            return verdict
+        failures = tuple(
+            f
+            for f in verdict.failures
+            if not (f.exception == "AttributeError" and f.detail in gate.probed)
+        )
+        left = tuple(failure for failure in failures if failure.exception not in gate.caught)
+        if not left:
+            return Dead(failures)
+        doubt = verdict.doubt or (UNDECIDED_GUARD if gate.doubt else "")
+        if isinstance(verdict, Absent):
+            return Absent(left, verdict.opaque, doubt)
+        return Fails(left, doubt, verdict.traits)
+
+    def reach(self, guard: int) -> Reach:
+        gate = self.at(guard)
+        if gate.dead or "ImportError" in gate.caught:
+            return "dead" if gate.dead else "caught"
+        return "doubt" if gate.doubt else "live"
+
+    def _through(self, gate: Gate, row: int) -> Gate:
+        match guard := self._guards[row]:
+            case When():
+                answer = self._scope.truth(guard.test)
+                if answer is (NO if guard.expected else YES):
+                    return _DEAD
+                probed = self._probed(guard.test, guard.expected)
+                if answer is not UNSURE and not probed:
+                    return gate
+                return Gate(
+                    False, gate.doubt or answer is UNSURE, gate.caught, gate.probed | probed
+                )
+            case Catch():
+                caught = {e for e in _EXCEPTIONS if handlers.catches(self._scope, guard.types, e)}
+                return Gate(False, gate.doubt, gate.caught | caught, gate.probed)
+            case Body():
+                return self._body(Gate(False, gate.doubt, frozenset(), gate.probed), guard, row)
+
+    def _body(self, gate: Gate, body: Body, row: int) -> Gate:
+        """A private function is guarded by whatever guards every mention of it."""
+        if not body.mentions or len(self._entered) > 50 or row in self._entered:
+            return gate
+        world, ref = self._scope.world, Ref(self._scope.module, body.function)
+        owner = Ref(ref.module, world.function(ref).owner)
+        if owner.name and isinstance(
+            members.find(world, owner, ref.last, owner, True), members.Place
+        ):
+            return gate  # it overrides something, so others call it too
+        self._entered.add(row)
+        gates = [(self.at(guard), is_call) for guard, is_call in body.mentions]
+        self._entered.discard(row)
+        live = [(each, is_call) for each, is_call in gates if not each.dead]
+        if not live:
+            return _DEAD
+        caught = frozenset.intersection(
+            *(g.caught if is_call else frozenset() for g, is_call in live)
+        )
+        doubt = gate.doubt or all(each.doubt for each, _ in live)
+        return Gate(
+            False, doubt, caught, gate.probed | frozenset.intersection(*(g.probed for g, _ in live))
+        )
+
+    def _probed(self, test: Expr, holds: bool, depth: int = 0) -> frozenset[str]:
+        node = self._scope.node(test)
+        if depth > 8:
+            return frozenset()
+        if isinstance(node, Call) and holds and len(node.args) > 1:
+            name = node.args[1]
+            if isinstance(name, Lit) and self._scope.value(node.func) in _PROBES:
+                return frozenset({name.text})
+        elif isinstance(node, Choice) and holds and NEVER in (node.then, node.otherwise):
+            return self._probed(node.test, node.otherwise == NEVER, depth + 1)
+        elif isinstance(node, Op):
+            if node.op in ("not", "is"):
+                return self._probed(node.args[0], not holds, depth + 1)
+            if node.op in ("is not", "and" if holds else "or"):
+                return frozenset().union(
+                    *(self._probed(arg, holds, depth + 1) for arg in node.args)
+                )
+        return frozenset()

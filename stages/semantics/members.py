@@ -1,0 +1,287 @@
+"""Attributes of classes, instances and other values."""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import collections.abc
+
+from msgspec import Struct
+
+from stages.model.expr import DELETED, UNBOUND, Call, Op, dotted
+from stages.model.facts import Member
+from stages.model.library import BASE_MEMBERS, ENUM_BASES, PLAIN_DECORATORS
+from stages.model.verdict import Ref
+from stages.semantics import annotations as forms
+from stages.semantics import classes, constants, evaluate, names, probes, programs, records, results
+from stages.semantics.values import (
+    SELF,
+    UNDECIDED,
+    UNTYPED,
+    Anonymous,
+    Broken,
+    Builtin,
+    Class,
+    Const,
+    Either,
+    External,
+    Found,
+    Function,
+    Generated,
+    Instance,
+    Items,
+    Method,
+    Missing,
+    Module,
+    Partial,
+    Super,
+    Table,
+    Value,
+    either,
+    is_none,
+    options,
+    present,
+    widen,
+)
+from stages.semantics.world import World, query
+
+SERVED = "a `__getattr__` may serve the name"
+_OF_INSTANCES = frozenset(
+    {*dir(object), "__dict__", "__module__", "__weakref__", "__annotations__"}
+)
+_OF_CLASSES = frozenset({*dir(type), *_OF_INSTANCES, "__dataclass_fields__", "__class_getitem__"})
+_CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
+
+
+class Place(Struct, frozen=True):
+    """Where a member is defined. `value` is set for what has no per-instance state."""
+
+    owner: Ref
+    symbol: Ref
+    value: Value = None  # a function or a class
+    on_class: bool = True
+    settable: bool = True
+    lazy: bool = False  # only methods other than the constructor set it
+    doubt: str = ""
+
+
+def lookup(world: World, base: Value, name: str) -> Place | Found | Missing | None:
+    """Whether one value has an attribute, without working out its type. None: nobody can tell."""
+    if type(base) is Instance:
+        return find(world, base.ref, name, None, False)
+    if type(base) is Module:
+        return names.attribute(world, base.name, name, False)
+    if type(base) is Class:
+        return find(world, base.ref, name, None, True)
+    if type(base) is Super:
+        return find(world, base.receiver.ref, name, base.after, True)
+    return None
+
+
+def value_of(world: World, base: Value, name: str, typed: bool) -> Value:
+    match base:
+        case Instance() | Class() | Super():
+            return _bound(world, base, name)
+        case Module():
+            found = names.attribute(world, base.name, name, typed)
+            if isinstance(found, Missing):
+                return Broken(found)
+            return UNTYPED if found.value is None and world.is_upstream(base.name) else found.value
+        case Either():
+            values = [value_of(world, o, name, typed) for o in base.options if not is_none(o)]
+            working = [value for value in values if not isinstance(value, Broken)]
+            return either(working or values, base.undecided)
+        case External():
+            return names.external(f"{base.name}.{name}")
+        case Builtin(kind="signature" | "code"):
+            return probes.signature_attribute(base, name)
+        case Builtin() | Table() | Items():
+            return Method(base, name)
+        case Const(value=str()) if name in constants.STRING_METHODS:
+            return Method(base, name)
+        case Const(probe=True) if base.value is not None:
+            return probes.version_field(base, name)
+        case Function():
+            return probes.function_attribute(world, base, name)
+    return UNDECIDED if base is UNDECIDED else None
+
+
+@query()
+def find(
+    world: World, ref: Ref, name: str, after: Ref | None, on_class: bool
+) -> Place | Missing | None:
+    """Search the C3 order of `ref`, past `after`. With `on_class`, instance state does not count."""
+    line = classes.lineage(world, ref)
+    order = line.order[line.order.index(after) + 1 :] if after in line.order else line.order
+    state: Place | None = None
+    for ancestor in order:
+        if isinstance(ancestor, str):
+            if name == "__init__" or supplies(ancestor, name):
+                return state
+        elif place := own(world, ancestor, name):
+            if place.on_class:
+                return place if place.value or not state else state
+            if not on_class and (state is None or (state.lazy and not place.lazy)):
+                state = place
+    if state:
+        return state
+    nearest = next((a for a in order if isinstance(a, Ref) and world.is_upstream(a.module)), None)
+    if name == "__init__" and nearest:
+        return Place(nearest, nearest.child(name), Generated(Ref("")))
+    if name in (_OF_CLASSES if on_class else _OF_INSTANCES) or classes.BROKEN_BASE in line.opaque:
+        return None
+    if on_class and line.metaclass and not after:
+        inherited = find(world, line.metaclass, name, None, False)
+        if not isinstance(inherited, Missing):
+            return inherited and Place(inherited.owner, inherited.symbol, doubt=inherited.doubt)
+    if nearest is None:
+        return None
+    missing = Missing("member-removed", nearest.child(name), hidden(world, ref))
+    getter = (
+        None if on_class or name == "__getattr__" else find(world, ref, "__getattr__", None, True)
+    )
+    if isinstance(getter, Place) and isinstance(getter.value, Function):
+        served = programs.serve(world, Function(getter.value.ref, receiver=Instance(ref)), name)
+        if not isinstance(served, Broken):
+            return Place(getter.owner, missing.symbol, doubt=SERVED if served is UNDECIDED else "")
+    return missing
+
+
+@query()
+def own(world: World, ref: Ref, name: str) -> Place | None:
+    """A class's own definition of a member."""
+    member = world.member(ref, name)
+    if member is None:
+        generated = name == "__init__" and records.generates_init(world, ref)
+        return Place(ref, ref.child(name), Generated(ref)) if generated else None
+    scope = evaluate.Scope(world, ref.module)
+    leaves, _, unsure = names.reachable(scope, member.value)
+    bound = [leaf for leaf in leaves if leaf not in (UNBOUND, DELETED)]
+    if not bound and not member.stores and not member.declared:
+        scope = scope.as_types()  # described for type checkers, so supplied in some other way
+        leaves = bound = [
+            e for e in names.reachable(scope, member.value)[0] if e not in (UNBOUND, DELETED)
+        ]
+        if not bound:
+            return None
+    if not bound:
+        lazy = not member.declared and all(
+            method not in _CONSTRUCTORS for method, _ in member.stores
+        )
+        return Place(ref, ref.child(name), on_class=member.shared, lazy=lazy)
+    doubt = names.CONDITIONAL if len(bound) < len(leaves) and not member.stores else ""
+    value = None if member.declared else either(map(scope.value, bound), unsure)
+    if not all(isinstance(o, Function | Class | Anonymous | Partial) for o in options(value)):
+        return Place(ref, ref.child(name), doubt=doubt)
+    read_only = isinstance(value, Function) and value.mode == "property" and not member.settable
+    return Place(ref, ref.child(name), value, settable=not read_only, doubt=doubt)
+
+
+@query(())
+def hidden(world: World, ref: Ref) -> tuple[str, ...]:
+    """All that might give a class members which cannot be seen."""
+    line = classes.lineage(world, ref)
+    found = list(line.opaque)
+    for ancestor in line.refs:
+        facts = world.class_facts(ancestor)
+        if facts.dynamic:
+            found.append(f"computed names that {ancestor.plain} sets")
+        if not records.own_record(world, ancestor):
+            names = [dotted(decorator).rpartition(".")[2] for decorator in facts.decorators]
+            found += [f"@{name}" for name in names if name not in PLAIN_DECORATORS]
+    if line.metaclass:
+        found.append(f"the metaclass {line.metaclass.plain}")
+    return tuple(sorted(set(found)))
+
+
+def is_enum(world: World, ref: Ref) -> bool:
+    return not ENUM_BASES.isdisjoint(classes.lineage(world, ref).opaque)
+
+
+def supplies(base: str, name: str) -> bool:
+    """Whether an opaque base is known to have a member."""
+    if name in BASE_MEMBERS.get(base, ()):
+        return True
+    module, _, last = base.rpartition(".")
+    homes = {"builtins": [builtins], "collections": [collections], "typing": [collections.abc]}
+    kind = next((getattr(home, last, None) for home in homes.get(module, ())), None)
+    if kind is None and module == "typing":
+        kind = getattr(builtins, last.lower(), None)
+    return isinstance(kind, type) and name not in _OF_INSTANCES and hasattr(kind, name)
+
+
+@query()
+def _bound(world: World, base: Instance | Class | Super, name: str) -> Value:
+    receiver = base.receiver if isinstance(base, Super) else base
+    if name == "__class__":
+        return Class(receiver.ref, receiver.exact) if isinstance(receiver, Instance) else None
+    if name in probes.FIELD_LISTS and (fields := probes.field_names(world, receiver.ref)):
+        return fields
+    place = lookup(world, base, name)
+    if not isinstance(place, Place):
+        return Broken(place) if isinstance(place, Missing) else None
+    if place.value:
+        undecided = isinstance(place.value, Either) and place.value.undecided
+        value = either([bind(world, o, receiver) for o in options(place.value)], undecided)
+    else:
+        value = _state(world, receiver.ref, name)
+        value = Instance(receiver.ref) if value is SELF else value
+    return UNTYPED if value is None and world.is_upstream(place.owner.module) else value
+
+
+def bind(world: World, value: Value, receiver: Instance | Class) -> Value:
+    """What a class attribute becomes when it is read from `receiver`."""
+    on_instance = isinstance(receiver, Instance)
+    if isinstance(value, Generated):
+        return Generated(value.ref, on_instance)
+    if isinstance(value, Anonymous) and on_instance:
+        return Partial(value, 1, ())
+    if not isinstance(value, Function) or value.mode == "staticmethod" or value.receiver:
+        return value
+    if value.mode == "classmethod":
+        return Function(value.ref, value.mode, Class(receiver.ref, receiver.exact))
+    if value.ref.name.endswith("__new__"):
+        return value
+    if not on_instance:
+        return value if value.mode == "function" else None
+    method = Function(value.ref, "function", receiver, closure=value.closure)
+    return method if value.mode == "function" else widen(results.returned(world, method, ()))
+
+
+@query()
+def _state(world: World, ref: Ref, name: str) -> Value:
+    """The type of a data attribute: what the nearest class declares, or else stores."""
+    inferred = True
+    for ancestor in classes.lineage(world, ref).refs:
+        member = world.member(ancestor, name)
+        if member is None:
+            continue
+        scope = evaluate.Scope(world, ancestor.module)
+        if not member.stores and is_enum(world, ancestor) and not name.startswith("_"):
+            return Instance(ancestor)
+        typed = [s.args[0] for _, s in member.stores if isinstance(s, Op) and s.op == "typed"]
+        for annotation in (member.annotation, *typed):
+            if present(declared := forms.declared(scope, annotation)):
+                stored = _stored(scope, member) if declared == Builtin("bool") else None
+                return stored if isinstance(stored, Const) or stored is UNDECIDED else declared
+        stored = _stored(scope, member) if inferred else None
+        if present(stored):
+            return stored
+        # A subclass that stores something unknown may have replaced what its base stores.
+        inferred = inferred and is_none(stored)
+    return None
+
+
+def _stored(scope: evaluate.Scope, member: Member) -> Value:
+    values = [widen(scope.value(expr)) for _, expr in member.stores]
+    if member.value != UNBOUND:
+        value = widen(scope.value(member.value))
+        is_descriptor = isinstance(value, Instance) and isinstance(
+            find(scope.world, value.ref, "__get__", None, True), Place
+        )
+        values.append(
+            None if is_descriptor or (isinstance(member.value, Call) and member.declared) else value
+        )
+    if any(isinstance(o, Function | Class | Module) for value in values for o in options(value)):
+        values.append(None)  # it may be replaced, so it decides no guard
+    return either(values)

@@ -1,0 +1,288 @@
+"""The ways in which code asks what upstream is: its version, names and signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from stages.model.expr import Call, Expr
+from stages.model.library import VERSION_PARSERS, VERSION_TEXTS, VERSION_TUPLES
+from stages.model.verdict import Ref
+from stages.semantics import classes, constants, evaluate, members, names, records, signatures
+from stages.semantics.values import (
+    MAYBE,
+    NO,
+    UNDECIDED,
+    UNSURE,
+    UNTYPED,
+    YES,
+    Broken,
+    Builtin,
+    Class,
+    Const,
+    External,
+    Found,
+    Function,
+    Instance,
+    Missing,
+    Module,
+    Table,
+    Truth,
+    Value,
+    decided,
+    either,
+    from_truth,
+    present,
+    sole,
+    text,
+    widen,
+)
+from stages.semantics.world import World
+
+__all__ = ["VERSION_PARSERS"]
+
+LOADED_MODULES = External("sys.modules")
+FIELD_LISTS = frozenset({"_fields", "__dataclass_fields__", "model_fields", "__struct_fields__"})
+
+
+def version_attribute(world: World, here: Ref, value: Value) -> Value:
+    """An upstream name with "version" in it."""
+    if isinstance(value, Module | Function | Class):
+        return value
+    literal, version = constants.constant(value), world.version()
+    if here.name == "__version__" and version:
+        return Const(version, True)
+    if literal is not constants.VARIES and literal is not None:
+        return Const(literal, True)
+    if here.name not in VERSION_TEXTS | VERSION_TUPLES:
+        return value
+    if here.name in VERSION_TEXTS or not version:
+        return UNDECIDED
+    return constants.fold(lambda given: Version(given).release, Const(version, True))
+
+
+def version_field(version: Const, name: str) -> Value:
+    if isinstance(version.value, Version):
+        if name in ("version", "parsed_version"):  # of a distribution
+            return Const(str(version.value), True) if name == "version" else version
+        if name in constants.VERSION_FIELDS:
+            return Const(getattr(version.value, name), True)
+    return UNDECIDED if constants.is_probe(version) else None
+
+
+def parsed(scope: evaluate.Scope, call: Call) -> Value:
+    given = scope.value(call.args[0]) if len(call.args) == 1 else None
+    return constants.fold(Version, given)
+
+
+def predicate(scope: evaluate.Scope, function: str, call: Call) -> Value:
+    world, comparison = scope.world, scope.world.predicates[function]
+    given = [*call.args, *(value for _, value in call.keywords)]
+    wanted, version = text(scope.value(given[0])) if given else None, world.version()
+    if version is None and world.settings.unversioned_is_unreleased and comparison in ("==", "!="):
+        return Const(comparison == "!=", True)
+    if version is None or wanted is None:
+        return UNDECIDED
+    try:
+        # A local part, as in `1.0+cpu`, names a build and not another release.
+        actual = Version(Version(version).public)
+        return Const(constants.COMPARISONS[comparison](actual, Version(wanted)), True)
+    except InvalidVersion:
+        return UNDECIDED
+
+
+def loaded_module(scope: evaluate.Scope, key: Expr) -> Value:
+    """`sys.modules[key]`."""
+    name = text(scope.value(key))
+    return Module(name) if name and scope.world.module(name) else None
+
+
+def has_attribute(world: World, value: Value, name: str) -> Truth:
+    answers = {_has(world, option, name) for option in present(value)}
+    if len(answers) == 1:
+        return answers.pop()
+    return UNSURE if UNSURE in answers else MAYBE
+
+
+def field_names(world: World, ref: Ref) -> Value:
+    if not records.own_record(world, ref) or not classes.lineage(world, ref).upstream:
+        return None
+    return Table(dict.fromkeys(field.name for field in records.fields(world, ref)), probe=True)
+
+
+def function_attribute(world: World, function: Function, name: str) -> Value:
+    if name in ("__func__", "__wrapped__", "fn"):
+        return Function(function.ref)
+    if name == "__code__":
+        return _described(world, Function(function.ref), "code")
+    return None
+
+
+def signature_attribute(described: Builtin, name: str) -> Value:
+    every, positional = described.args
+    if name in ("parameters", "co_varnames"):
+        return every
+    if name == "co_argcount":
+        return constants.fold(len, positional)
+    return positional if name == "args" else UNDECIDED
+
+
+def _has(world: World, value: Value, name: str) -> Truth:
+    found = members.lookup(world, value, name)
+    if isinstance(found, Missing):
+        if not world.is_upstream(found.symbol.module):
+            return MAYBE
+        return UNSURE if found.opaque else NO
+    if found is None:
+        return MAYBE
+    owner = value.name if isinstance(value, Module) else found.symbol.module
+    if not world.is_upstream(owner) or (isinstance(found, members.Place) and found.lazy):
+        return MAYBE
+    return UNSURE if found.doubt else YES
+
+
+def _hasattr(scope: evaluate.Scope, call: Call) -> Value:
+    if len(call.args) != 2:
+        return None
+    value, name = scope.value(call.args[0]), text(scope.value(call.args[1]))
+    if name is None:
+        return (
+            UNDECIDED if isinstance(value, Module) and scope.world.is_upstream(value.name) else None
+        )
+    return from_truth(has_attribute(scope.world, value, name))
+
+
+def _getattr(scope: evaluate.Scope, call: Call) -> Value:
+    if len(call.args) not in (2, 3):
+        return None
+    base, name = scope.value(call.args[0]), text(scope.value(call.args[1]))
+    if name is None or base is None or base is UNTYPED:
+        return UNDECIDED if scope.running else None
+    value = members.value_of(scope.world, base, name, False)
+    if len(call.args) == 2:
+        return UNDECIDED if scope.running and isinstance(base, External) else value
+    answer, default = has_attribute(scope.world, base, name), scope.value(call.args[2])
+    if answer is YES:
+        return value
+    if answer is NO:
+        return decided(default)
+    return either([widen(value), default], answer is UNSURE)
+
+
+def _module_argument(scope: evaluate.Scope, call: Call) -> Found | Missing | None:
+    name = text(scope.value(call.args[0])) if call.args else None
+    if name and name.startswith("."):
+        anchors = [*call.args[1:], *(value for _, value in call.keywords)]
+        package = text(scope.value(anchors[0])) if anchors else None
+        name = package + name if package and not name.startswith("..") else None
+    return names.module_named(scope.world, name) if name else None
+
+
+def _import_module(scope: evaluate.Scope, call: Call) -> Value:
+    found = _module_argument(scope, call)
+    if found is None:
+        return UNDECIDED if scope.running else None
+    return Broken(found) if isinstance(found, Missing) else found.value
+
+
+def _find_spec(scope: evaluate.Scope, call: Call) -> Value:
+    found = _module_argument(scope, call)
+    if isinstance(found, Missing):
+        return UNDECIDED if found.opaque else Const(None, True)
+    if found and isinstance(found.value, Module) and scope.world.is_upstream(found.value.name):
+        return Const(True, True)
+    return None
+
+
+def _installed(convert: Callable[[str], Any]) -> Callable[[evaluate.Scope, Call], Value]:
+    def handler(scope: evaluate.Scope, call: Call) -> Value:
+        manifest = scope.world.upstream.manifest
+        name = text(scope.value(call.args[0])) if call.args else None
+        known = {canonicalize_name(each) for each in (manifest.name, *manifest.packages)}
+        if name is None or canonicalize_name(name) not in known:
+            return None
+        version = scope.world.version()
+        return constants.fold(convert, Const(version, True)) if version else UNDECIDED
+
+    return handler
+
+
+def _described(world: World, function: Value, kind: str) -> Value:
+    if isinstance(function, Function):
+        found = signatures.declared(world, function.ref)
+        found = signatures.given(found, int(function.receiver is not None), ())
+    elif (other := signatures.signature(world, function)) is not None:
+        found = other
+    else:
+        return UNDECIDED if function is UNTYPED or isinstance(function, Broken) else None
+    if found.upstream is None:
+        return None
+    every = Table(dict.fromkeys(slot.name for slot in found.slots), probe=True)
+    return Builtin(kind, (every, Const(tuple(slot.name for slot in found.positional), True)))
+
+
+def _signature(scope: evaluate.Scope, call: Call) -> Value:
+    return (
+        _described(scope.world, sole(scope.value(call.args[0])), "signature") if call.args else None
+    )
+
+
+def _argspec(scope: evaluate.Scope, call: Call) -> Value:
+    function = sole(scope.value(call.args[0])) if call.args else None
+    unbound = Function(function.ref) if isinstance(function, Function) else function
+    return _described(scope.world, unbound, "signature")
+
+
+def _is_async(scope: evaluate.Scope, call: Call) -> Value:
+    function = sole(scope.value(call.args[0])) if call.args else None
+    if isinstance(function, Function) and scope.world.is_upstream(function.ref.module):
+        return Const(scope.world.function(function.ref).is_async, True)
+    return None
+
+
+def _is_awaitable(scope: evaluate.Scope, call: Call) -> Value:
+    value = scope.value(call.args[0]) if call.args else None
+    if isinstance(value, Builtin) and value.kind == "coroutine":
+        return Const(True, True)
+    return None if value is None else UNDECIDED
+
+
+def _inspects(scope: evaluate.Scope, call: Call) -> Value:
+    """Any other look inside something of upstream's."""
+    value = sole(scope.value(call.args[0])) if call.args else None
+    if isinstance(value, Class | Instance):
+        return UNDECIDED if classes.lineage(scope.world, value.ref).upstream else None
+    module = (
+        value.name
+        if isinstance(value, Module)
+        else value.ref.module
+        if isinstance(value, Function)
+        else ""
+    )
+    return UNDECIDED if scope.world.is_upstream(module) else None
+
+
+CALLS: dict[str, Callable[[evaluate.Scope, Call], Value]] = {
+    "builtins.hasattr": _hasattr,
+    "builtins.getattr": _getattr,
+    "importlib.import_module": _import_module,
+    "sys.modules.get": lambda scope, call: either(
+        [loaded_module(scope, key) for key in call.args[:1]] + [None]
+    ),
+    "importlib.util.find_spec": _find_spec,
+    "importlib.metadata.version": _installed(str),
+    "importlib.metadata.distribution": _installed(Version),
+    "pkg_resources.get_distribution": _installed(Version),
+    "inspect.signature": _signature,
+    "inspect.getfullargspec": _argspec,
+    **dict.fromkeys(("inspect.iscoroutinefunction", "asyncio.iscoroutinefunction"), _is_async),
+    **dict.fromkeys(
+        ("inspect.isawaitable", "inspect.iscoroutine", "asyncio.iscoroutine"), _is_awaitable
+    ),
+    **dict.fromkeys(
+        ("builtins.dir", "builtins.vars", "dataclasses.fields", "inspect.getsource"), _inspects
+    ),
+}

@@ -1,0 +1,79 @@
+"""One module in one world: what a stage works on."""
+
+from functools import cached_property
+
+from stages.model.expr import Attr, Call, Choice, Expr, Global, Import, Op
+from stages.model.facts import Site, Uses
+from stages.model.verdict import Ok, Ref, Verdict
+from stages.semantics import evaluate, members, names
+from stages.semantics.guards import Gates
+from stages.semantics.values import Class, Found, Function, Module, Value, present
+from stages.semantics.world import World
+
+TOO_DEEP = "a chain of definitions is too long to follow"
+_MAX_STEPS = 40
+
+
+class Unit:
+    def __init__(self, world: World, module: str, uses: Uses, *, joined: bool) -> None:
+        self.world = world
+        self.module = module
+        self.uses = uses
+        self.scope = evaluate.Scope(world, module, rows=uses.nodes)
+        self.scope.joined = joined
+
+    @cached_property
+    def gates(self) -> Gates:
+        return Gates(self.scope, self.uses.guards)
+
+    def guarded(self, site: Site, verdict: Verdict) -> Verdict:
+        """Most sites are fine, and the guards of those are left until a comparison needs them."""
+        return verdict if type(verdict) is Ok else self.gates.apply(site.guard, verdict)
+
+    def symbol_of(self, expr: Expr) -> Ref | None:
+        """The upstream definition that a name or attribute stands for."""
+        world, node = self.world, self.scope.node(expr)
+        found: object = None
+        if isinstance(node, Global):
+            found = names.bound(world, self.module, node.name, False)
+        elif isinstance(node, Import):
+            found = names.imported(world, self.module, node, False)
+        elif isinstance(node, Attr):
+            for base in present(self.scope.value(node.base)):
+                if not isinstance(base, Module) or world.is_upstream(base.name):
+                    found = found or members.lookup(world, base, node.name)
+        if isinstance(found, Found | members.Place) and world.is_upstream(found.symbol.module):
+            return found.symbol
+        return None
+
+    def producer_of(self, expr: Expr) -> Ref | None:
+        """The upstream function whose result an expression is, or is part of."""
+        pending = [expr]
+        for _ in range(_MAX_STEPS):
+            match self.scope.node(pending.pop()) if pending else False:
+                case False:
+                    break
+                case Call(func=func):
+                    for callee in present(self.scope.value(func)):
+                        if isinstance(callee, Function) and self.world.is_upstream(
+                            callee.ref.module
+                        ):
+                            return callee.ref
+                        if not isinstance(callee, Function | Class) and (
+                            method := self._call_of(callee)
+                        ):
+                            return method
+                case Choice(then=then, otherwise=otherwise):
+                    pending += [otherwise, then]
+                case Op(op=op, args=args) if args:
+                    pending.append(args[op == "typed"])
+        return None
+
+    def _call_of(self, callee: Value) -> Ref | None:
+        found = members.lookup(self.world, callee, "__call__") or members.lookup(
+            self.world, callee, "forward"
+        )
+        is_upstream = isinstance(found, members.Place) and self.world.is_upstream(
+            found.owner.module
+        )
+        return found.symbol if isinstance(found, members.Place) and is_upstream else None

@@ -1,0 +1,305 @@
+"""One upstream snapshot with one downstream snapshot, and a record of all that is read from it.
+
+Every answer is cached with the names that it read. `inherit` takes over another world's answers
+wherever those names mean the same, which is the early cutoff.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property, wraps
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+from stages.index.steps import steps_of
+from stages.model.expr import UNBOUND, Expr
+from stages.model.facts import (
+    ClassFacts,
+    Forward,
+    FunctionFacts,
+    Header,
+    Interface,
+    Layout,
+    Member,
+    Returns,
+    Step,
+    Touches,
+    Uses,
+)
+from stages.model.manifest import Settings
+from stages.model.snapshot import Snapshot
+from stages.model.verdict import Patch, Ref, Relations
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Read = tuple[str, str, str, str]  # what kind of fact, its module, and up to two names
+Reads = frozenset[Read]
+Answer = tuple[Any, Reads, int]  # with the height of the queries under it
+ModuleKind = Literal["source", "stub", "compiled", "folder"]
+
+MAX_HEIGHT = 250  # queries within queries: aliases of aliases, bases of bases
+VERSION: Read = ("version", "", "", "")
+JOINED = ("patches", "hosts", "subclasses")  # reads of the relations, which only units make
+
+
+class TooDeep(Exception):
+    """A chain of look-ups is longer than `MAX_HEIGHT`."""
+
+
+class World:
+    def __init__(self, upstream: Snapshot, downstream: Snapshot, settings: Settings) -> None:
+        self.upstream = upstream
+        self.downstream = downstream
+        self.settings = settings
+        self.predicates = {p.function: p.comparison for p in settings.predicates}
+        self.relations = Relations()
+        self.answers: dict[Hashable, Answer] = {}
+        self.sources: set[Reads] = set()  # what the running query has read so far
+        self.height = 0
+        self._facts: dict[str, dict[Read, tuple[Any, Reads]]] = {}
+        self._own = downstream.manifest.modules
+        self._roots = tuple(f"{root}." for root in upstream.manifest.packages)
+        self._running: dict[Hashable, int] = {}
+        self._cycle = MAX_HEIGHT  # the shallowest running query that was asked for again
+        self._provisional: dict[Hashable, tuple[Answer, int]] = {}
+
+    def is_upstream(self, module: str) -> bool:
+        return module not in self._own and f"{module}.".startswith(self._roots)
+
+    def is_downstream(self, module: str) -> bool:
+        return module in self._own
+
+    def snapshot(self, module: str) -> Snapshot:
+        return self.downstream if module in self._own else self.upstream
+
+    def module(self, name: str) -> tuple[ModuleKind, bool] | None:
+        """Its kind, and whether it is a package."""
+        return self.read(("module", name, "", ""))  # type: ignore[no-any-return]
+
+    def header(self, module: str) -> Header:
+        return self.read(("header", module, "", ""))  # type: ignore[no-any-return]
+
+    def binding(self, module: str, name: str) -> Expr:
+        return self.read(("name", module, name, ""))  # type: ignore[no-any-return]
+
+    def class_facts(self, ref: Ref) -> ClassFacts:
+        return self.read(("class", ref.module, ref.name, "")) or ClassFacts((), (), (), False)
+
+    def layout(self, ref: Ref) -> Layout:
+        return self.read(("layout", ref.module, ref.name, "")) or Layout((), ())
+
+    def member(self, ref: Ref, name: str) -> Member | None:
+        return self.read(("member", ref.module, ref.name, name))  # type: ignore[no-any-return]
+
+    def function(self, ref: Ref) -> FunctionFacts:
+        found: FunctionFacts | None = self.read(("function", ref.module, ref.name, ""))
+        return found or FunctionFacts((), None, (), "", False, False)
+
+    def returns(self, ref: Ref) -> Returns:
+        return self.read(("returns", ref.module, ref.name, "")) or Returns()
+
+    def forward(self, ref: Ref) -> Forward | None:
+        return self.read(("forward", ref.module, ref.name, ""))  # type: ignore[no-any-return]
+
+    def touches(self, ref: Ref) -> Touches:
+        return self.read(("touches", ref.module, ref.name, "")) or Touches()
+
+    def steps(self, ref: Ref) -> tuple[Step, ...]:
+        return self.read(("steps", ref.module, ref.name, ""))  # type: ignore[no-any-return]
+
+    def uses(self, module: str) -> Uses:
+        self.read(("blob", module, "", ""))
+        self.header(module)
+        return self.downstream.uses(module)
+
+    def version(self) -> str | None:
+        return self.read(VERSION)  # type: ignore[no-any-return]
+
+    def patches(self, target: Ref) -> tuple[Patch, ...]:
+        return self._joined("patches", target) or ()
+
+    def host(self, function: Ref) -> Ref | None:
+        return self._joined("hosts", function)  # type: ignore[no-any-return]
+
+    def subclasses(self, ref: Ref) -> tuple[Ref, ...]:
+        return self._joined("subclasses", ref) or ()
+
+    def read(self, key: Read) -> Any:
+        value, reads = self._fact(key)
+        self.sources.add(reads)
+        return value
+
+    def recording(self, unit: Callable[["World", str], T], module: str) -> tuple[T, Reads]:
+        """Run a unit of work, and give what it read."""
+        self.sources = set()
+        result = unit(self, module)
+        return result, frozenset().union(*self.sources)
+
+    def unparsed(self) -> list[Read]:
+        """The reads of headers that gave an error."""
+        headers = (("header", module, "", "") for module in self._facts)
+        return [key for key in headers if (fact := self._facts[key[1]].get(key)) and fact[0].error]
+
+    def inherit(self, other: "World") -> set[Read]:
+        """Take over the answers that hold here too. Gives the reads that differ."""
+        changed: set[Read] = set()
+        mine, theirs = self.upstream.manifest.modules, other.upstream.manifest.modules
+        renamed = mine.keys() != theirs.keys() or self._own.keys() != other._own.keys()
+        for module, facts in other._facts.items():
+            entry = self._own.get(module) or mine.get(module)
+            same = entry == (other._own.get(module) or theirs.get(module)) and module != ""
+            if same and (entry or not renamed):
+                known = self._facts.setdefault(module, facts)
+                if known is not facts:
+                    known.update(facts)
+            else:
+                changed.update(k for k, (v, _) in facts.items() if self._fact(k)[0] != v)
+        if not changed:
+            self.answers = other.answers | self.answers
+        else:
+            clean = changed.isdisjoint
+            self.answers.update({k: a for k, a in other.answers.items() if clean(a[1])})
+        return changed
+
+    def answer(self, key: Hashable, compute: Callable[..., T], args: Any, on_cycle: T) -> T:
+        """Run a query that is not cached.
+
+        Nothing on a cycle is kept once the cycle closes, since its answers depend on where it was
+        entered. So no answer depends on the order of the questions.
+        """
+        if key in self._running:
+            self._cycle = min(self._cycle, self._running[key])
+            return on_cycle
+        if key in self._provisional:
+            (result, reads, height), cycle = self._provisional[key]
+            self._cycle = min(self._cycle, cycle)
+            self.sources.add(reads)
+            self.height = max(self.height, height)
+            return result  # type: ignore[no-any-return]
+        depth = len(self._running)
+        if depth >= MAX_HEIGHT:
+            raise TooDeep
+        sources, height, cycle = self.sources, self.height, self._cycle
+        self.sources, self.height, self._cycle = set(), 0, MAX_HEIGHT
+        self._running[key] = depth
+        try:
+            result = compute(self, *args)
+            if self.height >= MAX_HEIGHT:
+                raise TooDeep
+        except TooDeep:
+            self._provisional.clear()
+            raise
+        finally:
+            del self._running[key]
+            read = self.sources
+            reads = read.pop() if len(read) == 1 else frozenset().union(*read)
+            sources.add(reads)
+            own_height, own_cycle = self.height + 1, self._cycle
+            self.sources, self.height = sources, max(height, own_height)
+            self._cycle = min(cycle, own_cycle) if own_cycle < depth else cycle
+        if own_cycle == MAX_HEIGHT:
+            self.answers[key] = (result, reads, own_height)
+        elif own_cycle < depth:
+            self._provisional[key] = ((result, reads, own_height), own_cycle)
+        else:
+            self._provisional = {k: v for k, v in self._provisional.items() if v[1] < depth}
+        return result  # type: ignore[no-any-return]
+
+    def _joined(self, table: str, ref: Ref) -> Any:
+        key = relation_key(ref)
+        self.sources.add(frozenset({(table, "", key, "")}))
+        return getattr(self.relations, table).get(key)
+
+    def _fact(self, key: Read) -> tuple[Any, Reads]:
+        facts = self._facts.get(key[1])
+        if facts is None:
+            facts = self._facts[key[1]] = {}
+        found = facts.get(key)
+        if found is None:
+            found = facts[key] = (self._load(*key), frozenset((key,)))
+        return found
+
+    def _load(self, kind: str, module: str, name: str, member: str) -> Any:
+        if kind == "version":
+            return self.upstream.manifest.version
+        snapshot = self.snapshot(module)
+        entry = snapshot.manifest.modules.get(module)
+        if kind == "blob":
+            return entry and entry.blob
+        if kind == "module":
+            if entry:
+                return entry.kind, entry.is_package
+            return ("folder", True) if module in self._folders else None
+        readable = entry is not None and entry.kind != "compiled"
+        facts = snapshot.interface(module) if readable else Interface()
+        match kind:
+            case "name":
+                return facts.names.get(name, UNBOUND)
+            case "member":
+                return facts.members.get(name, {}).get(member)
+            case "header":
+                return facts.header
+            case "steps":
+                if name not in facts.functions:
+                    return ()
+                focus = f"def {Ref(module, name).last}"
+                return steps_of(snapshot.uses(module, focus), name)
+        return getattr(facts, _TABLES[kind]).get(name)
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        folders: set[str] = set()
+        for module in (*self._own, *self.upstream.manifest.modules):
+            parent = module.rpartition(".")[0]
+            while parent and parent not in folders:
+                folders.add(parent)
+                parent = parent.rpartition(".")[0]
+        return folders
+
+
+_TABLES = {
+    "class": "classes",
+    "layout": "layouts",
+    "function": "functions",
+    "returns": "returns",
+    "forward": "forwards",
+    "touches": "touches",
+}
+
+
+def relation_key(ref: Ref) -> str:
+    return f"{ref.module}:{ref.name}"
+
+
+def changed_relations(old: Relations, new: Relations) -> set[Read]:
+    changed: set[Read] = set()
+    for table in JOINED:
+        before, after = getattr(old, table), getattr(new, table)
+        if before != after:
+            keys = before.keys() | after.keys()
+            changed.update(
+                (table, "", key, "") for key in keys if before.get(key) != after.get(key)
+            )
+    return changed
+
+
+def query(
+    on_cycle: Any = None,
+) -> Callable[[Callable[Concatenate[World, P], T]], Callable[Concatenate[World, P], T]]:
+    """Cache a function of a world by its positional arguments. A hit replays what it read."""
+
+    def decorate(
+        compute: Callable[Concatenate[World, P], T],
+    ) -> Callable[Concatenate[World, P], T]:
+        @wraps(compute)
+        def cached(world: World, /, *args: Any) -> Any:
+            key = (compute, args)
+            hit = world.answers.get(key)
+            if hit is None:
+                return world.answer(key, compute, args, on_cycle)
+            world.sources.add(hit[1])
+            if hit[2] > world.height:
+                world.height = hit[2]
+            return hit[0]
+
+        return cached  # type: ignore[return-value]
+
+    return decorate

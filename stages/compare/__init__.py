@@ -1,0 +1,206 @@
+"""The compare stage: a finding is a difference between two worlds."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from stages.compare import confirm, direct, hints, notes, table
+from stages.compare.delta import Delta
+from stages.model.difference import Compared, Difference, Wanted
+from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Reach, Ref, Unknown
+from stages.rules import overrides
+from stages.semantics.guards import UNDECIDED_GUARD
+from stages.semantics.unit import Unit
+from stages.semantics.world import World
+
+__all__ = ["Delta", "compare", "is_exposed"]
+
+Outcomes = Sequence[Outcome]
+UNSEEN = "it may come from a base or decorator that cannot be seen"
+
+
+def compare(delta: Delta, module: str, old: Outcomes, new: Outcomes, wanted: Wanted) -> Compared:
+    """`old` and `new` are one module's outcomes from all three branches."""
+    after = _unit(delta.new, module)
+    new = _as_reached(after, new)
+    if delta.old is None:
+        found = list(_audit(delta, after, new))
+    else:
+        before = _unit(delta.old, module)
+        found = list(_differences(delta, before, after, _as_reached(before, old), new, wanted))
+    unknown: Counter[str] = Counter()
+    counted = set()
+    for outcome in new:
+        is_addition = outcome.kind in ("override", "patch") and isinstance(outcome.verdict, Absent)
+        if not is_addition and not (
+            isinstance(outcome.verdict, Ok)
+            and after.uses.sites[outcome.site].kind in ("callee", "discard")
+        ):
+            counted.add((outcome.site, outcome.at))
+            if isinstance(outcome.verdict, Unknown | Absent):
+                unknown[getattr(outcome.verdict, "reason", UNSEEN)] += 1
+    return Compared(tuple(found), len(counted), dict(unknown))
+
+
+def is_exposed(delta: Delta, outcomes: Outcomes) -> bool:
+    """Whether a module whose verdicts are the same in both worlds can have a finding anyway."""
+    return any(confirm.may_be_called_otherwise(delta, outcome) for outcome in outcomes)
+
+
+def _unit(world: World, module: str) -> Unit:
+    return Unit(world, module, world.downstream.uses(module), joined=True)
+
+
+def _as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
+    """Apply the guards around the imports of the module itself."""
+    reach: Reach = unit.world.relations.reach.get(unit.module, "live")
+    if reach == "live":
+        return outcomes
+    found = []
+    for outcome in outcomes:
+        verdict = outcome.verdict
+        if reach == "dead":
+            verdict = Dead()
+        elif isinstance(verdict, Fails | Absent):
+            on_import = outcome.kind == "import" and not unit.uses.sites[outcome.site].scope
+            if reach == "doubt":
+                verdict = replace(verdict, doubt=UNDECIDED_GUARD)
+            elif on_import or not verdict.failures[0].exception:
+                verdict = (
+                    Dead(verdict.failures if on_import else ())
+                    if outcome.kind in ("import", "call")
+                    else verdict
+                )
+        found.append(replace(outcome, verdict=verdict))
+    return found
+
+
+def _audit(delta: Delta, unit: Unit, outcomes: Outcomes) -> Iterator[Difference]:
+    for outcome in outcomes:
+        for row in table.audit_rows(outcome.verdict):
+            if found := confirm.confirmed(
+                delta, unit, _difference(unit, None, outcome, row), None, outcome
+            ):
+                yield found
+
+
+def _differences(
+    delta: Delta, before: Unit, after: Unit, old: Outcomes, new: Outcomes, wanted: Wanted
+) -> Iterator[Difference]:
+    earlier = {(outcome.site, outcome.part): outcome for outcome in old}
+    later = {(outcome.site, outcome.part): outcome for outcome in new}
+    disabled = _lost_a_patch(earlier, later)
+    for key, now in later.items():
+        was = earlier.get(key)
+        if wanted.notes and was:
+            yield from notes.of_outcome(delta, after, was, now)
+        reported = set()
+        if was != now or (wanted.preexisting and isinstance(now.verdict, Fails)):
+            for found in _of_site(delta, before, after, was, now, wanted, disabled):
+                reported.add(found.failure.rule)
+                yield found
+        if (
+            was
+            and confirm.may_be_called_otherwise(delta, now)
+            and not after.gates.at(after.uses.sites[now.site].guard).dead
+        ):
+            yield from (
+                f
+                for f in confirm.of_edited_calls(delta, after.module, now)
+                if f.failure.rule not in reported and (f.status == "fixed" or not reported)
+            )
+    for key, was in earlier.items():
+        if key not in later and isinstance(was.verdict, Fails):
+            gone = replace(was, verdict=Ok())
+            yield from (_difference(after, was, gone, row) for row in table.rows(was.verdict, Ok()))
+    if wanted.notes:
+        yield from notes.of_guards(before, after)
+
+
+def _of_site(
+    delta: Delta,
+    before: Unit,
+    after: Unit,
+    was: Outcome | None,
+    now: Outcome,
+    wanted: Wanted,
+    disabled: bool,
+) -> Iterator[Difference]:
+    guard = after.uses.sites[now.site].guard
+    if (
+        was
+        and isinstance(was.verdict, Ok)
+        and not isinstance(now.verdict, Ok)
+        and before.gates.at(guard).dead
+    ):
+        was = replace(was, verdict=Dead())
+    for row in table.rows(was and was.verdict, now.verdict):
+        if row.status == "preexisting" and not wanted.preexisting:
+            continue
+        found = confirm.confirmed(delta, after, _difference(after, was, now, row), was, now)
+        if found and found.status == "introduced":
+            found = hints.with_hints(delta, before, after, found)
+        if found and found.severity == "note":
+            rule = "patch-disabled" if disabled else "failure-swallowed"
+            found = replace(found, failure=replace(found.failure, rule=rule), repair=None)
+            found = (
+                replace(found, severity="review", reason="a handler hides the failure")
+                if disabled
+                else found
+            )
+        if found:
+            yield found
+    if was is None or not isinstance(was.verdict, Ok):
+        return
+    if isinstance(now.verdict, Unknown):
+        message = f"`{was.symbol.plain}` can no longer be checked"
+        failure = Failure("target-undecided", "", was.symbol, message, "Check it by hand.", "")
+        yield _difference(
+            after, was, now, table.Row(failure, "introduced", "review", now.verdict.reason)
+        )
+    elif isinstance(now.verdict, Ok) and was.verdict.traits != now.verdict.traits:
+        if found := direct.between(before, after, was, now):
+            yield found
+
+
+def _lost_a_patch(
+    earlier: dict[tuple[int, str], Outcome], later: dict[tuple[int, str], Outcome]
+) -> bool:
+    """Whether the module applies fewer patches than it did, with none in their place."""
+
+    def applied(outcomes: dict[tuple[int, str], Outcome]) -> set[tuple[int, str]]:
+        return {
+            k for k, o in outcomes.items() if o.kind == "patch" and not isinstance(o.verdict, Dead)
+        }
+
+    before, after = applied(earlier), applied(later)
+    return bool(before - after) and not after - before
+
+
+def _difference(unit: Unit, was: Outcome | None, now: Outcome, row: table.Row) -> Difference:
+    symbol = row.failure.symbol
+    existed = (
+        was is not None
+        and isinstance(was.verdict, Ok | Unknown | Dead)
+        and not getattr(was.verdict, "swallowed", ())
+    )
+    is_missing = row.failure.rule.endswith("-removed") and now.kind != "result"
+    owner = Ref(now.symbol.module, now.symbol.name.rpartition(".")[0])
+    return Difference(
+        module=unit.module,
+        site=now.site,
+        kind=now.kind,
+        failure=row.failure,
+        severity=row.severity,
+        status=row.status,
+        reason=row.reason,
+        at=now.at,
+        was=(was.symbol if was and existed else None)
+        if is_missing or ((was and symbol == now.symbol) and existed)
+        else symbol,
+        now=None if is_missing and row.status != "fixed" else symbol,
+        path=overrides.path(unit.world, now.contract.host, owner)
+        if now.contract and now.kind == "override"
+        else (),
+    )

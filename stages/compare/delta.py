@@ -1,0 +1,84 @@
+"""Two worlds, and questions about the upstream text that differs between them."""
+
+import re
+from functools import cached_property
+
+from stages.semantics.world import World
+
+_CALLED = re.compile(rb"(\w+)(?:\[[^\n]*\])?\(")
+_CONTINUES = (b"(", b",", b"[", b"{")
+_MAX_LINES_UP = 80
+
+
+class Delta:
+    """An audit has no old world."""
+
+    def __init__(self, old: World | None, new: World, changed: list[str] | None = None) -> None:
+        self.old = old
+        self.new = new
+        if changed is not None:  # a history knows already
+            self.changed = changed
+        self._hits: dict[tuple[bool, str], list[str]] = {}
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """Upstream modules that were added, removed or edited."""
+        before = self.old.upstream.manifest.modules if self.old else {}
+        after = self.new.upstream.manifest.modules
+        return sorted({name for name, _ in before.items() ^ after.items()}) if self.old else []
+
+    @cached_property
+    def changed_set(self) -> frozenset[str]:
+        return frozenset(self.changed)
+
+    @cached_property
+    def edited_calls(self) -> dict[str, list[str]]:
+        """For each name, the changed modules in which a changed line is part of a call of it."""
+        found: dict[str, list[str]] = {}
+        for module in self.changed:
+            assert self.old
+            before, after = (source(world, module).splitlines() for world in (self.old, self.new))
+            for name in _calls_at_changes(before, after) | _calls_at_changes(after, before):
+                found.setdefault(name.decode(), []).append(module)
+                if (
+                    name.lower().endswith((b"cls", b"class")) and name != b"cls"
+                ):  # a class in a variable
+                    found.setdefault("cls", []).append(module)
+        return found
+
+    def mentioning(self, world: World, word: str) -> list[str]:
+        """The upstream modules whose bytes hold a word. It reads the whole snapshot."""
+        key, needle = (world is self.new, word), word.encode()
+        if key not in self._hits:
+            modules = sorted(world.upstream.manifest.modules)
+            self._hits[key] = [module for module in modules if needle in source(world, module)]
+        return self._hits[key]
+
+
+def source(world: World, module: str) -> bytes:
+    entry = world.upstream.manifest.modules.get(module)
+    return world.upstream.source(module) if entry and entry.blob else b""
+
+
+def _calls_at_changes(lines: list[bytes], others: list[bytes]) -> set[bytes]:
+    """Lines are compared with the line before them, since `x=x,` may be in many calls."""
+    known = set(zip([b"", *others], others, strict=False))
+    names: set[bytes] = set()
+    seen = -1
+    for number, pair in enumerate(zip([b"", *lines], lines, strict=False)):
+        if pair in known:
+            continue
+        first = number
+        while first > max(seen + 1, number - _MAX_LINES_UP) and _continues(lines[first - 1]):
+            first -= 1
+        last = number + lines[number].rstrip().endswith(b"(")
+        for line in lines[first : last + 1]:
+            if not line.lstrip().startswith((b"def ", b"async def ", b"class ", b"#")):
+                names.update(_CALLED.findall(line))
+        seen = number
+    return names
+
+
+def _continues(line: bytes) -> bool:
+    code = line.partition(b"#")[0].rstrip()
+    return code.endswith(_CONTINUES) or (not code and b"#" in line)

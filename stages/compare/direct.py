@@ -1,0 +1,107 @@
+"""The rules that compare two worlds directly: the line runs in both, and means something else."""
+
+from msgspec.structs import replace
+
+from stages.compare import hints
+from stages.model.difference import Difference
+from stages.model.expr import Call, Op, children
+from stages.model.verdict import Failure, Ok, Outcome
+from stages.rules import calls, results
+from stages.semantics.guards import UNDECIDED_GUARD
+from stages.semantics.unit import Unit
+
+
+def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference | None:
+    was, now = old.verdict, new.verdict
+    assert isinstance(was, Ok) and isinstance(now, Ok)
+    site, symbol = after.uses.sites[new.site], new.symbol
+    gate = after.gates.at(site.guard)
+    if gate.dead or before.gates.at(site.guard).dead:
+        return None
+    node = after.uses.nodes[site.node]
+    found = Difference(
+        module=after.module,
+        site=new.site,
+        kind=new.kind,
+        failure=Failure("", "", symbol, "", exception=""),
+        severity="review" if gate.doubt else "break",
+        reason=UNDECIDED_GUARD if gate.doubt else "",
+        was=old.symbol,
+        now=symbol,
+    )
+
+    def saying(rule: str, detail: str, message: str, remedy: str) -> Difference:
+        return replace(
+            found, failure=Failure(rule, detail, symbol, f"`{symbol.plain}` {message}", remedy, "")
+        )
+
+    if site.kind == "attribute" and not was.traits and now.traits == ("method",):
+        called = any(isinstance(each, Call) and each.func == site.node for each in after.uses.nodes)
+        return (
+            None
+            if called or _is_probed(after, site.node)
+            else saying("member-became-method", "", "is now a method", "Call it.")
+        )
+    if site.kind == "call" and isinstance(node, Call):
+        if moved := calls.drift(was, now):
+            position, name, other = moved
+            message = f"now takes `{other}` where this call passes `{name}`"
+            drifted = saying(
+                "call-positional-drift", name, message, "Pass the arguments by keyword."
+            )
+            return replace(
+                drifted, repair=hints.named_arguments(after, node, position, calls.landed(was))
+            )
+        if (
+            calls.is_async(was) is False
+            and calls.is_async(now)
+            and _is_plain_value(before, after, site.node)
+        ):
+            return saying("result-not-awaited", "", "is now `async`", "Await it.")
+    if new.kind == "result" and results.reshaped(was, now):
+        return saying(
+            "result-shape-changed",
+            "",
+            "gives items of another kind",
+            "Take the result apart as upstream now builds it.",
+        )
+    return None
+
+
+def _is_probed(unit: Unit, row: int) -> bool:
+    """`callable(x.y)` shows that downstream is ready for both."""
+    return any(
+        isinstance(node, Call)
+        and row in node.args
+        and getattr(unit.scope.value(node.func), "name", "") == "builtins.callable"
+        for node in unit.uses.nodes
+    )
+
+
+def _is_plain_value(before: Unit, after: Unit, row: int) -> bool:
+    """Whether a call's result is used as a value, in a way that has no site of its own."""
+    earlier = before.scope.value(row)
+    if getattr(earlier, "kind", "") in ("coroutine", "awaitable"):
+        return False
+    for node in after.uses.nodes:
+        if row in children(node):
+            if isinstance(node, Op) and node.op in (
+                "await",
+                "discard",
+                "unpack",
+                "index",
+                "iterate",
+                "enter",
+            ):
+                return False
+            callee = (
+                getattr(after.scope.value(node.func), "name", "") if isinstance(node, Call) else ""
+            )
+            if (
+                callee.startswith(("asyncio.", "inspect.", "anyio.", "trio."))
+                or getattr(node, "base", None) == row
+            ):
+                return False
+            if isinstance(node, Call) and "await" in str(after.scope.node(node.func)).lower():
+                return False
+    return True

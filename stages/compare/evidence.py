@@ -1,0 +1,245 @@
+"""Upstream's own calls and reads, which prove that an override or a patch will fail."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from stages.compare.delta import Delta, source
+from stages.model.expr import Attr, Call, Lit, Op, Param
+from stages.model.facts import Site
+from stages.model.library import CALL_METHODS
+from stages.model.verdict import Contract, Ref
+from stages.semantics import classes, functions, members, results, signatures
+from stages.semantics.binding import Arguments, Signature, Slot, mismatches
+from stages.semantics.members import Place
+from stages.semantics.unit import Unit
+from stages.semantics.values import (
+    UNTYPED,
+    Class,
+    Function,
+    Instance,
+    Module,
+    Super,
+    Value,
+    present,
+    sole,
+)
+from stages.semantics.world import TooDeep, World
+
+MAX_MODULES = 40  # looked into for one question, the likeliest first
+
+
+class Caller(NamedTuple):
+    module: str
+    line: int
+    arguments: Arguments
+    problems: tuple[tuple[str, str], ...]  # the binding rule, or "unpack", and the name concerned
+
+
+def callers(delta: Delta, world: World, contract: Contract, hint: str = "") -> Iterator[Caller]:
+    """Upstream's calls that can reach the replacement. `hint` is a word that they may hold."""
+    words = call_words(world, contract)
+    found = {module for word in words for module in delta.mentioning(world, word)}
+    if hint and contract.name == "__init__":
+        found.update(delta.mentioning(world, f"{hint}=")[:MAX_MODULES])
+    yield from callers_in(world, contract, _likeliest(world, contract, found, hint))
+
+
+def callers_in(world: World, contract: Contract, modules: Iterable[str]) -> Iterator[Caller]:
+    by_name = contract.name != "__init__" and contract.name not in CALL_METHODS.values()
+    for module in modules:
+        if not source(world, module) or world.header(module).error:
+            continue
+        unit = Unit(
+            world,
+            module,
+            world.upstream.uses(module, contract.name if by_name else ""),
+            joined=False,
+        )
+        for site in unit.uses.sites:
+            try:
+                if site.kind == "call" and (caller := _caller(unit, site, contract)):
+                    yield caller
+            except TooDeep:
+                continue
+
+
+def call_words(world: World, contract: Contract) -> list[str]:
+    """Words of which a file must hold one to make such a call."""
+    if contract.name != "__init__" and contract.name not in CALL_METHODS.values():
+        return [contract.name]
+    owner = contract.host if contract.host.name else _owner(contract.original)
+    return [ref.last for ref in classes.lineage(world, owner).refs if world.is_upstream(ref.module)]
+
+
+def readers(delta: Delta, world: World, host: Ref, name: str) -> Iterator[tuple[str, int]]:
+    """Upstream's reads of an attribute on something that may be an instance of `host`."""
+    contract = Contract(name, host.child(name), host)
+    for module in _likeliest(world, contract, delta.mentioning(world, f".{name}"), ""):
+        unit = Unit(world, module, world.upstream.uses(module, name), joined=False)
+        for site in unit.uses.sites:
+            node = unit.uses.nodes[site.node]
+            if (
+                site.kind in ("attribute", "callee")
+                and isinstance(node, Attr)
+                and node.name == name
+            ):
+                try:
+                    reach = _reaches(unit, site, node, contract)
+                except TooDeep:
+                    continue
+                if reach or (reach is None and _is_distinctive(name)):
+                    yield module, site.line
+
+
+def _likeliest(world: World, contract: Contract, modules: Iterable[str], hint: str) -> list[str]:
+    owner = _owner(contract.original).last.encode()
+
+    def rank(module: str) -> tuple[bool, bool, bool, str]:
+        text = source(world, module)
+        return (
+            hint.encode() not in text,
+            module != contract.original.module,
+            owner not in text,
+            module,
+        )
+
+    return sorted(modules, key=rank)[:MAX_MODULES]
+
+
+def _caller(unit: Unit, site: Site, contract: Contract) -> Caller | None:
+    call = unit.uses.nodes[site.node]
+    assert isinstance(call, Call)
+    reach = _call_reaches(unit, site, call, contract)
+    if reach is False or unit.gates.at(site.guard).dead:
+        return None
+    arguments = signatures.arguments_of(unit.scope, call)
+    if reach is None and not _suits_original(unit.world, contract, arguments):
+        return None
+    slots = tuple(Slot(p.name, p.kind, p.required, contract.host) for p in contract.takes or ())
+    wrong = (
+        mismatches(Signature(slots, contract.host), arguments) if contract.takes is not None else []
+    )
+    problems = [(rule, name) for rule, name, _ in wrong]
+    if "TypeError" in unit.gates.at(site.guard).caught:
+        problems = []
+    if reach is None and not _is_distinctive(contract.name):
+        problems = [problem for problem in problems if problem[0] == "call-unexpected-keyword"]
+    if contract.arity is not None and _unpacks_otherwise(unit, site.node, contract.arity):
+        problems.append(("unpack", ""))
+    return Caller(unit.module, site.line, arguments, tuple(problems))
+
+
+def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | None:
+    """None: the receiver is not known."""
+    world, node = unit.world, unit.scope.node(call.func)
+    if contract.host.name and contract.name != "__init__":
+        if isinstance(node, Attr) and node.name == contract.name:
+            return _reaches(unit, site, node, contract)
+        callee = (
+            sole(unit.scope.value(call.func)) if contract.name in CALL_METHODS.values() else None
+        )
+        return isinstance(callee, Instance) and _may_be_host(world, callee, contract)
+    callees = [callee for callee in present(unit.scope.value(call.func)) if callee is not UNTYPED]
+    if contract.name != "__init__":
+        return any(isinstance(c, Function) and c.ref == contract.original for c in callees)
+    if isinstance(node, Attr) and node.name == "__init__":
+        return any(
+            isinstance(c, Function) and c.ref == contract.original and bool(c.receiver)
+            for c in callees
+        ) and world.is_upstream(contract.host.module)
+    if not callees:
+        made = (
+            results.returned(world, Function(Ref(unit.module, site.scope)), ())
+            if site.scope
+            else None
+        )
+        return None if isinstance(made, Instance) and _may_be_host(world, made, contract) else False
+    if not contract.host.name:
+        return any(
+            isinstance(c, Class)
+            and classes.is_subclass(world, c.ref, _owner(contract.original))
+            and (not c.exact or unit.module == contract.host.module or isinstance(node, Attr))
+            for c in callees
+        )
+    return any(isinstance(c, Class) and _may_be_host(world, c, contract) for c in callees)
+
+
+def _reaches(unit: Unit, site: Site, attribute: Attr, contract: Contract) -> bool | None:
+    world = unit.world
+    receivers = [each for each in present(unit.scope.value(attribute.base)) if each is not UNTYPED]
+    if not receivers:
+        return None
+    is_patch = world.is_upstream(contract.host.module)
+    base = unit.scope.node(attribute.base)
+    if (
+        isinstance(base, Param)
+        and base.name == "self"
+        and not is_patch
+        and _is_hidden(world, site, contract)
+    ):
+        return False
+    for receiver in receivers:
+        if isinstance(receiver, Super):
+            found = members.lookup(world, receiver, attribute.name)
+            if is_patch and isinstance(found, Place) and found.owner == contract.host:
+                return True
+        elif isinstance(receiver, Instance | Class) and _may_be_host(world, receiver, contract):
+            method = functions.defined(world, contract.original)
+            if (
+                isinstance(receiver, Instance)
+                or not isinstance(method, Function)
+                or method.mode != "function"
+                or not world.function(contract.original).owner
+            ):
+                return True
+        elif isinstance(receiver, Module):
+            return False
+    return False
+
+
+def _may_be_host(world: World, value: Instance | Class, contract: Contract) -> bool:
+    host = contract.host
+    if world.is_upstream(host.module):  # a patch reaches the subclasses that inherit the member
+        found = members.find(world, value.ref, contract.name, None, True)
+        if classes.is_subclass(world, value.ref, host):
+            return isinstance(found, Place) and classes.is_subclass(world, host, found.owner)
+    elif value.exact and world.host(host) is None:
+        return False
+    return classes.is_subclass(world, host, value.ref) or (
+        classes.lineage(world, value.ref).is_protocol and contract.name != "__init__"
+    )
+
+
+def _is_hidden(world: World, site: Site, contract: Contract) -> bool:
+    """Whether the subclass replaces the very method that makes the call."""
+    caller = Ref("", site.scope).last
+    found = members.find(world, contract.host, caller, None, True)
+    if not isinstance(found, Place) or not world.is_downstream(found.owner.module):
+        return False
+    touches = world.touches(found.symbol)
+    return caller not in touches.supers and not touches.delegates
+
+
+def _suits_original(world: World, contract: Contract, arguments: Arguments) -> bool:
+    owner = _owner(contract.original)
+    original: Value = members.value_of(world, Instance(owner), contract.original.last, False)
+    expected = signatures.signature(world, sole(original))
+    return expected is not None and not mismatches(expected, arguments)
+
+
+def _unpacks_otherwise(unit: Unit, call: int, arity: int) -> bool:
+    for site in unit.uses.sites:
+        node = unit.uses.nodes[site.node] if site.kind == "unpack" else None
+        if isinstance(node, Op) and node.args[0] == call:
+            count, starred = (each.text if isinstance(each, Lit) else "" for each in node.args[1:])
+            return int(count) > arity if starred == "True" else int(count) != arity
+    return False
+
+
+def _owner(member: Ref) -> Ref:
+    return Ref(member.module, member.name.rpartition(".")[0])
+
+
+def _is_distinctive(name: str) -> bool:
+    """On an unknown receiver, a short name is likely to be someone else's."""
+    return "_" in name.strip("_") or len(name) > 9 or name == "__init__"

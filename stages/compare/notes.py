@@ -1,0 +1,118 @@
+"""Notes: changes that break no interface, but that a maintainer may want to read."""
+
+import ast
+from collections.abc import Iterator
+
+from stages.compare.delta import Delta, source
+from stages.index.parse import ParseFailure, parse
+from stages.model.difference import Difference
+from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
+from stages.model.verdict import Failure, Ok, Outcome, Ref
+from stages.semantics.unit import Unit
+from stages.semantics.values import NO, YES
+from stages.semantics.world import World
+
+
+def of_outcome(delta: Delta, after: Unit, old: Outcome, new: Outcome) -> Iterator[Difference]:
+    assert delta.old
+    site = after.uses.sites[new.site]
+    if not isinstance(new.verdict, Ok) or site.kind == "callee" or new.kind in ("result", "class"):
+        return
+    if (
+        not {old.symbol.module, new.symbol.module} & delta.changed_set
+        or after.gates.at(site.guard).dead
+    ):
+        return
+
+    def note(rule: str, message: str, remedy: str) -> Difference:
+        failure = Failure(rule, "", new.symbol, message, remedy, "")
+        return Difference(
+            module=after.module,
+            site=new.site,
+            kind=new.kind,
+            failure=failure,
+            severity="note",
+            at=new.at,
+            was=old.symbol,
+            now=new.symbol,
+        )
+
+    before, now = _text(delta.old, old.symbol), _text(delta.new, new.symbol)
+    if before == now:
+        return
+    if new.contract and new.contract.takes is not None and _body(before) != _body(now):
+        yield note(
+            "body-changed",
+            f"the body of `{new.symbol.plain}` changed",
+            "See whether this needs the same change.",
+        )
+    if new.kind != "import" and _is_deprecated(now) and not _is_deprecated(before):
+        yield note(
+            "target-deprecated",
+            f"`{new.symbol.plain}` is now deprecated",
+            "Move off it before it is removed.",
+        )
+
+
+def of_guards(before: Unit, after: Unit) -> Iterator[Difference]:
+    symbol = Ref(after.world.upstream.manifest.name)
+    for row, site in enumerate(after.uses.sites):
+        if site.kind == "test" and {
+            before.scope.truth(site.node),
+            (now := after.scope.truth(site.node)),
+        } == {YES, NO}:
+            failure = Failure(
+                "guard-obsolete",
+                "",
+                symbol,
+                f"this condition is now always {now.value}",
+                "Drop the other branch once old is no longer supported.",
+                "",
+            )
+            yield Difference(
+                module=after.module, site=row, kind="attribute", failure=failure, severity="note"
+            )
+
+
+def _text(world: World, ref: Ref) -> bytes:
+    """A function's text with its decorators; of a class, only those."""
+    text = source(world, ref.module)
+    facts = world.upstream.interface(ref.module) if text else None
+    if not facts or (ref.name not in facts.functions and ref.name not in facts.classes):
+        return b""
+    (first, last), lines = facts.places[ref.name], text.splitlines(keepends=True)
+    start = first - 1
+    decorators = len((facts.functions.get(ref.name) or facts.classes[ref.name]).decorators)
+    while decorators and start:
+        start -= 1
+        decorators -= lines[start].lstrip().startswith(b"@")
+    return b"".join(lines[start : last if ref.name in facts.functions else first])
+
+
+def _body(text: bytes) -> list[str]:
+    """Without its signature, docstring, comments and layout."""
+    try:
+        node: ast.AST = parse(b"if 1:\n" + text if text[:1].isspace() else text).body[0]
+    except (ParseFailure, IndexError):
+        return []
+    node = node.body[0] if isinstance(node, ast.If) else node
+    body = getattr(node, "body", [])
+    return [
+        ast.dump(s)
+        for s in body
+        if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
+    ]
+
+
+def _is_deprecated(text: bytes) -> bool:
+    marks = [line.strip() for line in text.splitlines() if line.lstrip().startswith(b"@")]
+    decorated = any(
+        word.encode() in mark.partition(b"(")[0] for mark in marks for word in DEPRECATORS
+    )
+    # A warning under a condition is about an argument, not about the function.
+    indents = [len(line) - len(line.lstrip()) for line in text.splitlines() if b"warn(" in line]
+    margin = len(text) - len(text.lstrip())
+    warns = any(word in text for word in DEPRECATION_WARNINGS) and any(
+        i <= margin + 4 for i in indents
+    )
+    return decorated or warns

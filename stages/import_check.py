@@ -1,0 +1,24 @@
+"""The import-check stage: a verdict for each import of upstream."""
+
+from stages.model.expr import Import
+from stages.model.verdict import Outcome, Ref, Unknown
+from stages.rules import presence
+from stages.semantics.unit import TOO_DEEP, Unit
+from stages.semantics.world import TooDeep, World
+
+
+def import_check(world: World, module: str) -> tuple[Outcome, ...]:
+    unit = Unit(world, module, world.uses(module), joined=False)
+    outcomes = []
+    for row, site in enumerate(unit.uses.sites):
+        node = unit.uses.nodes[site.node] if site.kind == "import" else None
+        if not isinstance(node, Import):
+            continue
+        try:
+            if answer := presence.of_import(unit, node):
+                outcomes.append(
+                    Outcome(row, "", "import", answer[0], unit.guarded(site, answer[1]))
+                )
+        except TooDeep:
+            outcomes.append(Outcome(row, "", "import", Ref(""), Unknown(TOO_DEEP)))
+    return tuple(outcomes)

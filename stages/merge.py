@@ -1,0 +1,280 @@
+"""The merge stage: one sorted list of findings, grouped by cause, with text and upstream lines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from hashlib import blake2b
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from stages.index.parse import decode_lines
+from stages.model.difference import Compared, Difference
+from stages.model.facts import Site
+from stages.model.report import Consequence, Definition, Evidence, Finding, Unreadable
+from stages.model.verdict import Ref
+from stages.rules.catalog import RULES
+from stages.semantics import signatures
+from stages.semantics.binding import spelled
+from stages.semantics.values import Class
+from stages.semantics.world import World
+
+_RANKS = {
+    name: rank
+    for order in (
+        ("introduced", "preexisting", "fixed"),
+        ("break", "review", "note"),
+        ("import", "reached", "silent"),
+    )
+    for rank, name in enumerate(order)
+}
+_ON_CREATION = ("base-order-conflict", "field-order-conflict")
+
+
+class Merged(Struct, frozen=True):
+    findings: tuple[Finding, ...] = ()
+    sites: int = 0
+    unknown: dict[str, int] = {}
+    unreadable: tuple[Unreadable, ...] = ()
+
+
+class _Span(NamedTuple):
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+def merge(
+    old: World | None,
+    new: World,
+    compared: Mapping[str, Compared],
+    unreadable: Iterable[Unreadable],
+) -> Merged:
+    texts = _Texts()
+    findings: dict[str, Finding] = {}
+    unknown: Counter[str] = Counter()
+    for module in sorted(compared):
+        unknown.update(compared[module].unknown)
+        for difference in compared[module].differences:
+            finding = _finding(old, new, difference, texts)
+            findings.setdefault(f"{finding.status} {finding.fingerprint}", finding)
+    return Merged(
+        ordered(findings.values()),
+        sum(each.sites for each in compared.values()),
+        dict(sorted(unknown.items(), key=lambda item: (-item[1], item[0]))),
+        tuple(sorted(set(unreadable))),
+    )
+
+
+def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Worst first, with the findings of one cause together."""
+
+    def rank(finding: Finding) -> tuple[int, int]:
+        return _RANKS[finding.severity], _RANKS[finding.consequence]
+
+    listed = list(findings)
+    worst: dict[tuple[str, str], tuple[int, int]] = {}
+    for finding in sorted(listed, key=rank):
+        worst.setdefault((finding.status, finding.cause), rank(finding))
+    return tuple(
+        sorted(
+            listed,
+            key=lambda f: (
+                _RANKS[f.status],
+                worst[f.status, f.cause],
+                f.cause,
+                rank(f),
+                f.file,
+                f.line,
+                f.column,
+                f.rule,
+                f.message,
+            ),
+        )
+    )
+
+
+class _Texts:
+    def __init__(self) -> None:
+        self._lines: dict[str, list[str]] = {}
+
+    def lines(self, world: World, module: str) -> list[str]:
+        snapshot = world.snapshot(module)
+        blob = snapshot.manifest.modules[module].blob
+        if blob not in self._lines:
+            self._lines[blob] = decode_lines(snapshot.source(module))
+        return self._lines[blob]
+
+    def line(self, world: World, module: str, number: int) -> str:
+        lines = self.lines(world, module)
+        return lines[number - 1] if 0 < number <= len(lines) else ""
+
+
+def _finding(old: World | None, new: World, found: Difference, texts: _Texts) -> Finding:
+    failure, sites = found.failure, new.downstream.uses(found.module).sites
+    site, rule = sites[found.site], RULES[failure.rule]
+    module = found.at.module if found.at else found.module
+    lines = texts.lines(new, module)
+    path = new.downstream.manifest.modules[module].path
+    if found.at:
+        span, identity = _definition_span(new, found.at, lines), found.at.name
+    else:
+        span, text = _span(site, lines), _text(site, lines)
+        twins = [s for s in sites[: found.site] if (s.kind, s.scope) == (site.kind, site.scope)]
+        identity = f"{site.scope} {text} {sum(_text(twin, lines) == text for twin in twins)}"
+    is_missing = failure.rule.endswith("-removed") and found.kind != "result"
+    symbol = (found.was if is_missing else None) or failure.symbol
+    # A missing name is one problem, whether it is reported as a name or as a module.
+    problem = (
+        "missing"
+        if failure.rule in ("module-removed", "name-removed")
+        else f"{failure.rule} {failure.detail}"
+    )
+    silent = rule.silent and not failure.exception
+    on_import = not site.scope and (
+        failure.rule in _ON_CREATION
+        or (found.kind not in ("override", "class") and (failure.exception or found.kind == "call"))
+    )
+    consequence: Consequence = "silent" if silent else "import" if on_import else "reached"
+    sides = {"old": old, "new": new}
+    return Finding(
+        rule=failure.rule,
+        severity=found.severity,
+        status=found.status,
+        file=path,
+        line=span.line,
+        column=span.column,
+        end_line=span.end_line,
+        end_column=span.end_column,
+        symbol=str(symbol),
+        message=failure.message,
+        cause=_cause(new, found, symbol),
+        fingerprint=blake2b(
+            f"{path}\0{identity}\0{problem}".encode("utf-8", "replace"), digest_size=10
+        ).hexdigest(),
+        downstream=new.downstream.manifest.name,
+        site=found.kind,
+        consequence=consequence,
+        effect=_effect(found),
+        source=texts.line(new, module, span.line),
+        help=failure.help,
+        reason=found.reason,
+        old=_definition(old, found.was, texts),
+        new=_definition(new, found.now, texts),
+        path=found.path,
+        evidence=tuple(
+            Evidence(
+                p.side,
+                world.upstream.manifest.modules[p.module].path,
+                p.line,
+                texts.line(world, p.module, p.line),
+                p.label,
+            )
+            for p in found.proofs
+            if (world := sides[p.side])
+        ),
+        repair=found.repair,
+    )
+
+
+def _effect(found: Difference) -> str:
+    failure, rule = found.failure, RULES[found.failure.rule]
+    if failure.rule in ("module-removed", "name-removed") and not failure.exception:
+        return "calls a name whose import fails"
+    raises = failure.exception and found.severity != "note" and failure.rule != "patch-disabled"
+    return (
+        f"raises {failure.exception}"
+        if raises and failure.rule not in _ON_CREATION
+        else rule.effect
+    )
+
+
+def _cause(new: World, found: Difference, symbol: Ref) -> str:
+    failure = found.failure
+    if failure.rule == "module-removed":
+        module = failure.symbol.module if not failure.symbol.name else symbol.module
+        while (
+            (parent := module.rpartition(".")[0])
+            and new.is_upstream(parent)
+            and not new.module(parent)
+        ):
+            module = parent
+        return f"removed:{module}"
+    if failure.rule.endswith("-removed") and found.kind != "result":
+        return f"removed:{symbol}"
+    return f"{'note' if found.severity == 'note' else 'changed'}:{symbol}"
+
+
+def _span(site: Site, lines: list[str]) -> _Span:
+    def column(line: int, offset: int) -> int:
+        text = lines[line - 1] if line <= len(lines) else ""
+        return len(text.encode("utf-8", "replace")[:offset].decode("utf-8", "replace")) + 1
+
+    return _Span(
+        site.line,
+        column(site.line, site.column),
+        site.end_line,
+        column(site.end_line, site.end_column),
+    )
+
+
+def _text(site: Site, lines: list[str]) -> str:
+    """Its first line, without layout, so that a fingerprint survives reformatting around it."""
+    span = _span(site, lines)
+    line = lines[span.line - 1] if span.line <= len(lines) else ""
+    text = line[span.column - 1 : span.end_column - 1 if span.end_line == span.line else None]
+    return "".join(text.partition("(")[0].split())
+
+
+def _definition_span(world: World, ref: Ref, lines: list[str]) -> _Span:
+    line = world.downstream.interface(ref.module).places.get(ref.name, (1, 1))[0]
+    text = lines[line - 1] if line <= len(lines) else ""
+    start = len(text) - len(text.lstrip())
+    name = re.search(rf"\b{re.escape(ref.last)}\b", text)
+    return _Span(line, start + 1, line, (name.end() if name else len(text)) + 1)
+
+
+def _definition(world: World | None, ref: Ref | None, texts: _Texts) -> Definition | None:
+    entry = world.upstream.manifest.modules.get(ref.module) if world and ref else None
+    if not (world and ref and entry and entry.blob):
+        return None
+    if not ref.name:
+        return Definition(entry.path, 1)
+    facts = world.upstream.interface(ref.module)
+    owner = Ref(ref.module, ref.name.rpartition(".")[0])
+    if ref.name in facts.functions:
+        prefix = "async def" if facts.functions[ref.name].is_async else "def"
+        signature = f"{prefix} {ref.last}{spelled(signatures.declared(world, ref))}{_annotation(world, ref, texts)}"
+        return Definition(entry.path, facts.places[ref.name][0], signature)
+    if ref.last == "__init__" and owner.name in facts.classes:
+        found = signatures.signature(world, Class(owner))
+        return Definition(
+            entry.path,
+            facts.places[owner.name][0],
+            f"{owner.last}{spelled(found)}" if found else "",
+        )
+    if ref.name not in facts.places:
+        return None
+    first, last = facts.places[ref.name]
+    if ref.name not in facts.classes:  # an attribute's place is the method that sets it
+        stores = re.compile(rf"\.{re.escape(ref.last)}\s*[:=,]|['\"]{re.escape(ref.last)}['\"]")
+        first = next(
+            (n for n in range(first, last + 1) if stores.search(texts.line(world, ref.module, n))),
+            first,
+        )
+    return Definition(
+        entry.path, first, texts.line(world, ref.module, first).strip().removesuffix(":")[:200]
+    )
+
+
+def _annotation(world: World, ref: Ref, texts: _Texts) -> str:
+    if world.function(ref).annotation is None:
+        return ""
+    first, last = world.upstream.interface(ref.module).places[ref.name]
+    lines = texts.lines(world, ref.module)[first - 1 : min(last, first + 150)]
+    code = " ".join(line.partition("#")[0].strip() for line in lines)
+    found = re.search(r"\)\s*->\s*([^:]{1,200}):", code)
+    return (
+        f" -> {found[1].replace('[ ', '[').replace(', ]', ']').replace(' ]', ']')}" if found else ""
+    )

@@ -1,0 +1,114 @@
+"""The relate stage: a module's classes and patches against upstream, and their join."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from stages.model.expr import Def, Import
+from stages.model.verdict import Outcome, Patch, Reach, Ref, Related, Relations, Unknown
+from stages.rules import overrides, patches, subclasses
+from stages.semantics import classes, names
+from stages.semantics.unit import TOO_DEEP, Unit
+from stages.semantics.world import TooDeep, World, relation_key
+
+_REACHES: tuple[Reach, ...] = ("live", "doubt", "caught", "dead")
+
+
+def relate(world: World, module: str) -> Related:
+    unit = Unit(world, module, world.uses(module), joined=False)
+    outcomes: list[Outcome] = []
+    applied: list[Patch] = []
+    lineage = []
+    imports: dict[tuple[str, Reach], None] = {}
+    for row, site in enumerate(unit.uses.sites):
+        try:
+            if site.kind in ("store", "patcher"):
+                for outcome, patch in patches.of_site(unit, row, site):
+                    outcomes.append(outcome)
+                    applied += [patch] if patch else []
+            elif site.kind == "class":
+                node = unit.uses.nodes[site.node]
+                assert isinstance(node, Def)
+                ref = Ref(module, node.name)
+                if (line := classes.lineage(world, ref)).upstream and not unit.gates.at(
+                    site.guard
+                ).dead:
+                    lineage.append((ref, line.refs[1:]))
+                found = (
+                    (*subclasses.of_class(world, row, ref), *overrides.of_class(world, row, ref))
+                    if line.upstream
+                    else ()
+                )
+                outcomes += [replace(o, verdict=unit.guarded(site, o.verdict)) for o in found]
+            elif site.kind == "import":
+                for target in _downstream_targets(unit, unit.uses.nodes[site.node]):
+                    imports[target, unit.gates.reach(site.guard)] = None
+        except TooDeep:
+            outcomes.append(Outcome(row, "", "class", Ref(""), Unknown(TOO_DEEP)))
+    return Related(tuple(outcomes), tuple(applied), tuple(lineage), tuple(imports))
+
+
+def join(related: Mapping[str, Related]) -> Relations:
+    """Patches and subclasses cross files, so later stages need them all."""
+    reach = _reach(related)
+    by_target: dict[str, list[Patch]] = {}
+    hosts: dict[str, Ref] = {}
+    below: dict[str, list[Ref]] = {}
+    for module in sorted(related):
+        if reach.get(module) == "dead":
+            continue
+        for patch in related[module].patches:
+            by_target.setdefault(relation_key(patch.target), []).append(patch)
+            if patch.value:
+                hosts.setdefault(relation_key(patch.value), patch.target)
+        for ref, ancestors in related[module].lineage:
+            for ancestor in ancestors:
+                below.setdefault(relation_key(ancestor), []).append(ref)
+    return Relations(
+        {key: tuple(found) for key, found in by_target.items()},
+        hosts,
+        {key: tuple(found) for key, found in below.items()},
+        reach,
+    )
+
+
+def _downstream_targets(unit: Unit, node: object) -> list[str]:
+    assert isinstance(node, Import)
+    world, name = unit.world, names.absolute(unit.world, unit.module, node)
+    if name.partition(".")[0] != unit.module.partition(".")[0]:
+        return []
+    name = f"{name}.{node.name}" if node.name else name
+    found = []
+    while name:  # importing a module imports its packages too
+        if (
+            not f"{unit.module}.".startswith(f"{name}.")
+            and world.module(name)
+            and world.is_downstream(name)
+        ):
+            found.append(name)
+        name = name.rpartition(".")[0]
+    return found
+
+
+def _reach(related: Mapping[str, Related]) -> dict[str, Reach]:
+    """How guarded the least guarded way to each module is. What nothing guards may be an entry."""
+    behind_guard = {t for each in related.values() for t, how in each.imports if how != "live"}
+    pending = list(behind_guard)
+    while pending:
+        for target, _ in related.get(pending.pop(), Related()).imports:
+            if target not in behind_guard:
+                behind_guard.add(target)
+                pending.append(target)
+    level = {module: 3 if module in behind_guard else 0 for module in related}
+    pending = [module for module in related if not level[module]]
+    entered = set(pending)
+    while pending:
+        module = pending.pop()
+        for target, how in related[module].imports:
+            through = max(level[module], _REACHES.index(how))
+            if target in level and (through < level[target] or target not in entered):
+                level[target] = min(through, level[target])
+                entered.add(target)
+                pending.append(target)
+    # Modules that only import each other have no known way in, so users must be the way in.
+    return {m: _REACHES[level[m]] for m in sorted(level) if level[m] and m in entered}

@@ -1,0 +1,298 @@
+"""Can downstream's function stand in for upstream's? Overrides, patches and callbacks all ask."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from stages.model.expr import Call, Expr, Global, Parameter
+from stages.model.library import CONTEXT_MANAGERS
+from stages.model.verdict import Contract, Fails, Failure, Ok, Ref
+from stages.rules.presence import Answer
+from stages.semantics import annotations as forms
+from stages.semantics import classes, containers, evaluate, functions, results, shapes, signatures
+from stages.semantics.binding import POSITIONAL, Arguments, Signature, Slot, mismatches
+from stages.semantics.values import (
+    NO,
+    Anonymous,
+    Builtin,
+    Const,
+    Function,
+    Instance,
+    Items,
+    Partial,
+    Value,
+    either,
+    is_none,
+    options,
+    present,
+    sole,
+    widen,
+)
+from stages.semantics.world import World
+
+Latent = Literal["", "review", "quiet"]
+
+
+class Misfit(Struct, frozen=True):
+    kind: Literal[
+        "missing-parameter",
+        "extra-parameter",
+        "parameter-order",
+        "async-mismatch",
+        "return-mismatch",
+    ]
+    name: str
+    problem: str  # said of the original; the other is "the replacement"
+    remedy: str
+    latent: Latent = ""
+
+
+def misfits(world: World, original: Value, replacement: Value) -> list[Misfit]:
+    """Both are given as upstream would call them: bound, if they are methods."""
+    expected, own = expected_signature(world, original), signatures.signature(world, replacement)
+    found = _of_signatures(expected, own) if expected and own else []
+    if isinstance(original, Function):
+        found += _of_results(world, original, replacement)
+    return found
+
+
+def expected_signature(world: World, original: Value) -> Signature | None:
+    found = signatures.signature(world, original)
+    return None if found is None or found.overloads else found
+
+
+def contract(
+    world: World, name: str, host: Ref, original: Value, replacement: Value
+) -> Contract | None:
+    expected, own = expected_signature(world, original), signatures.signature(world, replacement)
+    if expected is None or expected.upstream is None:
+        return None
+    symbol = original.ref if isinstance(original, Function) else expected.upstream
+    if own is None:
+        return Contract(name, symbol, host)
+    gives = sole(given_result(world, replacement))
+    arity = len(gives.items) if isinstance(gives, Items) and gives.kind == "tuple" else None
+    undeclared = isinstance(original, Function) and not present(
+        results.returned(world, original, ())
+    )
+    exposed = (arity is not None and undeclared) or any(
+        expected.has(kind) and not own.has(kind) for kind in ("*", "**")
+    )
+    takes = tuple(Parameter(slot.name, slot.kind, slot.required) for slot in own.slots)
+    return Contract(
+        name, symbol, host, takes, arity, exposed or bool(_of_signatures(expected, own))
+    )
+
+
+def failures(
+    found: list[Misfit], symbol: Ref, rule_of: dict[str, str], what: str
+) -> tuple[Failure, ...]:
+    return tuple(
+        Failure(
+            rule_of[each.kind],
+            each.name,
+            symbol,
+            f"`{symbol.plain}` {each.problem.replace('the replacement', what)}",
+            each.remedy,
+            exception="",
+            latent=each.latent,
+        )
+        for each in found
+    )
+
+
+def of_callback(world: World, slot: Slot, wanted: Value, callback: Value) -> Answer | None:
+    wanted, own = sole(wanted), signatures.signature(world, callback)
+    symbol, problem = slot.symbol, ""
+    if isinstance(wanted, Instance) and classes.lineage(world, wanted.ref).is_protocol:
+        method = signatures.call_method(world, wanted)
+        if method is None:
+            return None
+        symbol = wanted.ref
+        found = [each.problem for each in misfits(world, method, callback) if not each.latent]
+        problem = found[0].replace("the replacement", "the callback") if found else ""
+    elif isinstance(wanted, Builtin) and wanted.kind == "callable" and wanted.args and own:
+        count, result = wanted.args
+        if isinstance(count, Const) and mismatches(own, Arguments(count.value)):
+            problem = f"calls `{slot.name}` with {count.value} arguments, which the callback does not take"
+        elif not shapes.fits(world, result, given := given_result(world, callback)):
+            problem = f"expects {shapes.describe(world, result)} from `{slot.name}`, which gives {shapes.describe(world, given)}"
+    else:
+        return None
+    if not problem:
+        return symbol, Ok()
+    return symbol, Fails(
+        (
+            Failure(
+                "callback-mismatch",
+                "",
+                symbol,
+                f"`{symbol.plain}` {problem}",
+                "Change the callback to match.",
+                "",
+            ),
+        )
+    )
+
+
+def given_result(world: World, value: Value, exact: bool = False) -> Value:
+    """What a function of downstream's really returns; its annotation may be out of date.
+
+    With `exact`, guards are followed, so that the returns for other versions do not count.
+    """
+    if isinstance(value, Partial):
+        return given_result(world, sole(value.function), exact)
+    if isinstance(value, Anonymous):
+        return value.result
+    if not isinstance(value, Function):
+        return None
+    facts = world.function(value.ref)
+    if facts.is_generator or CONTEXT_MANAGERS.keys() & functions.decorator_names(world, value.ref):
+        return results.returned(world, value, ())
+    receiver = (
+        (((value.ref.name, facts.parameters[0].name), value.receiver),)
+        if value.receiver and facts.parameters
+        else ()
+    )
+    scope = evaluate.Scope(world, value.ref.module, bindings=receiver)
+    returned = world.returns(value.ref).values
+    if exact and returned:
+        live = [s for s in world.steps(value.ref) if NO not in map(scope.truth, s.tests)]
+        returned = tuple(step.value for step in live if not step.raises)
+    found = []
+    for expr in returned:
+        seen = widen(scope.value(expr))
+        vague = not present(seen) or (isinstance(seen, Builtin) and not any(seen.args))
+        declared = forms.declared(scope, facts.annotation) if vague and not is_none(seen) else None
+        # An annotation that allows several shapes does not say which this return has.
+        found.append(declared if len(present(declared)) == 1 and not _passes_on(expr) else seen)
+    result = either(found)
+    return Builtin("coroutine", (result,)) if facts.is_async else result
+
+
+def _passes_on(expr: Expr) -> bool:
+    """A result that comes straight from a call is whatever the callee now gives."""
+    return isinstance(expr, Call) and expr.func != Global("tuple")
+
+
+def _of_results(world: World, original: Function, replacement: Value) -> list[Misfit]:
+    expected = results.returned(world, original, ())
+    given = given_result(world, replacement)
+    awaited, awaitable = _is_awaitable(expected), _is_awaitable(given)
+    if (
+        awaited
+        and not awaitable
+        and all(shapes.family(world, o) != shapes.UNKNOWN for o in options(given))
+    ):
+        return [
+            Misfit(
+                "async-mismatch", "", "is `async`, and the replacement is not", "Make it `async`."
+            )
+        ]
+    facts = world.function(original.ref)
+    if (
+        awaitable
+        and not awaited
+        and isinstance(replacement, Function)
+        and world.function(replacement.ref).is_async
+    ):
+        if facts.is_async:  # an asynchronous generator, or a stub of one
+            return []
+        return [
+            Misfit("async-mismatch", "", "is not `async`, and the replacement is", "Drop `async`.")
+        ]
+    if _returns_fit(world, expected, given) or _returns_fit(
+        world, expected, given := given_result(world, replacement, True)
+    ):
+        return []
+    expected, given = _unwrapped(world, expected), _unwrapped(world, given)
+    given = next((o for o in present(given) if not shapes.fits(world, expected, o)), given)
+    problem = f"gives {shapes.describe(world, expected)}, and the replacement gives {shapes.describe(world, given)}"
+    return [Misfit("return-mismatch", "", problem, "Return what upstream now expects.")]
+
+
+def _returns_fit(world: World, expected: Value, given: Value) -> bool:
+    return shapes.fits(world, _unwrapped(world, expected), _unwrapped(world, given))
+
+
+def _unwrapped(world: World, value: Value) -> Value:
+    if isinstance(value, Builtin) and value.kind == "context":
+        return None if is_none(entered := containers.entered(world, value)) else entered
+    return containers.awaited(world, value) if _is_awaitable(value) else value
+
+
+def _is_awaitable(value: Value) -> bool:
+    return any(
+        isinstance(o, Builtin) and o.kind in ("coroutine", "awaitable") for o in options(value)
+    )
+
+
+def _of_signatures(expected: Signature, own: Signature) -> list[Misfit]:
+    theirs = [slot for slot in expected.slots if slot.kind not in ("*", "**")]
+    their_names, own_names = (
+        {s.name for s in theirs},
+        {s.name for s in own.slots if s.kind not in ("*", "**")},
+    )
+    positional, found, misplaced, matched = own.positional, [], [], set(their_names)
+    for position, slot in enumerate(theirs):
+        other = (
+            positional[position] if slot.kind in POSITIONAL and position < len(positional) else None
+        )
+        by_keyword = slot.kind == "positional" or bool(own.named(slot.name)) or own.has("**")
+        latent: Latent = "" if slot.required else "review"
+        if slot.kind == "keyword":
+            if by_keyword:
+                continue
+        elif other is None:
+            if own.has("*") and by_keyword:
+                continue
+            if own.has("*") or (by_keyword and slot.kind != "positional"):
+                latent = "review" if slot.required and slot.name not in own_names else "quiet"
+        elif other.name != slot.name and slot.name in own_names:
+            misplaced.append(slot)
+            continue
+        elif other.name == slot.name or (
+            other.name not in their_names and other.required >= slot.required
+        ):
+            matched.add(other.name)
+            if by_keyword and (
+                other.name == slot.name or not other.required or slot.kind == "positional"
+            ):
+                continue
+            latent = "quiet"
+        found.append(
+            Misfit(
+                "missing-parameter",
+                slot.name,
+                f"takes `{slot.name}`, which the replacement does not",
+                f"Add `{slot.name}`.",
+                latent,
+            )
+        )
+    optional = {slot.name for slot in theirs if not slot.required}
+    for slot in own.slots:
+        if slot.required and (slot.name not in matched or slot.name in optional):
+            perhaps = slot.name in optional or expected.has("*") or expected.has("**")
+            verb = "may leave out" if slot.name in optional else "does not take"
+            found.append(
+                Misfit(
+                    "extra-parameter",
+                    slot.name,
+                    f"{verb} `{slot.name}`, which the replacement requires",
+                    f"Drop `{slot.name}`, or give it a default.",
+                    "quiet" if perhaps else "",
+                )
+            )
+    if misplaced and not any(each.latent != "quiet" for each in found):
+        slot = misplaced[0]
+        problem = f"takes `{slot.name}` at another position than the replacement"
+        found.append(
+            Misfit(
+                "parameter-order",
+                slot.name,
+                problem,
+                "Put the parameters in upstream's order.",
+                "" if slot.required else "review",
+            )
+        )
+    return found

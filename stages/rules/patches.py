@@ -1,0 +1,203 @@
+"""Does a monkey patch still have a target, and does its replacement still fit?"""
+
+from collections.abc import Iterator
+
+from stages.model.expr import Attr, Op, Param
+from stages.model.facts import Site
+from stages.model.verdict import (
+    Absent,
+    Contract,
+    Fails,
+    Failure,
+    Ok,
+    Outcome,
+    Patch,
+    Ref,
+    Unknown,
+    Verdict,
+)
+from stages.rules import contracts, presence, subclasses
+from stages.semantics import classes, members, names, patching, records
+from stages.semantics.members import Place
+from stages.semantics.patching import Assignment
+from stages.semantics.unit import Unit
+from stages.semantics.values import (
+    Anonymous,
+    Broken,
+    Class,
+    Either,
+    Found,
+    Function,
+    Instance,
+    Missing,
+    Module,
+    Partial,
+    Value,
+    present,
+    sole,
+)
+from stages.semantics.world import World
+
+RULES = {
+    **dict.fromkeys(
+        ("missing-parameter", "extra-parameter", "parameter-order", "async-mismatch"),
+        "patch-signature-mismatch",
+    ),
+    "return-mismatch": "patch-return-mismatch",
+}
+ON_INSTANCE = "the assignment still works, and only upstream has stopped reading the attribute"
+
+
+def of_site(unit: Unit, row: int, site: Site) -> Iterator[tuple[Outcome, Patch | None]]:
+    for number, assignment in enumerate(patching.assignments(unit.scope, site)):
+        part = f"{assignment.name} {number}" if number else assignment.name
+        if isinstance(assignment.owner, Broken):
+            missing = assignment.owner.missing
+            exception = (
+                "ModuleNotFoundError" if missing.rule == "module-removed" else "AttributeError"
+            )
+            if unit.world.is_upstream(missing.symbol.module):
+                verdict = presence.missing(missing, exception)
+                yield Outcome(row, part, "patch", missing.symbol, unit.guarded(site, verdict)), None
+        elif answer := _of_assignment(unit, site, assignment):
+            symbol, verdict, contract, patch = answer
+            outcome = Outcome(
+                row, part, "patch", symbol, unit.gates.apply(site.guard, verdict), contract=contract
+            )
+            lasts = patch and not assignment.must_exist and not unit.gates.at(site.guard).dead
+            yield outcome, Patch(patch[0], unit.module, row, patch[1]) if patch and lasts else None
+
+
+def _of_assignment(
+    unit: Unit, site: Site, assignment: Assignment
+) -> tuple[Ref, Verdict, Contract | None, tuple[Ref, Ref | None] | None] | None:
+    world, owner, name = unit.world, assignment.owner, assignment.name
+    found: Found | Place | Missing | None
+    if isinstance(owner, Module) and world.is_upstream(owner.name):
+        host = Ref(owner.name)
+        found = names.attribute(world, owner.name, name, False)
+    elif isinstance(owner, Class | Instance) and classes.lineage(world, owner.ref).upstream:
+        host, found = owner.ref, members.find(world, owner.ref, name, None, False)
+    else:
+        return None
+    if isinstance(owner, Instance):
+        answer = _of_instance(unit, site, owner, name, found)
+        if answer is None or not isinstance(answer[1], Ok):
+            return answer and (*answer, None, None)
+    value = unit.scope.value(assignment.value)
+    patch = None if isinstance(owner, Instance) else _patch(world, host.child(name), value)
+    if isinstance(found, Missing):
+        return found.symbol, _gone(found, assignment.must_exist), None, patch
+    if found is None or (isinstance(found, Place) and not world.is_upstream(found.owner.module)):
+        return None
+    if found.doubt:
+        return found.symbol, Unknown(found.doubt), None, patch
+    failures, contract = _fit(world, owner, host, name, sole(found.value), value)
+    hidden = found.opaque if isinstance(found, Found) else members.hidden(world, host)
+    doubt = presence.UNDECIDED_VALUE if isinstance(value, Either) and value.undecided else ""
+    return found.symbol, Fails(failures, doubt) if failures else Ok(hidden), contract, patch
+
+
+def _gone(found: Missing, must_exist: bool) -> Verdict:
+    """Only an old world that had the name tells a lost target from a name that a patch adds."""
+    symbol = found.symbol
+    message = f"`{symbol}` does not exist"
+    failure = Failure(
+        "patch-target-removed",
+        symbol.last,
+        symbol,
+        message,
+        exception="AttributeError" if must_exist else "",
+    )
+    return (
+        Fails((failure,)) if must_exist and not found.opaque else Absent((failure,), found.opaque)
+    )
+
+
+def _of_instance(
+    unit: Unit, site: Site, owner: Instance, name: str, found: object
+) -> presence.Answer | None:
+    world, store = unit.world, unit.uses.nodes[site.node]
+    target = unit.scope.node(store.args[0]) if isinstance(store, Op) else None
+    base = unit.scope.node(target.base) if isinstance(target, Attr) else None
+    on_self = isinstance(base, Param) and base.name == "self"
+    if isinstance(found, Missing):
+        verdict = _gone(found, False)
+        assert isinstance(verdict, Absent)
+        return (
+            None
+            if on_self
+            else (found.symbol, Absent(verdict.failures, verdict.opaque, ON_INSTANCE))
+        )
+    if not isinstance(found, Place) or not world.is_upstream(found.owner.module):
+        return None
+    if found.settable and not records.is_frozen(world, Class(owner.ref)):
+        return found.symbol, Ok()
+    message = f"`{found.symbol.plain}` cannot be assigned"
+    failure = Failure(
+        "member-became-read-only",
+        name,
+        found.symbol,
+        message,
+        "Set it as upstream now does.",
+        "AttributeError",
+    )
+    return found.symbol, Fails((failure,))
+
+
+def _patch(world: World, target: Ref, value: Value) -> tuple[Ref, Ref | None] | None:
+    """Putting back what upstream had replaces nothing."""
+    value = sole(value)
+    if isinstance(value, Function | Class):
+        return None if world.is_upstream(value.ref.module) else (target, value.ref)
+    return None if isinstance(value, Broken) else (target, None)
+
+
+def _fit(
+    world: World, owner: Value, host: Ref, name: str, original: Value, value: Value
+) -> tuple[tuple[Failure, ...], Contract | None]:
+    if not isinstance(original, Function | Class) or not world.is_upstream(original.ref.module):
+        return (), None
+    symbol = original.ref if isinstance(original, Function) else original.ref.child("__init__")
+    contract: Contract | None = Contract(name, symbol, host)
+    for replacement in present(value):
+        if replacement == original or not isinstance(
+            replacement, Function | Class | Anonymous | Partial
+        ):
+            continue
+        theirs: Value = original
+        ours: Value = replacement
+        if not isinstance(owner, Module):
+            if _is_property(original) != _is_property(replacement):
+                kinds = [
+                    "a property" if _is_property(each) else "a method"
+                    for each in (original, replacement)
+                ]
+                message = f"`{symbol.plain}` is {kinds[0]}, and its replacement is {kinds[1]}"
+                return (
+                    Failure(
+                        "patch-signature-mismatch", "", symbol, message, f"Make it {kinds[0]}.", ""
+                    ),
+                ), contract
+            theirs = _as_called(world, original, host)
+            ours = _as_called(world, replacement, host) if isinstance(owner, Class) else replacement
+        called = "__init__" if isinstance(original, Class) else name
+        contract = contracts.contract(world, called, host, theirs, ours) or contract
+        found = contracts.failures(
+            contracts.misfits(world, theirs, ours), symbol, RULES, "its replacement"
+        )
+        if name == "__init__" and isinstance(replacement, Function):
+            found += tuple(subclasses.skipped_init(world, host, replacement.ref))
+        if found:
+            return found, contract
+    return (), contract
+
+
+def _is_property(value: Value) -> bool:
+    return isinstance(value, Function) and "property" in value.mode
+
+
+def _as_called(world: World, value: Value, host: Ref) -> Value:
+    if isinstance(value, Function) and _is_property(value):
+        return Function(value.ref, receiver=Instance(host))
+    return members.bind(world, value, Instance(host))

@@ -1,4 +1,4 @@
-"""The one exception that the API raises on purpose."""
+"""Errors. `KnockonError` is the one exception that the API raises on purpose."""
 
 
 class KnockonError(Exception):
@@ -11,3 +11,13 @@ class KnockonError(Exception):
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}" if self.remedy else self.problem
+
+
+class StageError(Exception):
+    """A fault in knockon itself, on its way from a worker to the Session."""
+
+    def __init__(self, stage: str, module: str, error: str) -> None:
+        super().__init__(stage, module, error)
+        self.stage = stage
+        self.module = module
+        self.error = error

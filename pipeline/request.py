@@ -76,3 +76,14 @@ def request_from(options: Options) -> Request:
                 f"cannot show {extra!r}", f"Choose from {', '.join(get_args(Extra))}."
             )
     return request
+
+
+def flags_of(request: Request) -> list[str]:
+    """The flags that name the same inputs."""
+    flags = []
+    for name in Request.__struct_fields__:
+        value = getattr(request, name)
+        if name not in ("baseline", "update_baseline", "blame") and not isinstance(value, bool):
+            values = value if isinstance(value, tuple) else [value] * (value is not None)
+            flags += [f"--{name.replace('_', '-')}={each}" for each in values]
+    return flags

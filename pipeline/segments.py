@@ -1,0 +1,169 @@
+"""One stretch of a history, folded commit by commit in one task.
+
+The stages are those of `check`. They are fused here since a task for each would cost more than its
+work: most commits change nothing that downstream reads.
+"""
+
+import gc
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from pipeline.parcel import Parcel
+from pipeline.sweep import BRANCHES, Sweep, blamed_on
+from pipeline.tasks import Bench, Cargo, Done, Job, Outcomes, Work, bench
+from stages.compare import Delta, compare, is_exposed
+from stages.merge import Merged, merge
+from stages.model.difference import Compared
+from stages.model.manifest import Entry, Manifest
+from stages.relate import join
+from stages.semantics.world import Read, World
+
+COLLECT_EVERY = 200
+
+
+class Change(Struct, frozen=True, array_like=True):
+    modules: dict[str, Entry | None]
+    version: str | None
+
+
+def applied(manifest: Manifest, change: Change) -> Manifest:
+    modules = (
+        {name: entry for name, entry in (manifest.modules | change.modules).items() if entry}
+        if change.modules
+        else manifest.modules
+    )
+    return replace(manifest, modules=modules, version=change.version)
+
+
+def segment_task(key: str, job: Job, cargo: Cargo, encoded: bytes, count_sites: bool) -> Done:
+    """One `Merged` for each change, and with `count_sites` a last one that has the counts."""
+    with bench(job, cargo) as at:
+        fold = _Fold(at)
+        results = []
+        for number, change in enumerate(msgpack.decode(encoded, type=list[Change]), 1):
+            results.append(fold.step(change))
+            if not number % COLLECT_EVERY:
+                gc.collect(0)
+        if count_sites:
+            results.append(fold.counts())
+        return Done(Parcel(key, msgpack.encode(results)), fold.work())
+
+
+class _Fold:
+    def __init__(self, at: Bench) -> None:
+        self._at = at
+        self._seconds: Counter[str] = Counter()
+        self._computed: dict[str, list[str]] = {}
+        self._hits: Counter[str] = Counter()
+        self._sweep, earlier = next(at.sweeps())
+        entries = self._sweep.world.downstream.manifest.modules
+        self._modules = sorted(name for name, entry in entries.items() if entry.kind == "source")
+        self._exposed: dict[str, Outcomes] = {}
+        self._finish(self._sweep, earlier)
+        self._note_exposed(self._modules)
+
+    def step(self, change: Change) -> Merged:
+        old, job = self._sweep, self._at.job
+        if not change.modules and change.version == old.world.upstream.manifest.version:
+            return Merged()
+        upstream = self._at.snapshot(job.upstream[0], applied(old.world.upstream.manifest, change))
+        new = self._sweep = Sweep(World(upstream, old.world.downstream, job.settings), old.family)
+        rerun = self._finish(new, None if job.exhaustive else old)
+        self._note_exposed(sorted(rerun))
+        delta = Delta(old.world, new.world, sorted(change.modules))
+        with self._timed("compare"):
+            reach = old.world.relations.reach.items() ^ new.world.relations.reach.items()
+            rerun.update(module for module, _ in reach)
+            rerun.update(m for m, outcomes in self._exposed.items() if is_exposed(delta, outcomes))
+            modules = self._modules if job.wanted.notes or job.wanted.preexisting else sorted(rerun)
+            compared, reads = self._compare(delta, old, new, modules)
+        with self._timed("merge"), blamed_on("merge", ""):
+            unreadable = [
+                each
+                for side, sweep, extra in (("old", old, []), ("new", new, reads))
+                for each in sweep.unreadable(
+                    side,
+                    [*extra, *(u.reads for units in sweep.units.values() for u in units.values())]
+                    if sweep.world.unparsed()
+                    else (),
+                )
+            ]
+            return replace(merge(old.world, new.world, compared, unreadable), sites=0, unknown={})
+
+    def counts(self) -> Merged:
+        sweep = self._sweep
+        compared, _ = self._compare(Delta(sweep.world, sweep.world), sweep, sweep, self._modules)
+        return replace(merge(sweep.world, sweep.world, compared, ()), findings=())
+
+    def work(self) -> tuple[Work, ...]:
+        return tuple(
+            Work(stage, seconds, tuple(self._computed.get(stage, ())), self._hits[stage])
+            for stage, seconds in self._seconds.items()
+        )
+
+    def _finish(self, sweep: Sweep, earlier: Sweep | None) -> set[str]:
+        """Run the three branches. Gives the modules for which any had to be computed."""
+        with self._timed("index"):
+            indexed = self._at.memo.indexed
+            changed: set[Read] = sweep.world.inherit(earlier.world) if earlier else set()
+            self._computed.setdefault("index", []).extend([""] * (self._at.memo.indexed - indexed))
+        rerun: set[str] = set()
+        for stage in BRANCHES:
+            with self._timed(stage):
+                computed = sweep.run(stage, self._modules, earlier, changed)
+                if stage == "relate":
+                    units = sweep.units[stage]
+                    same = (
+                        earlier is self._previous
+                        and earlier
+                        and all(units[m].result == earlier.units[stage][m].result for m in computed)
+                    )
+                    sweep.world.relations = (
+                        earlier.world.relations
+                        if earlier and same
+                        else join({m: units[m].result for m in self._modules})
+                    )
+            self._computed.setdefault(stage, []).extend(computed)
+            self._hits[stage] += len(self._modules) - len(computed)
+            rerun.update(computed)
+        self._previous = sweep
+        return rerun
+
+    _previous: Sweep | None = None
+
+    def _note_exposed(self, modules: Sequence[str]) -> None:
+        for module in modules:
+            outcomes = self._sweep.units["relate"][module].result.outcomes
+            self._exposed[module] = tuple(o for o in outcomes if o.contract and o.contract.exposed)
+
+    def _compare(
+        self, delta: Delta, old: Sweep, new: Sweep, modules: Sequence[str]
+    ) -> tuple[dict[str, Compared], list[frozenset[Read]]]:
+        compared, reads = {}, []
+        for module in modules:
+            with blamed_on("compare", module):
+                compared[module], read = new.world.recording(
+                    lambda _, m: compare(
+                        delta, m, _outcomes(old, m), _outcomes(new, m), self._at.job.wanted
+                    ),
+                    module,
+                )
+            reads.append(read)
+        self._computed.setdefault("compare", []).extend(modules)
+        return compared, reads
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._seconds[stage] += time.perf_counter() - started  # type: ignore[assignment]
+
+
+def _outcomes(sweep: Sweep, module: str) -> Outcomes:
+    related, imports, calls = (sweep.units[stage][module].result for stage in BRANCHES)
+    return (*related.outcomes, *imports, *calls)

@@ -1,0 +1,229 @@
+"""A Session: the workers and the memo, and from a request to a report."""
+
+import shlex
+import time
+import uuid
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import TracebackType
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, Unpack
+
+from pipeline import assembly, log
+from pipeline.adoption import IgnoreComment, adopt
+from pipeline.errors import KnockonError, StageError
+from pipeline.inputs import Inputs, Source, SourceCache, load, steps
+from pipeline.request import Options, Request, flags_of, request_from
+from pipeline.schedulers import open_scheduler
+from pipeline.sources import blobs
+from stages.model.report import History, Report
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from pipeline.engine import Engine, Question
+    from stages.merge import Merged
+
+STAGES = ("verify", "index", "relate", "import-check", "call-discover", "compare", "merge")
+Mode = Literal["check", "audit", "history"]
+
+
+class Timing(NamedTuple):
+    """One stage's share of a run. Its seconds are summed over the workers."""
+
+    stage: str
+    seconds: float
+    units: int  # computed
+    memo_hits: int
+
+
+class Session:
+    """Keeps the workers and the memo between calls. Use it in `with`, or call `close`.
+
+    `scheduler` is "processes" (the default), "sync", a dask scheduler's address or a `Client`.
+    `progress` is called with a label, the work done and the work in all.
+    """
+
+    inputs: Inputs  # of the last run; not public
+
+    def __init__(
+        self,
+        *,
+        jobs: int | None = None,
+        scheduler: "str | Client | None" = None,
+        progress: Callable[[str, int, int], None] | None = None,
+    ) -> None:
+        self.timings: tuple[Timing, ...] = ()
+        self._name = uuid.uuid4().hex
+        self._scheduler = open_scheduler(scheduler, jobs)
+        self._progress = progress
+        self._sources = SourceCache()
+        self._engine: Engine | None = None
+        self._closed = False
+
+    def check(self, **options: Unpack[Options]) -> Report:
+        """What the change from `old` to `new` breaks."""
+        return self._report(request_from(options), "check")
+
+    def audit(self, **options: Unpack[Options]) -> Report:
+        """Everything that is broken against `new`."""
+        return self._report(request_from(options), "audit")
+
+    def history(self, **options: Unpack[Options]) -> History:
+        """What each first-parent commit from `old` to `new` introduced and fixed."""
+        request = request_from(options)
+        with self._running(request, "history") as inputs:
+            history, comments = self._history(request, inputs, from_fork_point=False)
+            return assembly.shown(self._adopted(history, request, comments), request.show)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        try:
+            if self._engine:
+                from pipeline.memo import forget
+
+                forget(self._name)
+                if not self._scheduler.shares_disk:  # local workers end with the Session
+                    self._scheduler.broadcast(forget, self._name)
+        finally:
+            self._engine = None
+            self._scheduler.close()
+            blobs.close_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _report(self, request: Request, mode: Mode) -> Report:
+        with self._running(request, mode) as inputs:
+            results: list[Merged | None] = []
+            comments: tuple[IgnoreComment, ...] = ()
+            unchanged = assembly.is_unchanged(inputs)
+            for downstream in inputs.downstreams:
+                if unchanged and not (request.exhaustive or "preexisting" in request.show):
+                    results.append(None)
+                    continue
+                question, own = self._question(request, inputs, downstream)
+                results.append(self._started().check(question))
+                comments += own
+            report = assembly.report(inputs, results)
+            if (
+                request.blame
+                and inputs.old
+                and any(f.status == "introduced" for f in report.findings)
+            ):
+                report = assembly.blamed(
+                    report, self._history(request, inputs, from_fork_point=True)[0]
+                )
+            return assembly.shown(self._adopted(report, request, comments), request.show)
+
+    def _history(
+        self, request: Request, inputs: Inputs, *, from_fork_point: bool
+    ) -> tuple[History, tuple[IgnoreComment, ...]]:
+        from pipeline.segments import Change
+        from stages.model.difference import Wanted
+
+        walked = steps(inputs, from_fork_point, self._sources)
+        changes = [Change(step.changed, step.version) for step in walked]
+        results, comments = [], tuple[IgnoreComment, ...]()
+        for downstream in inputs.downstreams:
+            question, own = self._question(request, inputs, downstream)
+            wanted = Wanted(notes=question.wanted.notes)
+            question = question._replace(upstream=question.upstream[:1], wanted=wanted)
+            results.append(self._started().history(question, changes))
+            comments += own
+        return assembly.history(inputs, [step.commit for step in walked], results), comments
+
+    def _question(
+        self, request: Request, inputs: Inputs, downstream: Source
+    ) -> tuple["Question", tuple[IgnoreComment, ...]]:
+        from pipeline.engine import Question
+        from stages.model.difference import Wanted
+
+        config = inputs.config
+        upstream = (inputs.old, inputs.new) if inputs.old else (inputs.new,)
+        question = Question(upstream, downstream, config.settings(), Wanted(), request.exhaustive)
+        comments = self._started().comments(question)
+        # A suppression of an older finding is in use, even though that finding is not shown.
+        suppresses = bool(comments or config.ignore or config.baseline)
+        notes = "notes" in request.show or assembly.raises_notes(config)
+        return question._replace(
+            wanted=Wanted("preexisting" in request.show or suppresses, notes)
+        ), comments
+
+    def _adopted(
+        self, report: assembly.R, request: Request, comments: tuple[IgnoreComment, ...]
+    ) -> assembly.R:
+        config = self.inputs.config
+        return adopt(
+            report,
+            config=config,
+            comments=comments,
+            baseline=config.baseline,
+            update_baseline=request.update_baseline,
+        )
+
+    def _started(self) -> "Engine":
+        """The engine is loaded on first use, since a range with no Python change needs none of it."""
+        if self._engine is None:
+            from pipeline.engine import Engine
+            from pipeline.memo import forget
+
+            self._engine = Engine(self._name, self._scheduler, self._progress)
+            weakref.finalize(self, forget, self._name)
+        return self._engine
+
+    @contextmanager
+    def _running(self, request: Request, mode: Mode) -> Iterator[Inputs]:
+        if self._closed:
+            raise KnockonError("this Session is closed", "Make a new one.")
+        if self._engine:
+            self._engine.work.clear()
+        started = time.perf_counter()
+        self.inputs = load(request, mode, self._sources)
+        verified = Timing("verify", time.perf_counter() - started, 1, 0)
+        log.event(
+            "inputs verified",
+            upstream=self.inputs.new.manifest.name,
+            downstreams=[each.manifest.name for each in self.inputs.downstreams],
+        )
+        try:
+            yield self.inputs
+        except StageError as error:
+            module = ["--module", error.module] if error.module else []
+            command = [
+                "knockon",
+                "stage",
+                error.stage,
+                *module,
+                *flags_of(request),
+                "--dump",
+                "knockon-dump.json",
+            ]
+            place = f" on {error.module}" if error.module else ""
+            raise KnockonError(
+                f"internal error in stage {error.stage}{place}: {error.error}",
+                f"This is a fault in knockon. Report it with the file that this writes:\n{shlex.join(command)}",
+            ) from error
+        self.timings = (verified, *map(self._timing, STAGES[1:]))
+        for timing in self.timings:
+            log.event("stage finished", **timing._asdict())
+
+    def _timing(self, stage: str) -> Timing:
+        work = [each for each in (self._engine.work if self._engine else ()) if each.stage == stage]
+        seconds = sum(each.seconds for each in work)
+        return Timing(
+            stage,
+            seconds,
+            sum(len(each.computed) for each in work),
+            sum(each.hits for each in work),
+        )

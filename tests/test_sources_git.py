@@ -12,6 +12,7 @@ import pytest
 from pipeline.inputs import SourceCache, steps
 from pipeline.sources import blobs, git
 from tests.repos import Repo, write_files
+from tests.runner.support import knockon
 from tests.sources import loader, posix_only, refusal, texts
 
 
@@ -181,7 +182,58 @@ def test_a_hook_s_variables_do_not_redirect(tmp_path, repo, load, monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(other.path / ".git"))
     monkeypatch.setenv("GIT_WORK_TREE", str(other.path))
     monkeypatch.setenv("GIT_OBJECT_DIRECTORY", str(other.path / ".git/objects"))
+    before = dict(os.environ)
     assert_history(load(upstream=repo.path, old="HEAD~1"))
+    assert dict(os.environ) == before
+
+
+def fresh(code, *args, cwd=None, **env):
+    """What `code` prints in an interpreter that has not imported GitPython."""
+    prelude = "import os, sys\nfrom pipeline.sources import folder, git\n"
+    command = [sys.executable, "-P", "-W", "error", "-c", prelude + code]
+    done = knockon(*args, command=command, cwd=cwd, **env)
+    return done.stdout + done.stderr
+
+
+def test_gitpython_is_loaded_for_a_repository_only_and_leaves_no_variable(repo, tmp_path):
+    code = """
+before = dict(os.environ)
+for path in sys.argv[1:]:
+    folder.read_folder(path)
+    print("git" in sys.modules, dict(os.environ) == before)
+"""
+    plain = write_files(tmp_path / "plain", {"up.py": ""})
+    assert fresh(code, plain, repo.path).split() == ["False", "True", "True", "True"]
+
+
+@posix_only
+def test_a_git_in_the_current_folder_is_never_run(repo):
+    repo.write({"git": "#!/bin/sh\n: > ran\n"})
+    (repo.path / "git").chmod(0o755)
+    path = os.pathsep.join([".", os.environ["PATH"]])
+    assert fresh("print(git.head('.'))", cwd=repo.path, PATH=path).strip() == repo.new
+    assert not (repo.path / "ran").exists()
+
+
+@posix_only
+@pytest.mark.parametrize("script", ["#!/bin/sh\nexit 3\n", "#!/no/such/shell\n", "no program"])
+def test_a_git_that_does_not_work_is_named_and_spares_folders(repo, tmp_path, script):
+    tools = write_files(tmp_path / "bin", {"git": script})
+    (tools / "git").chmod(0o755)
+    code = "print(list(folder.read_folder('.').listing.files)); git.head('.')"
+    said = fresh(code, cwd=repo.path, PATH=str(tools))
+    assert said.startswith("['up/__init__.py']")
+    assert "KnockonError: cannot run git" in said
+
+
+@posix_only
+def test_a_cat_file_that_warns_at_length_still_answers(repo, tmp_path):
+    noisy = f'#!/bin/sh\nhead -c 1000000 /dev/zero >&2\nexec "{shutil.which("git")}" "$@"\n'
+    tools = write_files(tmp_path / "bin", {"git": noisy})
+    (tools / "git").chmod(0o755)
+    code = "from pipeline.sources.blobs import *; print(GitBlobs('.git').read(blob_id(b'a = 2')))"
+    path = os.pathsep.join([str(tools), os.environ["PATH"]])
+    assert fresh(code, cwd=repo.path, PATH=path).strip() == "b'a = 2'"
 
 
 def test_a_repository_of_another_user(repo, load, monkeypatch):

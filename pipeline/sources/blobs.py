@@ -4,12 +4,13 @@ import atexit
 import hashlib
 import io
 import os
+import select
 import subprocess
 import threading
 from typing import NamedTuple, cast
 
 from pipeline.errors import KnockonError
-from pipeline.sources import git
+from pipeline.sources import git, launch
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -74,6 +75,7 @@ class _Reader(NamedTuple):
     process: subprocess.Popen[bytes]
     requests: io.FileIO
     answers: "io.BufferedReader[io.FileIO]"
+    errors: io.FileIO
 
 
 _MAX_READERS = 16
@@ -89,19 +91,14 @@ def _reader_of(git_dir: str) -> _Reader:
         _stop(_readers.pop(git_dir))
     if len(_readers) >= _MAX_READERS:
         _stop(_readers.pop(next(iter(_readers))))
-    try:
-        process = subprocess.Popen(
-            git.command(_cat_file(git_dir, "--batch")),
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=git.environment(),
-        )
-    except OSError as error:
-        raise KnockonError(f"cannot run git: {error}", "Check that git is installed.") from error
-    answers = io.BufferedReader(cast(io.FileIO, process.stdout), 2**16)
-    reader = _readers[git_dir] = _Reader(process, cast(io.FileIO, process.stdin), answers)
+    # Only git for Windows knows this variable; elsewhere `_await_answer` empties the pipe.
+    process = launch.start(_cat_file(git_dir, "--batch"), GIT_REDIRECT_STDERR="off")
+    requests, answers, errors = (
+        cast(io.FileIO, cast(io.BufferedIOBase, stream).detach())
+        for stream in (process.stdin, process.stdout, process.stderr)
+    )
+    reader = _Reader(process, requests, io.BufferedReader(answers, 2**16), errors)
+    _readers[git_dir] = reader
     return reader
 
 
@@ -112,6 +109,7 @@ def _cat_file(git_dir: str, *arguments: str) -> list[str]:
 def _request(reader: _Reader, blob: str) -> bytes | None:
     try:
         reader.requests.write(f"{blob}\n".encode())
+        _await_answer(reader)
         header = reader.answers.readline()
         fields = header.split()
         if len(fields) != 3 or fields[1] != b"blob" or not header.endswith(b"\n"):
@@ -125,6 +123,17 @@ def _request(reader: _Reader, blob: str) -> bytes | None:
         return None
     # git does not check this itself, and wrong bytes would become wrong findings.
     return data if blob_id(data, len(blob)) == blob else None
+
+
+def _await_answer(reader: _Reader) -> None:
+    """Discard warnings meanwhile: GitPython always pipes them, and a full pipe would stop git."""
+    if not hasattr(select, "poll"):
+        return
+    waiting = select.poll()
+    waiting.register(reader.answers, select.POLLIN)
+    waiting.register(reader.errors, select.POLLIN)
+    while reader.errors.fileno() in dict(waiting.poll()) and reader.errors.read(2**16):
+        pass
 
 
 def _failure(git_dir: str, blob: str) -> KnockonError:
@@ -143,6 +152,7 @@ def _stop(reader: _Reader) -> None:
     reader.process.kill()
     reader.requests.close()
     reader.answers.close()
+    reader.errors.close()
     reader.process.wait()
 
 
@@ -153,6 +163,7 @@ def _after_fork() -> None:
     for reader in _readers.values():
         reader.requests.close()
         reader.answers.raw.close()
+        reader.errors.close()
         reader.process.poll()  # not our child, so this marks it as ended
     # Never finalised, as another thread may have held a buffer's lock at the fork.
     _inherited.extend(_readers.values())

@@ -151,6 +151,8 @@ def _target(real_root: str, link: str, on_disk: str) -> str:
 
 def _ignored(root: str) -> frozenset[str]:
     """What git ignores: build output would make a working tree differ from its own commit."""
+    if not _may_be_tracked(root):
+        return frozenset()
     listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
     try:
         done = git.call(["-C", root, *listing])
@@ -160,3 +162,13 @@ def _ignored(root: str) -> frozenset[str]:
     except KnockonError:
         return frozenset()  # a folder can be checked without git
     return frozenset(decode(done.stdout).split("\0"))
+
+
+def _may_be_tracked(root: str) -> bool:
+    """Outside any working tree there is nothing to ask, and GitPython need not be loaded."""
+    folder = os.path.realpath(root)
+    while not os.path.lexists(os.path.join(folder, ".git")):
+        folder, name = os.path.split(folder)
+        if not name:
+            return False
+    return True

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pipeline.errors import KnockonError
+from pipeline.sources import launch
 from pipeline.sources.redact import redact
 
 
@@ -153,27 +154,13 @@ def ask(where: Where, *arguments: str, stdin: str = "") -> subprocess.CompletedP
 
 
 def call(arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[bytes]:
-    try:
-        return subprocess.run(
-            command(arguments), input=stdin.encode(), capture_output=True, env=environment()
-        )
-    except OSError as error:
-        raise KnockonError(f"cannot run git: {error}", _INSTALL) from error
-
-
-def command(arguments: list[str]) -> list[str]:
-    # Windows would look in the current folder first, and that may be the code under analysis.
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        program = os.path.join(folder, "git.exe" if os.name == "nt" else "git")
-        if os.path.isfile(program) and os.access(program, os.X_OK):
-            return [program, "-c", "core.fsmonitor=false", *arguments]
-    raise KnockonError("git is not installed, or not on PATH", _INSTALL)
-
-
-def environment() -> dict[str, str]:
-    """Ours, without the variables by which a git hook points at its own repository."""
-    kept = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-    return kept | {"LC_ALL": "C", "LANGUAGE": "C", "GIT_TERMINAL_PROMPT": "0"}
+    with launch.start(arguments) as process:
+        try:
+            output, errors = process.communicate(stdin.encode())
+        except BaseException:
+            process.kill()
+            raise
+    return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
@@ -184,16 +171,6 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
 
 DEEPEN = "The clone is shallow: run `git fetch --unshallow` (in GitHub Actions, fetch-depth: 0)."
 REPAIR = "Run `git fsck`, or clone it again. A partial clone must be able to reach its remote."
-
-_INSTALL = "Install git. Folders, wheels, sdists and releases can be checked without it."
-_REDIRECTS = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *("DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX"),
-        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "NAMESPACE"),
-        *("GRAFT_FILE", "SHALLOW_FILE", "REPLACE_REF_BASE", "CONFIG"),
-    )
-)
 
 
 def _promisor_remote(repository: Repository) -> str | None:

@@ -1,4 +1,4 @@
-"""Running the graphs of one Session: what to ship, what to index first, and what is known already."""
+"""Running one Session's graphs: what to ship, what to index first, what is known already."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate

@@ -1,4 +1,4 @@
-"""What a worker remembers for one Session. All of it is in memory, bounded, and keyed by content."""
+"""What a worker remembers for one Session: in memory, bounded, and keyed by content."""
 
 import threading
 from collections.abc import Callable
@@ -12,9 +12,7 @@ from stages.index import index, index_interface
 from stages.model.facts import Interface, Uses
 
 T = TypeVar("T")
-Encoded = dict[
-    str, tuple[bytes, bytes]
-]  # by blob: its interface, and its uses if they were indexed
+Encoded = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
 
 MIB = 2**20
 _INTERFACES = msgpack.Decoder(Interface)

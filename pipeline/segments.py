@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
@@ -147,12 +148,9 @@ class _Fold:
         compared, reads = {}, []
         for module in modules:
             with blamed_on("compare", module):
-                compared[module], read = new.world.recording(
-                    lambda _, m: compare(
-                        delta, m, _outcomes(old, m), _outcomes(new, m), self._at.job.wanted
-                    ),
-                    module,
-                )
+                outcomes = _outcomes(old, module), _outcomes(new, module)
+                unit = partial(compare, delta, module, *outcomes, self._at.job.wanted)
+                compared[module], read = new.world.recorded(unit)
             reads.append(read)
         self._computed.setdefault("compare", []).extend(modules)
         return compared, reads

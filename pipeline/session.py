@@ -173,7 +173,7 @@ class Session:
         )
 
     def _started(self) -> "Engine":
-        """The engine is loaded on first use, since a range with no Python change needs none of it."""
+        """The engine loads on first use, since a range with no Python change needs none of it."""
         if self._engine is None:
             from pipeline.engine import Engine
             from pipeline.memo import forget
@@ -200,19 +200,12 @@ class Session:
             yield self.inputs
         except StageError as error:
             module = ["--module", error.module] if error.module else []
-            command = [
-                "knockon",
-                "stage",
-                error.stage,
-                *module,
-                *flags_of(request),
-                "--dump",
-                "knockon-dump.json",
-            ]
+            flags = [*module, *flags_of(request), "--dump", "knockon-dump.json"]
+            command = shlex.join(["knockon", "stage", error.stage, *flags])
             place = f" on {error.module}" if error.module else ""
             raise KnockonError(
                 f"internal error in stage {error.stage}{place}: {error.error}",
-                f"This is a fault in knockon. Report it with the file that this writes:\n{shlex.join(command)}",
+                f"This is a fault in knockon. Report it with the file that this writes:\n{command}",
             ) from error
         self.timings = (verified, *map(self._timing, STAGES[1:]))
         for timing in self.timings:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec import Struct, msgpack
@@ -210,9 +211,8 @@ def compare_task(
                 for r, i, c in zip(*by_stage, strict=True)
             ]
             with blamed_on("compare", module):
-                compared[module], read = newer.world.recording(
-                    lambda _, m, o=outcomes: compare(delta, m, o[0], o[-1], job.wanted), module
-                )  # type: ignore[misc]
+                unit = partial(compare, delta, module, outcomes[0], outcomes[-1], job.wanted)
+                compared[module], read = newer.world.recorded(unit)
             reads.append(read)
         unreadable = [each for batch in batches for each in batch.unreadable]
         return at.done(

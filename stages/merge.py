@@ -122,7 +122,9 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
     else:
         span, text = _span(site, lines), _text(site, lines)
         twins = [s for s in sites[: found.site] if (s.kind, s.scope) == (site.kind, site.scope)]
-        identity = f"{site.scope} {text} {sum(_text(twin, lines) == text for twin in twins)}"
+        identity = (
+            f"{site.kind} {site.scope} {text} {sum(_text(twin, lines) == text for twin in twins)}"
+        )
     is_missing = failure.rule.endswith("-removed") and found.kind != "result"
     symbol = (found.was if is_missing else None) or failure.symbol
     # A missing name is one problem, whether it is reported as a name or as a module.
@@ -245,7 +247,8 @@ def _definition(world: World | None, ref: Ref | None, texts: _Texts) -> Definiti
     owner = Ref(ref.module, ref.name.rpartition(".")[0])
     if ref.name in facts.functions:
         prefix = "async def" if facts.functions[ref.name].is_async else "def"
-        signature = f"{prefix} {ref.last}{spelled(signatures.declared(world, ref))}{_annotation(world, ref, texts)}"
+        parameters = spelled(signatures.declared(world, ref))
+        signature = f"{prefix} {ref.last}{parameters}{_annotation(world, ref, texts)}"
         return Definition(entry.path, facts.places[ref.name][0], signature)
     if ref.last == "__init__" and owner.name in facts.classes:
         found = signatures.signature(world, Class(owner))

@@ -128,14 +128,10 @@ def _of_site(
     disabled: bool,
 ) -> Iterator[Difference]:
     guard = after.uses.sites[now.site].guard
-    if (
-        was
-        and isinstance(was.verdict, Ok)
-        and not isinstance(now.verdict, Ok)
-        and before.gates.at(guard).dead
-    ):
-        was = replace(was, verdict=Dead())
-    for row in table.rows(was and was.verdict, now.verdict):
+    unguarded = was is None or isinstance(was.verdict, Ok)  # their guards were left for now
+    if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(guard).dead:
+        was = replace(was or now, verdict=Dead())
+    for row in table.rows(was.verdict if was else None, now.verdict):
         if row.status == "preexisting" and not wanted.preexisting:
             continue
         found = confirm.confirmed(delta, after, _difference(after, was, now, row), was, now)
@@ -160,8 +156,7 @@ def _of_site(
             after, was, now, table.Row(failure, "introduced", "review", now.verdict.reason)
         )
     elif isinstance(now.verdict, Ok) and was.verdict.traits != now.verdict.traits:
-        if found := direct.between(before, after, was, now):
-            yield found
+        yield from filter(None, [direct.between(before, after, was, now)])
 
 
 def _lost_a_patch(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from stages.compare import evidence
-from stages.compare.delta import Delta
+from stages.compare.delta import Delta, source
 from stages.compare.evidence import Caller
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
@@ -56,7 +56,7 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
         m
         for m in modules
         if contract.name != "__init__"
-        or any(w.encode() in evidence.source(delta.new, m) for w in words[:-1])
+        or any(w.encode() in source(delta.new, m) for w in words[:-1])
     ]
     before, after = (
         {

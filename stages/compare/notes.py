@@ -6,22 +6,26 @@ from collections.abc import Iterator
 from stages.compare.delta import Delta, source
 from stages.index.parse import ParseFailure, parse
 from stages.model.difference import Difference
+from stages.model.expr import Attr, Import
+from stages.model.facts import Site
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 from stages.model.verdict import Failure, Ok, Outcome, Ref
+from stages.semantics import names
 from stages.semantics.unit import Unit
-from stages.semantics.values import NO, YES
+from stages.semantics.values import NO, YES, Found, Module
 from stages.semantics.world import World
+
+_MOVE_OFF = "Move off it before it is removed."
 
 
 def of_outcome(delta: Delta, after: Unit, old: Outcome, new: Outcome) -> Iterator[Difference]:
     assert delta.old
     site = after.uses.sites[new.site]
-    if not isinstance(new.verdict, Ok) or site.kind == "callee" or new.kind in ("result", "class"):
+    if not isinstance(new.verdict, Ok) or new.kind in ("result", "class"):
         return
-    if (
-        not {old.symbol.module, new.symbol.module} & delta.changed_set
-        or after.gates.at(site.guard).dead
-    ):
+    asked = _asked_of_module(after, site)
+    touched = {old.symbol.module, new.symbol.module, asked.module} & delta.changed_set
+    if not touched or after.gates.at(site.guard).dead:
         return
 
     def note(rule: str, message: str, remedy: str) -> Difference:
@@ -37,8 +41,11 @@ def of_outcome(delta: Delta, after: Unit, old: Outcome, new: Outcome) -> Iterato
             now=new.symbol,
         )
 
+    if _is_shimmed(delta.new, asked) and not _is_shimmed(delta.old, asked):
+        yield note("target-deprecated", f"`{asked}` is now deprecated", _MOVE_OFF)
+        return
     before, now = _text(delta.old, old.symbol), _text(delta.new, new.symbol)
-    if before == now:
+    if before == now or site.kind == "callee":
         return
     if new.contract and new.contract.takes is not None and _body(before) != _body(now):
         yield note(
@@ -47,11 +54,7 @@ def of_outcome(delta: Delta, after: Unit, old: Outcome, new: Outcome) -> Iterato
             "See whether this needs the same change.",
         )
     if new.kind != "import" and _is_deprecated(now) and not _is_deprecated(before):
-        yield note(
-            "target-deprecated",
-            f"`{new.symbol.plain}` is now deprecated",
-            "Move off it before it is removed.",
-        )
+        yield note("target-deprecated", f"`{new.symbol.plain}` is now deprecated", _MOVE_OFF)
 
 
 def of_guards(before: Unit, after: Unit) -> Iterator[Difference]:
@@ -72,6 +75,26 @@ def of_guards(before: Unit, after: Unit) -> Iterator[Difference]:
             yield Difference(
                 module=after.module, site=row, kind="attribute", failure=failure, severity="note"
             )
+
+
+def _asked_of_module(unit: Unit, site: Site) -> Ref:
+    """The module and name that an import or attribute spells, wherever that leads."""
+    node = unit.uses.nodes[site.node]
+    if isinstance(node, Import) and node.name:
+        return Ref(names.absolute(unit.world, unit.module, node), node.name)
+    if isinstance(node, Attr) and isinstance(base := unit.scope.value(node.base), Module):
+        return Ref(base.name, node.name)
+    return Ref("")
+
+
+def _is_shimmed(world: World, asked: Ref) -> bool:
+    """Whether only a `__getattr__` that warns serves the name."""
+    if not asked.name or not world.is_upstream(asked.module) or world.module(str(asked)):
+        return False
+    if isinstance(names.bound(world, asked.module, asked.name, False), Found):
+        return False
+    shim = _text(world, Ref(asked.module, "__getattr__"))
+    return any(word in shim for word in DEPRECATION_WARNINGS)
 
 
 def _text(world: World, ref: Ref) -> bytes:

@@ -11,6 +11,7 @@ from stages.index.dynamics import dynamics
 from stages.index.namespace import Namespace
 from stages.index.syntax import FunctionNode, bound_by, last_name, mangled, release, statements
 from stages.index.trees import Trees
+from stages.index.tuples import as_class
 from stages.model.expr import DELETED, UNBOUND, Choice, Def, Expr, Global, Op
 from stages.model.facts import (
     ClassFacts,
@@ -37,7 +38,7 @@ class InterfaceBuilder:
         self._source = source
         self._out = Interface()
         self._counts: Counter[str] = Counter()
-        self._set_by_functions: dict[str, list[Expr]] = {}
+        self._set_by_functions: dict[str, list[tuple[str, Expr]]] = {}
         self._dynamic_classes: set[str] = set()
         self._abstract: set[str] = set()
         self._overloads: dict[str, list[str]] = {}
@@ -52,10 +53,12 @@ class InterfaceBuilder:
             scope.run([node])
         names = {name: value for name, value in scope.env.values.items() if value != UNBOUND}
         stars = tuple(names.pop(name) for name in list(names) if name.startswith("*"))
-        for name, values in self._set_by_functions.items():
-            declared = scope.annotations.get(name)
-            later = Op("typed", (declared, Op("either", (*values[:8], None))))
-            names[name] = Choice(None, later, names.get(name, UNBOUND))
+        called = {last_name(node.value) for node in self._tree.body if type(node) is ast.Expr}
+        for name, stores in self._set_by_functions.items():
+            values = (*[value for _, value in stores[:8]], None)
+            later = Op("typed", (scope.annotations.get(name), Op("either", values)))
+            on_import = any(function in called for function, _ in stores)
+            names[name] = Choice(None, later, names.get(name, None if on_import else UNBOUND))
         for name, annotation in scope.annotations.items():  # a stub's variables have no value
             names.setdefault(name, Op("declared", (annotation,)))
         for owner, name, value in scope.attached:
@@ -93,7 +96,7 @@ class InterfaceBuilder:
         return name
 
     def _class(self, node: ast.ClassDef, name: str, trees: Trees, outer: Lookup) -> None:
-        bases = tuple([trees.tree(base) for base in node.bases])
+        bases = tuple([self._base(base, name, trees, outer) for base in node.bases])
         keywords = tuple([(k.arg or "", trees.tree(k.value)) for k in node.keywords])
         decorators = tuple([trees.tree(decorator) for decorator in node.decorator_list])
         self._out.members[name] = {}
@@ -108,7 +111,7 @@ class InterfaceBuilder:
         for member, annotation in scope.annotations.items():
             self._update(name, member, annotation=annotation, declared=True)
         for member in slots_of(bound.get("__slots__")):
-            self._update(name, mangled(member, node.name), declared=True)
+            self._update(name, mangled(member, node.name), declared=True, shared=True)
         for member, line in scope.lines.items():
             self._out.places.setdefault(f"{name}.{member}", (line, line))
         abstract = tuple(
@@ -118,6 +121,14 @@ class InterfaceBuilder:
         release(scope)
         dynamic = name in self._dynamic_classes
         self._out.classes[name] = ClassFacts(bases, keywords, decorators, dynamic)
+
+    def _base(self, node: ast.expr, heir: str, trees: Trees, outer: Lookup) -> Expr:
+        made = as_class(heir, node)
+        if made is None:
+            return trees.tree(node)
+        name = self._name("", made)
+        self._class(made, name, trees, outer)
+        return Def(name, True)
 
     def _function(
         self, node: FunctionNode, name: str, trees: Trees, outer: Lookup, owner: str
@@ -162,7 +173,7 @@ class InterfaceBuilder:
         if (node.args.vararg or node.args.kwarg) and (forward := body.forward()):
             self._out.forwards[name] = forward
         for shared in body.globals:
-            self._set_by_functions.setdefault(shared, []).append(body.assigned(shared))
+            self._set_by_functions.setdefault(shared, []).append((name, body.assigned(shared)))
         if is_method and (touches := body.touches()) != _NO_TOUCHES:
             self._out.touches[name] = touches
         if not owner:

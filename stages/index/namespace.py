@@ -16,6 +16,7 @@ from stages.index.syntax import (
     target_names,
 )
 from stages.index.trees import Trees, unpacked
+from stages.index.tuples import as_class
 from stages.model.expr import (
     DELETED,
     UNBOUND,
@@ -78,7 +79,7 @@ class Namespace:
             case ast.Import() | ast.ImportFrom():
                 self._import(node)
             case ast.Assign():
-                value = self.trees.tree(node.value)
+                value = self._assigned(node)
                 for target in node.targets:
                     self._assign(target, value)
             case ast.AnnAssign():
@@ -105,15 +106,22 @@ class Namespace:
                     self._maybe([node.body], node)
                 else:
                     self.run(node.body)
+            case ast.For(iter=ast.Tuple(elts=[_, *_]) | ast.List(elts=[_, *_])):  # it runs
+                self._bind_unknown(bound_by(node), node)
+                self._maybe([node.body, node.orelse], node)
             case ast.For() | ast.AsyncFor() | ast.While():
-                self._maybe([node.body], node)
-                self._maybe([node.orelse], node)
+                self._maybe([node.body, node.orelse], node)
             case ast.Match():
                 for case in node.cases:
                     self._maybe([case.body], case)
             case _:
                 self._bind_unknown(bound_by(node), node)
         return True
+
+    def _assigned(self, node: ast.Assign) -> Expr:
+        target = node.targets[0]
+        made = as_class(target.id, node.value) if type(target) is ast.Name else None
+        return self._define(self, made) if made else self.trees.tree(node.value)
 
     def _bind(self, name: str, value: Expr, node: ast.AST) -> None:
         name = mangled(name, self.trees.owner)
@@ -185,10 +193,8 @@ class Namespace:
             self._edit(name, Op("mutated", (current,)))
 
     def _edit(self, name: str, edited: Op) -> None:
-        if isinstance(self.env.values[name], Op) and self.env.values[name] not in (
-            UNBOUND,
-            DELETED,
-        ):
+        value = self.env.values[name]
+        if isinstance(value, Op) and value not in (UNBOUND, DELETED):
             self.env.set(name, None if _deeper_than(edited, 40) else edited)
 
     def _walruses(self, node: ast.stmt) -> None:

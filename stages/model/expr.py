@@ -17,20 +17,20 @@ class _Node(Struct, frozen=True, array_like=True, gc=False):
     pass
 
 
-class Lit(_Node, tag="lit"):
+class Lit(_Node, frozen=True, tag="lit"):
     """A literal, as text: `1 == True`, and huge integers do not encode."""
 
     kind: Literal["str", "int", "bool", "none", "ellipsis", "bytes", "float", "text"]
     text: str = ""
 
 
-class Global(_Node, tag="global"):
+class Global(_Node, frozen=True, tag="global"):
     """A name in the module's final namespace, or a builtin."""
 
     name: str
 
 
-class Import(_Node, tag="import"):
+class Import(_Node, frozen=True, tag="import"):
     """`from <level dots><module> import <name>`, or the module itself when there is no name."""
 
     module: str
@@ -38,24 +38,24 @@ class Import(_Node, tag="import"):
     name: str | None = None
 
 
-class Def(_Node, tag="def"):
+class Def(_Node, frozen=True, tag="def"):
     """A function or class of this module. A second definition of `f` is `f#2`."""
 
     name: str
     is_class: bool = False
 
 
-class Param(_Node, tag="param"):
+class Param(_Node, frozen=True, tag="param"):
     function: str
     name: str
 
 
-class Attr(_Node, tag="attr"):
+class Attr(_Node, frozen=True, tag="attr"):
     base: Expr
     name: str
 
 
-class Call(_Node, tag="call"):
+class Call(_Node, frozen=True, tag="call"):
     """`*x` is an argument `Op("star", (x,))`; `**x` is a keyword with an empty name."""
 
     func: Expr
@@ -63,14 +63,14 @@ class Call(_Node, tag="call"):
     keywords: tuple[tuple[str, Expr], ...] = ()
 
 
-class Op(_Node, tag="op"):
+class Op(_Node, frozen=True, tag="op"):
     """Any other operation; `stages.semantics.operators` gives each its meaning."""
 
     op: str
     args: tuple[Expr, ...] = ()
 
 
-class Choice(_Node, tag="choice"):
+class Choice(_Node, frozen=True, tag="choice"):
     """A value that depends on the branch taken."""
 
     test: Expr
@@ -78,14 +78,14 @@ class Choice(_Node, tag="choice"):
     otherwise: Expr
 
 
-class Parameter(_Node):
+class Parameter(_Node, frozen=True):
     name: str
     kind: Kind
     required: bool
     annotation: Expr = None
 
 
-class Lambda(_Node, tag="lambda"):
+class Lambda(_Node, frozen=True, tag="lambda"):
     parameters: tuple[Parameter, ...]
     body: Expr = None
 

@@ -11,7 +11,7 @@ class _Fact(Struct, frozen=True, array_like=True, gc=False):
     pass
 
 
-class Header(_Fact):
+class Header(_Fact, frozen=True):
     """What holds for all of a module's names."""
 
     error: str = ""  # why it could not be parsed
@@ -20,23 +20,23 @@ class Header(_Fact):
     aliases_modules: bool = False  # it adds to `sys.modules` or the import hooks
 
 
-class Member(_Fact):
+class Member(_Fact, frozen=True):
     value: Expr = UNBOUND  # in the class body
     annotation: Expr = None
     declared: bool = False  # annotated, or a slot
     stores: tuple[tuple[str, Expr], ...] = ()  # `self.x = value`, by method name
-    shared: bool = False  # some method stores it on the class
+    shared: bool = False  # it is a slot, or some method stores it on the class
     settable: bool = False  # a property with a setter, or an attrs field with a default method
 
 
-class ClassFacts(_Fact):
+class ClassFacts(_Fact, frozen=True):
     bases: tuple[Expr, ...]
     keywords: tuple[tuple[str, Expr], ...]
     decorators: tuple[Expr, ...]
     dynamic: bool  # its constructor sets attributes by computed names
 
 
-class Layout(_Fact):
+class Layout(_Fact, frozen=True):
     """The names in a class body, in order."""
 
     bound: tuple[str, ...]
@@ -44,7 +44,7 @@ class Layout(_Fact):
     abstract: tuple[str, ...] = ()
 
 
-class FunctionFacts(_Fact):
+class FunctionFacts(_Fact, frozen=True):
     parameters: tuple[Parameter, ...]
     annotation: Expr
     decorators: tuple[Expr, ...]
@@ -54,7 +54,7 @@ class FunctionFacts(_Fact):
     overloads: tuple[str, ...] = ()
 
 
-class Returns(_Fact):
+class Returns(_Fact, frozen=True):
     """What a body gives. A stub, which only raises or passes, has no values."""
 
     values: tuple[Expr, ...] = ()
@@ -62,7 +62,7 @@ class Returns(_Fact):
     probes: bool = False  # it may be a helper that tests a version or a feature
 
 
-class Forward(_Fact):
+class Forward(_Fact, frozen=True):
     """The one call to which a function passes on its `*args` or `**kwargs`."""
 
     call: Call  # without them
@@ -72,7 +72,7 @@ class Forward(_Fact):
     given: tuple[str, ...]  # keys set first
 
 
-class Touches(_Fact):
+class Touches(_Fact, frozen=True):
     """What a method does with `self`."""
 
     stores: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ class Touches(_Fact):
     delegates: tuple[Expr, ...] = ()  # callees that may initialise it: `super().__init__`
 
 
-class Interface(_Fact):
+class Interface(_Fact, frozen=True):
     """A module as others see it. Only `places` holds positions, and no verdict reads it."""
 
     header: Header = Header()
@@ -114,7 +114,7 @@ SiteKind = Literal[
 ]
 
 
-class Site(_Fact):
+class Site(_Fact, frozen=True):
     """A place where downstream may depend on upstream. Columns count bytes from 0, as in `ast`."""
 
     kind: SiteKind
@@ -127,18 +127,18 @@ class Site(_Fact):
     end_column: int
 
 
-class When(_Fact, tag="when"):
+class When(_Fact, frozen=True, tag="when"):
     parent: int
     test: Expr
     expected: bool
 
 
-class Catch(_Fact, tag="catch"):
+class Catch(_Fact, frozen=True, tag="catch"):
     parent: int
     types: tuple[Expr, ...]
 
 
-class Body(_Fact, tag="body"):
+class Body(_Fact, frozen=True, tag="body"):
     """A function's body, which runs later: conditions around it hold, handlers do not."""
 
     parent: int
@@ -151,13 +151,13 @@ Guard = When | Catch | Body
 UNGUARDED = -1
 
 
-class Exit(_Fact):
+class Exit(_Fact, frozen=True):
     guard: int
     value: Expr
     raises: bool
 
 
-class Uses(_Fact):
+class Uses(_Fact, frozen=True):
     """What a module does. A row of `nodes` or `guards` refers to earlier rows only."""
 
     nodes: tuple[Expr, ...] = ()
@@ -166,7 +166,7 @@ class Uses(_Fact):
     exits: dict[str, tuple[Exit, ...]] = {}
 
 
-class Step(_Fact):
+class Step(_Fact, frozen=True):
     """One way out of a function, as trees: it is taken if all of `tests` are true."""
 
     tests: tuple[Expr, ...]

@@ -25,7 +25,9 @@ ALIASES = {
     "importlib_metadata": "importlib.metadata",
     "mock": "unittest.mock",
     "attrs": "attr",
-    "pydantic.v1": "pydantic",
+    "collections.namedtuple": "typing.NamedTuple",
+    "pydantic.v1.main": "pydantic.v1",
+    "pydantic.v1.dataclasses": "pydantic.dataclasses",
     "pydantic.main": "pydantic",
     "pydantic.fields": "pydantic",
     "torch.nn.modules.module": "torch.nn",
@@ -88,6 +90,7 @@ RECORD_BASES = {
     "typing.TypedDict": "typeddict",
     "msgspec.Struct": "msgspec",
     "pydantic.BaseModel": "pydantic",
+    "pydantic.v1.BaseModel": "pydantic",
 }
 FIELD_SPECIFIERS = frozenset({"field", "Field", "ib", "attrib", "attr"})
 FIELD_DEFAULTS = frozenset({"default", "default_factory", "factory"})
@@ -106,6 +109,9 @@ BASE_MEMBERS = {
     "pydantic.BaseModel": frozenset(
         {"dict", "json", "copy", "schema", "model_config", "model_dump", "model_dump_json"}
         | {"model_validate", "model_copy", "model_construct", "model_post_init", "model_fields"}
+    ),
+    "pydantic.v1.BaseModel": frozenset(
+        {"dict", "json", "copy", "schema", "parse_obj", "construct"}
     ),
     "typing.NamedTuple": frozenset({"_replace", "_asdict", "_fields", "_make", *dir(tuple)}),
     "typing.TypedDict": frozenset(dir(dict)),
@@ -130,6 +136,10 @@ CONTAINERS = {
 }
 SCALARS = frozenset({"str", "bytes", "int", "float", "bool"})
 TYPE_WRAPPERS = frozenset({"Annotated", "Final", "ClassVar", "InitVar", "Required", "NotRequired"})
+
+# What holds on every Python that is still in use.
+CONSTANTS = {"six.PY2": False, "six.PY3": True, "sys.version_info.major": 3}
+PYTHONS = tuple((3, minor, *micro) for minor in range(6, 30) for micro in ((), (0,), (99,)))
 
 VERSION_TEXTS = frozenset({"__version__", "VERSION", "version"})
 VERSION_TUPLES = frozenset({"version_info", "__version_info__", "__version_tuple__", "VERSION"})

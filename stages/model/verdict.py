@@ -15,7 +15,7 @@ class _Record(Struct, frozen=True, array_like=True, gc=False):
     pass
 
 
-class Ref(_Record, order=True, cache_hash=True):
+class Ref(_Record, frozen=True, order=True, cache_hash=True):
     """A name at its defining place. With no name, the module."""
 
     module: str
@@ -37,7 +37,7 @@ class Ref(_Record, order=True, cache_hash=True):
         return Ref(self.module, f"{self.name}.{name}" if self.name else name)
 
 
-class Failure(_Record):
+class Failure(_Record, frozen=True):
     """Two failures are the same failure if their rule and detail are."""
 
     rule: str
@@ -51,18 +51,18 @@ class Failure(_Record):
     latent: Literal["", "review", "quiet"] = ""
 
 
-class Ok(_Record, tag="ok"):
+class Ok(_Record, frozen=True, tag="ok"):
     opaque: tuple[str, ...] = ()
     traits: tuple[str, ...] = ()  # for the rules that compare two worlds directly
 
 
-class Fails(_Record, tag="fails"):
+class Fails(_Record, frozen=True, tag="fails"):
     failures: tuple[Failure, ...]
     doubt: str = ""  # a guard around it could not be decided
     traits: tuple[str, ...] = ()
 
 
-class Absent(_Record, tag="absent"):
+class Absent(_Record, frozen=True, tag="absent"):
     """It fails by all that can be seen, but something in `opaque` might supply it."""
 
     failures: tuple[Failure, ...]
@@ -70,11 +70,11 @@ class Absent(_Record, tag="absent"):
     doubt: str = ""
 
 
-class Unknown(_Record, tag="unknown"):
+class Unknown(_Record, frozen=True, tag="unknown"):
     reason: str
 
 
-class Dead(_Record, tag="dead"):
+class Dead(_Record, frozen=True, tag="dead"):
     """A guard excludes the site, or, with `swallowed`, handles its failure."""
 
     swallowed: tuple[Failure, ...] = ()
@@ -83,7 +83,7 @@ class Dead(_Record, tag="dead"):
 Verdict = Ok | Fails | Absent | Unknown | Dead
 
 
-class Contract(_Record):
+class Contract(_Record, frozen=True):
     """Something of downstream's stands where upstream expects `original`."""
 
     name: str  # what upstream calls; `__init__` for a class
@@ -94,7 +94,7 @@ class Contract(_Record):
     exposed: bool = False  # a call that suits the original may still fail on the replacement
 
 
-class Outcome(_Record):
+class Outcome(_Record, frozen=True):
     site: int  # its row in the module's uses
     part: str  # which of the site's questions: a class has one for each override
     kind: SiteKind
@@ -107,14 +107,14 @@ class Outcome(_Record):
 Reach = Literal["live", "doubt", "caught", "dead"]
 
 
-class Patch(_Record):
+class Patch(_Record, frozen=True):
     target: Ref  # the module or class that is assigned to, and the name
     module: str
     site: int
     value: Ref | None  # the replacement, if it is a function or class
 
 
-class Related(_Record):
+class Related(_Record, frozen=True):
     """What relate finds in one module."""
 
     outcomes: tuple[Outcome, ...] = ()

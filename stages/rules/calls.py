@@ -2,18 +2,20 @@
 
 from msgspec.structs import replace
 
-from stages.model.expr import Attr, Call, Def, Global, Import, Lambda, Lit
+from stages.model.expr import Attr, Call, Def, Expr, Global, Import, Lambda, Lit
 from stages.model.verdict import Absent, Fails, Failure, Ok, Ref, Unknown, Verdict
 from stages.rules import contracts, presence
 from stages.rules.presence import Answer
-from stages.semantics import functions, members, patching, shapes, signatures
+from stages.semantics import classes, functions, members, patching, shapes, signatures
 from stages.semantics.binding import Arguments, Signature, mismatches
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
+    Anonymous,
     Broken,
     Builtin,
     Class,
+    Const,
     Either,
     External,
     Function,
@@ -44,29 +46,25 @@ def of_call(unit: Unit, row: int, call: Call) -> Answer | None:
 def of_callbacks(unit: Unit, call: Call) -> list[tuple[str, Answer]]:
     """Functions that are passed to a parameter which declares how it will call them."""
     scope, world = unit.scope, unit.world
-    given = [
-        (key, arg)
-        for key, arg in (*enumerate(call.args), *call.keywords)
-        if type(scope.node(arg)) in (Def, Lambda, Global)
-    ]
+    arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
+    given = [(key, arg) for key, arg in arguments if type(scope.node(arg)) in (Def, Lambda, Global)]
     found = signatures.signature(world, scope.value(call.func)) if given else None
+    if found is None:
+        return []
     answers = []
-    for key, arg in given if found else ():
-        assert found
-        positional = found.positional
+    for key, arg in given:
         slot = (
-            found.named(key)
-            if isinstance(key, str)
-            else positional[key]
-            if key < len(positional)
-            else None
+            found.named(key) if isinstance(key, str) else dict(enumerate(found.positional)).get(key)
         )
-        if slot and world.is_upstream(slot.symbol.module):
-            callback = scope.value(arg)
-            if isinstance(callback, Function) or type(scope.node(arg)) is Lambda:
-                wanted = functions.parameter(world, slot.symbol, slot.name)
-                if answer := contracts.of_callback(world, slot, wanted, callback):
-                    answers.append((str(key), answer))
+        callback = scope.value(arg)
+        if (
+            slot
+            and world.is_upstream(slot.symbol.module)
+            and isinstance(callback, Function | Anonymous)
+        ):
+            wanted = functions.parameter(world, slot.symbol, slot.name)
+            if answer := contracts.of_callback(world, slot, wanted, callback):
+                answers.append((str(key), answer))
     return answers
 
 
@@ -158,8 +156,12 @@ def _without_signature(unit: Unit, call: Call, callee: Value) -> Answer | None:
     if isinstance(callee, Class) and members.is_enum(world, callee.ref):
         return None
     symbol = unit.symbol_of(call.func)
+    if symbol is None and isinstance(callee, Instance) and callee.exact:
+        symbol = classes.lineage(world, callee.ref).upstream
     if symbol is None:
         return None
+    if isinstance(callee, Builtin) and callee.args[:1] == (Const(len(call.args)),):
+        return symbol, Ok()  # a `Callable` that declares as many arguments
     plain = isinstance(callee, Instance) and members.lookup(world, callee, "__call__")
     if shapes.family(world, callee) in _NOT_CALLABLE or (
         isinstance(plain, Missing) and not plain.opaque

@@ -114,25 +114,17 @@ def of_callback(world: World, slot: Slot, wanted: Value, callback: Value) -> Ans
     elif isinstance(wanted, Builtin) and wanted.kind == "callable" and wanted.args and own:
         count, result = wanted.args
         if isinstance(count, Const) and mismatches(own, Arguments(count.value)):
-            problem = f"calls `{slot.name}` with {count.value} arguments, which the callback does not take"
+            passed = f"{count.value} argument{'s' * (count.value != 1)}"
+            problem = f"calls `{slot.name}` with {passed}, which the callback does not take"
         elif not shapes.fits(world, result, given := given_result(world, callback)):
-            problem = f"expects {shapes.describe(world, result)} from `{slot.name}`, which gives {shapes.describe(world, given)}"
+            theirs, ours = shapes.describe(world, result), shapes.describe(world, given)
+            problem = f"expects {theirs} from `{slot.name}`, which gives {ours}"
     else:
         return None
     if not problem:
         return symbol, Ok()
-    return symbol, Fails(
-        (
-            Failure(
-                "callback-mismatch",
-                "",
-                symbol,
-                f"`{symbol.plain}` {problem}",
-                "Change the callback to match.",
-                "",
-            ),
-        )
-    )
+    message, remedy = f"`{symbol.plain}` {problem}", "Change the callback to match."
+    return symbol, Fails((Failure("callback-mismatch", "", symbol, message, remedy, ""),))
 
 
 def given_result(world: World, value: Value, exact: bool = False) -> Value:
@@ -179,36 +171,32 @@ def _of_results(world: World, original: Function, replacement: Value) -> list[Mi
     expected = results.returned(world, original, ())
     given = given_result(world, replacement)
     awaited, awaitable = _is_awaitable(expected), _is_awaitable(given)
-    if (
-        awaited
-        and not awaitable
-        and all(shapes.family(world, o) != shapes.UNKNOWN for o in options(given))
-    ):
-        return [
-            Misfit(
-                "async-mismatch", "", "is `async`, and the replacement is not", "Make it `async`."
-            )
-        ]
-    facts = world.function(original.ref)
-    if (
-        awaitable
-        and not awaited
-        and isinstance(replacement, Function)
-        and world.function(replacement.ref).is_async
-    ):
-        if facts.is_async:  # an asynchronous generator, or a stub of one
+    if awaited and not awaitable and _is_plain(world, replacement, given):
+        problem = "is `async`, and the replacement is not"
+        return [Misfit("async-mismatch", "", problem, "Make it `async`.")]
+    is_async = isinstance(replacement, Function) and world.function(replacement.ref).is_async
+    if is_async and awaitable and not awaited:
+        if world.function(original.ref).is_async:  # an asynchronous generator, or a stub of one
             return []
-        return [
-            Misfit("async-mismatch", "", "is not `async`, and the replacement is", "Drop `async`.")
-        ]
-    if _returns_fit(world, expected, given) or _returns_fit(
-        world, expected, given := given_result(world, replacement, True)
-    ):
+        problem = "is not `async`, and the replacement is"
+        return [Misfit("async-mismatch", "", problem, "Drop `async`.")]
+    if _returns_fit(world, expected, given):
+        return []
+    given = given_result(world, replacement, True)
+    if _returns_fit(world, expected, given):
         return []
     expected, given = _unwrapped(world, expected), _unwrapped(world, given)
     given = next((o for o in present(given) if not shapes.fits(world, expected, o)), given)
-    problem = f"gives {shapes.describe(world, expected)}, and the replacement gives {shapes.describe(world, given)}"
+    theirs, ours = shapes.describe(world, expected), shapes.describe(world, given)
+    problem = f"gives {theirs}, and the replacement gives {ours}"
     return [Misfit("return-mismatch", "", problem, "Return what upstream now expects.")]
+
+
+def _is_plain(world: World, replacement: Value, given: Value) -> bool:
+    """Whether it is sure to give something that cannot be awaited."""
+    if isinstance(replacement, Function) and not world.returns(replacement.ref).values:
+        return any(not step.raises for step in world.steps(replacement.ref))  # its body is `...`
+    return all(shapes.family(world, option) != shapes.UNKNOWN for option in options(given))
 
 
 def _returns_fit(world: World, expected: Value, given: Value) -> bool:

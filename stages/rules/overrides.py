@@ -113,7 +113,8 @@ def _as_called(world: World, function: Function, ref: Ref) -> Value:
 def _of_kinds(
     world: World, ref: Ref, function: Function, own: Place, base: Place, original: Value
 ) -> tuple[Failure, ...]:
-    ours = "property" if "property" in function.mode else function.mode
+    theirs: str
+    ours: str = "property" if "property" in function.mode else function.mode
     if isinstance(original, Function):
         theirs = "property" if "property" in original.mode else original.mode
         fits = ours == theirs or ("property" not in (ours, theirs) and ours != "function")

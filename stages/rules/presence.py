@@ -47,7 +47,7 @@ def of_import(unit: Unit, node: Import) -> Answer | None:
         found = names.module_named(world, named)
     if isinstance(found, Found):
         return found.symbol, Unknown(found.doubt) if found.doubt else Ok(found.opaque)
-    return found.symbol, missing(found, handlers.import_error(node, found))
+    return found.symbol, missing(found, handlers.import_error(found))
 
 
 def of_attribute(unit: Unit, row: int, base: Expr, name: str) -> Answer | None:

@@ -69,6 +69,8 @@ def reshaped(old: Ok, new: Ok) -> bool:
 def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Value]) -> Verdict:
     def fails(rule: str, detail: str, problem: str, remedy: str, exception: str) -> Verdict:
         message = f"`{producer.plain}` gives {shapes.describe(world, value)}{problem}"
+        if isinstance(value, Instance) and value.ref == producer:
+            message = f"`{producer.plain}` makes an object{problem}"
         return Fails((Failure(rule, detail, producer, message, remedy, exception),))
 
     is_coroutine = isinstance(value, Builtin) and value.kind == "coroutine"

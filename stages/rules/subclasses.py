@@ -31,7 +31,7 @@ def skipped_init(world: World, ref: Ref, init: Ref) -> list[Failure]:
     line, ran = classes.lineage(world, ref), _constructors_run(world, ref, init)
     if ran is None:
         return []
-    failures = []
+    failures: list[Failure] = []
     for ancestor in line.refs:
         skipped = ancestor.child("__init__")
         if skipped in ran or not world.is_upstream(ancestor.module):
@@ -39,7 +39,7 @@ def skipped_init(world: World, ref: Ref, init: Ref) -> list[Failure]:
         for name in world.touches(skipped).stores:
             reader = None if _set_elsewhere(world, line, name, ran) else _reader(world, ref, name)
             if reader and all(failure.detail != name for failure in failures):
-                message = f"`{reader.plain}` reads `{name}`, which only the skipped `{skipped.plain}` sets"
+                message = f"`{reader.plain}` reads `{name}`, which only `{skipped.plain}` sets"
                 remedy = f"Set `self.{name}`, or call the base's `__init__`."
                 failures.append(
                     Failure("base-init-skipped", name, ancestor.child(name), message, remedy, "")
@@ -72,7 +72,8 @@ def _creation(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
         elif optional:
             blamed = optional if world.is_upstream(optional.owner.module) else field
             symbol = blamed.owner.child(blamed.name)
-            message = f"`{field.name}` has no default, and follows `{optional.owner.plain}.{optional.name}`, which has one"
+            earlier = optional.owner.child(optional.name).plain
+            message = f"`{field.name}` has no default, and follows `{earlier}`, which has one"
             remedy = f"Give `{field.name}` a default, or make the class `kw_only`."
             return [Failure("field-order-conflict", field.name, symbol, message, remedy)]
     return []

@@ -115,9 +115,9 @@ def updated(table: Table, other: Value) -> Table:
 def edited(op: str, value: Value, args: list[Value]) -> Value:
     """A local container after a statement that changes it."""
     key = args[0] if args else None
-    if isinstance(value, Builtin) and value.kind == "dict" and op in ("with", "updated"):
-        if not any(value.args):
-            value = Table({}, True)
+    untyped = isinstance(value, Builtin) and value.kind == "dict" and not any(value.args)
+    if untyped and op in ("with", "updated"):
+        value = Table({}, True)
     if isinstance(value, Table):
         if op == "updated":
             return updated(value, key)

@@ -19,6 +19,7 @@ from stages.model.expr import (
     Op,
     Param,
 )
+from stages.model.library import ALIASES, CONSTANTS
 from stages.model.verdict import Ref
 from stages.semantics import functions, members, names, operators, results
 from stages.semantics.values import (
@@ -62,7 +63,7 @@ class Scope:
         rows: tuple[Expr, ...] = (),
         running: bool = False,
     ) -> None:
-        self.world = world
+        self.world: World = world
         self.module = module
         self.typed = typed
         self.bindings = bindings
@@ -128,14 +129,12 @@ def _literal(scope: Scope, node: Lit) -> Value:
 def _global(scope: Scope, node: Global) -> Value:
     if node.name == "TYPE_CHECKING":
         return Const(scope.typed, True)
-    return _typing_flag(
-        scope, names.global_value(scope.world, scope.module, node.name, scope.typed)
-    )
+    return _known(scope, names.global_value(scope.world, scope.module, node.name, scope.typed))
 
 
 def _import(scope: Scope, node: Import) -> Value:
     found = names.imported(scope.world, scope.module, node, scope.typed)
-    return Broken(found, True) if isinstance(found, Missing) else _typing_flag(scope, found.value)
+    return Broken(found, True) if isinstance(found, Missing) else _known(scope, found.value)
 
 
 def _attribute(scope: Scope, node: Attr) -> Value:
@@ -143,17 +142,18 @@ def _attribute(scope: Scope, node: Attr) -> Value:
     if base is None:
         return None
     if type(base) is External:
-        if node.name == "TYPE_CHECKING":
-            return Const(scope.typed, True)
         name = f"{base.name}.{node.name}"
-        return names.external(name) if name in names.ALIASES else External(name)
+        return _known(scope, names.external(name) if name in ALIASES else External(name))
     return members.value_of(scope.world, base, node.name, scope.typed)
 
 
-def _typing_flag(scope: Scope, value: Value) -> Value:
-    if type(value) is External and value.name == "typing.TYPE_CHECKING":
+def _known(scope: Scope, value: Value) -> Value:
+    """The few external names whose values are known."""
+    if type(value) is not External:
+        return value
+    if value.name == "typing.TYPE_CHECKING":
         return Const(scope.typed, True)
-    return value
+    return Const(CONSTANTS[value.name], True) if value.name in CONSTANTS else value
 
 
 def _definition(scope: Scope, node: Def) -> Value:

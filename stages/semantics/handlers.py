@@ -43,7 +43,7 @@ def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str) -> b
     return False
 
 
-def import_error(node: Import, missing: Missing) -> str:
+def import_error(missing: Missing) -> str:
     return "ModuleNotFoundError" if missing.rule == "module-removed" else "ImportError"
 
 
@@ -73,7 +73,7 @@ def _attempt(scope: evaluate.Scope, step: Expr) -> tuple[Truth | None, str]:
     if isinstance(node, Import):
         found = names.imported(world, scope.module, node, scope.typed)
         if isinstance(found, Missing):
-            return (UNSURE if found.opaque else NO), import_error(node, found)
+            return (UNSURE if found.opaque else NO), import_error(found)
         source = names.absolute(world, scope.module, node)
         if source.partition(".")[0] in sys.stdlib_module_names:
             return None, ""
@@ -82,21 +82,17 @@ def _attempt(scope: evaluate.Scope, step: Expr) -> tuple[Truth | None, str]:
         return (UNSURE if found.doubt else YES), "ModuleNotFoundError"
     if isinstance(node, Attr):
         base = scope.value(node.base)
-        if isinstance(found := members.lookup(world, sole(base), node.name), Missing):
-            return (
-                NO
-                if isinstance(base, Module) and not found.opaque
-                else probes.has_attribute(world, base, node.name)
-            ), "AttributeError"
         answer = probes.has_attribute(world, base, node.name)
+        lacking = members.lookup(world, sole(base), node.name)
+        if isinstance(lacking, Missing):
+            certain = isinstance(base, Module) and not lacking.opaque
+            return (NO if certain else answer), "AttributeError"
         return (None if answer is MAYBE else answer), "AttributeError"
     if isinstance(node, Call):
         callee = sole(scope.value(node.func))
         if callee == External("importlib.import_module"):
-            value = scope.value(step)
-            return NO if isinstance(value, Broken) else YES if isinstance(
-                value, Module
-            ) else MAYBE, "ModuleNotFoundError"
+            answers: dict[type, Truth] = {Broken: NO, Module: YES}
+            return answers.get(type(scope.value(step)), MAYBE), "ModuleNotFoundError"
         signature = signatures.signature(world, callee)
         if signature and signature.upstream:
             fails = mismatches(signature, signatures.arguments_of(scope, node))

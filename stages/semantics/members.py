@@ -110,7 +110,7 @@ def value_of(world: World, base: Value, name: str, typed: bool) -> Value:
 def find(
     world: World, ref: Ref, name: str, after: Ref | None, on_class: bool
 ) -> Place | Missing | None:
-    """Search the C3 order of `ref`, past `after`. With `on_class`, instance state does not count."""
+    """Search the C3 order of `ref`, past `after`. With `on_class`, leave out instance state."""
     line = classes.lineage(world, ref)
     order = line.order[line.order.index(after) + 1 :] if after in line.order else line.order
     state: Place | None = None

@@ -23,6 +23,7 @@ from stages.semantics.values import (
     Items,
     Missing,
     Module,
+    Truth,
     Value,
     decided,
     either,
@@ -153,10 +154,10 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
     leaves, chosen, unsure = reachable(scope, expr)
     found = [_leaf(scope, here, leaf) for leaf in leaves if leaf not in (UNBOUND, DELETED)]
     doubt = CONDITIONAL if len(found) < len(leaves) else ""
-    if UNBOUND in leaves and (starred := _starred(scope, here)):
-        if isinstance(starred, Found) or not found:
-            found.append(starred)
-            doubt = doubt if DELETED in leaves else ""
+    starred = _starred(scope, here) if UNBOUND in leaves else None
+    if starred and (isinstance(starred, Found) or not found):
+        found.append(starred)
+        doubt = doubt if DELETED in leaves else ""
     existing = [each for each in found if isinstance(each, Found)]
     if not existing:
         return found[0] if found else None
@@ -170,7 +171,7 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
 
 
 def reachable(scope: evaluate.Scope, expr: Expr) -> tuple[list[Expr], bool, bool]:
-    """The branches of a binding that can be taken; whether a probe chose; whether one was unsure."""
+    """The branches that can be taken; whether a probe chose; and whether one was unsure."""
     if type(expr) is not Choice:
         return [expr], False, False
     leaves: list[Expr] = []
@@ -221,7 +222,7 @@ def _symbol(value: Value, here: Ref) -> Ref:
 
 
 def _starred(scope: evaluate.Scope, here: Ref) -> Found | Missing | None:
-    world, opaque = scope.world, []
+    world, opaque = scope.world, list[str]()
     maybe: Found | None = None
     for star in reversed(world.header(here.module).stars):
         leaves, _, _ = reachable(scope, star)
@@ -263,7 +264,7 @@ def _exported(world: World, module: str, name: str, typed: bool) -> Found | Miss
     return found or (hidden if header.dynamic else None)
 
 
-def _lists(exports: Value, name: str) -> object:
+def _lists(exports: Value, name: str) -> Truth:
     if not isinstance(exports, Items):
         return MAYBE
     names = [text(item) for item in exports.items]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from stages.model.expr import Call, Op
+from stages.model.expr import NONE, Call, Expr, Global, Lit, Op
+from stages.model.library import PYTHONS
 from stages.semantics import annotations as forms
 from stages.semantics import classes, constants, containers, evaluate, handlers, probes
 from stages.semantics.values import (
@@ -33,8 +34,11 @@ from stages.semantics.values import (
     truth,
     widen,
 )
+from stages.semantics.world import World
 
 MAX_ITEMS = 5000
+_PYTHON = External("sys.version_info")
+_MAIN_TEST = (Global("__name__"), Lit("str", "__main__"))
 
 
 def operate(scope: evaluate.Scope, node: Op) -> Value:
@@ -82,6 +86,9 @@ def _index(scope: evaluate.Scope, node: Op) -> Value:
     if isinstance(base, External | Class | Form) and forms.is_generic(scope.world, base):
         return forms.subscripted(scope, base, node.args[1])
     index = scope.node(node.args[1])
+    if base == _PYTHON:
+        is_prefix = isinstance(index, Op) and index.args[:1] == (NONE,)
+        return base if is_prefix else Const(3, True) if index == Lit("int", "0") else None
     if isinstance(index, Op) and index.op == "slice":
         return containers.sliced(scope.world, base, [scope.value(bound) for bound in index.args])
     return containers.item(scope.world, base, scope.value(node.args[1]), scope.running)
@@ -136,6 +143,13 @@ def _compare(scope: evaluate.Scope, node: Op) -> Value:
     left, right = map(scope.value, node.args)
     if left is None and right is None:
         return None
+    if left == _PYTHON:
+        answers = {constants.compare(node.op, Const(each, True), right, True) for each in PYTHONS}
+        return from_truth(answers.pop()) if answers in ({YES}, {NO}) else None
+    if node.args == _MAIN_TEST and scope.world.is_upstream(scope.module):  # it is imported
+        return Const(node.op != "==", True)
+    if left is None and isinstance(right, Const):
+        left = _length(scope, scope.node(node.args[0]))
     answers = {
         constants.compare(node.op, a, b, scope.running)
         for a in options(left)
@@ -147,18 +161,37 @@ def _compare(scope: evaluate.Scope, node: Op) -> Value:
     return UNDECIDED if undecided or UNSURE in answers else None
 
 
+def _length(scope: evaluate.Scope, node: Expr) -> Value:
+    """Code compares `len(result)` to find out which shape upstream gives."""
+    if not isinstance(node, Call) or len(node.args) != 1:
+        return None
+    if scope.value(node.func) != External("builtins.len"):
+        return None
+    shape = containers.structure(scope.world, scope.value(node.args[0]))
+    is_tuple = isinstance(shape, Items) and shape.kind == "tuple"
+    return Const(len(shape.items), True) if isinstance(shape, Items) and is_tuple else None
+
+
 def _typed(scope: evaluate.Scope, node: Op) -> Value:
     """A declared variable. Its value wins where it says more than the declaration can."""
     value = scope.value(node.args[1])
-    if isinstance(value, Table | Items | Broken | Class | Form) or value is UNDECIDED:
-        if not isinstance(value, Table | Items) or value.items:
-            return value
-    elif (isinstance(value, Instance) and value.exact) or (isinstance(value, Const) and (value.probe or isinstance(value.value, str))):
+    if _says_more(value):
         return value
     declared = forms.declared(scope, node.args[0])
     if isinstance(value, Table) and isinstance(declared, Builtin) and declared.args[1:] == (None,):
         return value
     return declared if present(declared) else value
+
+
+def _says_more(value: Value) -> bool:
+    match value:
+        case Table() | Items():
+            return bool(value.items)
+        case Instance():
+            return value.exact
+        case Const():
+            return value.probe or isinstance(value.value, str)
+    return isinstance(value, Broken | Class | Form) or value is UNDECIDED
 
 
 def _assigned(scope: evaluate.Scope, node: Op) -> Value:
@@ -198,7 +231,7 @@ def _comprehension(scope: evaluate.Scope, node: Op) -> Value:
 
 
 def _protocol(
-    action: Callable[[evaluate.World, Value], Value],
+    action: Callable[[World, Value], Value],
 ) -> Callable[[evaluate.Scope, Op], Value]:
     def operator(scope: evaluate.Scope, node: Op) -> Value:
         value = scope.value(node.args[0])

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from stages.model.expr import Call, Expr
-from stages.model.library import VERSION_PARSERS, VERSION_TEXTS, VERSION_TUPLES
+from stages.model.library import VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
 from stages.semantics import classes, constants, evaluate, members, names, records, signatures
 from stages.semantics.values import (
@@ -29,6 +29,7 @@ from stages.semantics.values import (
     Instance,
     Missing,
     Module,
+    Super,
     Table,
     Truth,
     Value,
@@ -41,8 +42,6 @@ from stages.semantics.values import (
     widen,
 )
 from stages.semantics.world import World
-
-__all__ = ["VERSION_PARSERS"]
 
 LOADED_MODULES = External("sys.modules")
 FIELD_LISTS = frozenset({"_fields", "__dataclass_fields__", "model_fields", "__struct_fields__"})
@@ -163,7 +162,8 @@ def _getattr(scope: evaluate.Scope, call: Call) -> Value:
         return UNDECIDED if scope.running else None
     value = members.value_of(scope.world, base, name, False)
     if len(call.args) == 2:
-        return UNDECIDED if scope.running and isinstance(base, External) else value
+        is_seen = isinstance(base, Module | Class | Instance | Super)
+        return UNDECIDED if scope.running and not is_seen else value
     answer, default = has_attribute(scope.world, base, name), scope.value(call.args[2])
     if answer is YES:
         return value
@@ -255,14 +255,9 @@ def _inspects(scope: evaluate.Scope, call: Call) -> Value:
     value = sole(scope.value(call.args[0])) if call.args else None
     if isinstance(value, Class | Instance):
         return UNDECIDED if classes.lineage(scope.world, value.ref).upstream else None
-    module = (
-        value.name
-        if isinstance(value, Module)
-        else value.ref.module
-        if isinstance(value, Function)
-        else ""
-    )
-    return UNDECIDED if scope.world.is_upstream(module) else None
+    if isinstance(value, Function):
+        value = Module(value.ref.module)
+    return UNDECIDED if isinstance(value, Module) and scope.world.is_upstream(value.name) else None
 
 
 CALLS: dict[str, Callable[[evaluate.Scope, Call], Value]] = {

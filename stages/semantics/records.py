@@ -199,10 +199,17 @@ def _field(scope: evaluate.Scope, record: Record, field: Field, member: Member) 
             alias=alias.text if isinstance(alias, Lit) else field.alias,
         )
         has_default |= alias is not None and not isinstance(alias, Lit)
-    if record.family == "pydantic" and not has_default:
-        # Version 1 gives an optional field a default, and the version is not known.
+    if record.family == "pydantic" and not has_default and _is_pydantic_one(scope.world, field):
+        # That version gives an optional field a default.
         has_default = any(map(is_none, options(forms.declared(scope, member.annotation))))
     return replace(field, required=not has_default)
+
+
+def _is_pydantic_one(world: World, field: Field) -> bool:
+    line = classes.lineage(world, field.owner)
+    return "pydantic.v1.BaseModel" in line.opaque or any(
+        world.member(ancestor, "Config") for ancestor in line.refs
+    )
 
 
 def _keeps_default(world: World, field: Field) -> bool:

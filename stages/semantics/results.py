@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from stages.model.expr import Attr, Call, Def, Expr, Global, Op, Param
-from stages.model.library import CONTEXT_MANAGERS
+from stages.model.library import CONTEXT_MANAGERS, VERSION_PARSERS
 from stages.model.verdict import Ref
 from stages.semantics import annotations as forms
 from stages.semantics import (
@@ -139,7 +139,7 @@ def _result(scope: evaluate.Scope, callee: Value, call: Call) -> Value:
                 return probes.predicate(scope, callee.name, call)
             return standard.result(scope, callee.name, call)
         case Class():
-            if callee.ref.last in probes.VERSION_PARSERS and (parsed := probes.parsed(scope, call)):
+            if callee.ref.last in VERSION_PARSERS and (parsed := probes.parsed(scope, call)):
                 return parsed
             return Instance(callee.ref, callee.exact)
         case Method():
@@ -175,12 +175,10 @@ def _function_result(scope: evaluate.Scope, function: Function, call: Call) -> V
     if scope.running or helper:
         given = _known_arguments(scope, function, call)
         wanted = helper or any(constants.is_probe(value) for _, value in given)
-        if wanted and (value := programs.run(world, function, given)) is not None:
-            if scope.running or any(map(programs.is_answer, options(value))):
-                return value
-        if scope.running and wanted:
-            return None
-    if ref.last in probes.VERSION_PARSERS and (parsed := probes.parsed(scope, call)):
+        value = programs.run(world, function, given) if wanted else None
+        if (scope.running and wanted) or any(map(programs.is_answer, options(value))):
+            return value
+    if ref.last in VERSION_PARSERS and (parsed := probes.parsed(scope, call)):
         return parsed
     if facts.overloads:
         value = _overloaded(scope, function, call)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from stages.model.expr import Call, Expr, Lit, Op, Param, children, dotted
+from stages.model.expr import Call, Expr, Kind, Lit, Op, Param, children, dotted
 from stages.model.facts import Forward
 from stages.model.library import (
     ARGUMENT_SUPPLIERS,
@@ -185,6 +185,9 @@ def _constructor(world: World, ref: Ref) -> Signature | None:
     line = classes.lineage(world, ref)
     if members.is_enum(world, ref):
         return None
+    maker = line.metaclass and signature(world, call_method(world, Instance(line.metaclass)))
+    if maker and not (maker.has("*") or maker.has("**")):
+        return maker
     init = sole(members.value_of(world, Instance(ref), "__init__", False))
     if init is None or (isinstance(init, Generated) and not init.ref.module):
         new = members.find(world, ref, "__new__", None, True)
@@ -212,8 +215,8 @@ def _generated(world: World, ref: Ref) -> Signature:
         if record.family == "attrs":
             name, alias = alias or name, ""
         if field.init:
-            kind = "keyword" if field.keyword_only else "either"
-            slots.append(Slot(name, kind, field.required, field.owner.child(field.name), alias))  # type: ignore[arg-type]
+            kind: Kind = "keyword" if field.keyword_only else "either"
+            slots.append(Slot(name, kind, field.required, field.owner.child(field.name), alias))
     slots.sort(key=lambda slot: slot.kind == "keyword")
     lenient = record.family == "pydantic" and not records.forbids_extras(world, ref)
     if lenient or record.family == "typeddict":

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from stages.model.expr import Call, Expr, Op, Param
-from stages.model.library import CONTAINERS
+from stages.model.library import CONTAINERS, VERSION_PARSERS
 from stages.model.verdict import Ref
 from stages.semantics import annotations as forms
 from stages.semantics import classes, constants, containers, evaluate, probes
@@ -56,7 +56,7 @@ def result(scope: evaluate.Scope, name: str, call: Call) -> Value:
         if constants.is_probe(value):
             return constants.fold(tuple, value)
         return Builtin(CONTAINERS.get(last, "list"), (_element(scope, value),))
-    if last in probes.VERSION_PARSERS:
+    if last in VERSION_PARSERS:
         return probes.parsed(scope, call)
     # Third parties that are given a version mostly compare it.
     suspect = scope.running or "vers" in name.lower() or name.startswith(("re.", "builtins."))

@@ -5,9 +5,9 @@ from functools import cached_property
 from stages.model.expr import Attr, Call, Choice, Expr, Global, Import, Op
 from stages.model.facts import Site, Uses
 from stages.model.verdict import Ok, Ref, Verdict
-from stages.semantics import evaluate, members, names
+from stages.semantics import classes, evaluate, members, names, signatures
 from stages.semantics.guards import Gates
-from stages.semantics.values import Class, Found, Function, Module, Value, present
+from stages.semantics.values import Class, Found, Function, Instance, Module, Value, present
 from stages.semantics.world import World
 
 TOO_DEEP = "a chain of definitions is too long to follow"
@@ -47,7 +47,7 @@ class Unit:
         return None
 
     def producer_of(self, expr: Expr) -> Ref | None:
-        """The upstream function whose result an expression is, or is part of."""
+        """The upstream function or class whose result an expression is, or is part of."""
         pending = [expr]
         for _ in range(_MAX_STEPS):
             match self.scope.node(pending.pop()) if pending else False:
@@ -55,25 +55,19 @@ class Unit:
                     break
                 case Call(func=func):
                     for callee in present(self.scope.value(func)):
-                        if isinstance(callee, Function) and self.world.is_upstream(
-                            callee.ref.module
-                        ):
-                            return callee.ref
-                        if not isinstance(callee, Function | Class) and (
-                            method := self._call_of(callee)
-                        ):
-                            return method
+                        if found := self._upstream_of(callee):
+                            return found
                 case Choice(then=then, otherwise=otherwise):
                     pending += [otherwise, then]
                 case Op(op=op, args=args) if args:
                     pending.append(args[op == "typed"])
         return None
 
-    def _call_of(self, callee: Value) -> Ref | None:
-        found = members.lookup(self.world, callee, "__call__") or members.lookup(
-            self.world, callee, "forward"
-        )
-        is_upstream = isinstance(found, members.Place) and self.world.is_upstream(
-            found.owner.module
-        )
-        return found.symbol if isinstance(found, members.Place) and is_upstream else None
+    def _upstream_of(self, callee: Value) -> Ref | None:
+        world = self.world
+        if isinstance(callee, Class):
+            return classes.lineage(world, callee.ref).upstream
+        if isinstance(callee, Instance):
+            callee = signatures.call_method(world, callee)
+        is_upstream = isinstance(callee, Function) and world.is_upstream(callee.ref.module)
+        return callee.ref if isinstance(callee, Function) and is_upstream else None

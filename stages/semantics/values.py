@@ -23,21 +23,21 @@ class _Value(Struct, frozen=True):
     pass
 
 
-class Module(_Value):
+class Module(_Value, frozen=True):
     name: str
 
 
-class Class(_Value):
+class Class(_Value, frozen=True):
     ref: Ref
     exact: bool = True  # else it may be a subclass
 
 
-class Instance(_Value):
+class Instance(_Value, frozen=True):
     ref: Ref
     exact: bool = False
 
 
-class Function(_Value):
+class Function(_Value, frozen=True):
     ref: Ref
     mode: Mode = "function"
     receiver: Value = None  # set once it is bound
@@ -45,57 +45,57 @@ class Function(_Value):
     closure: Bindings = ()
 
 
-class Generated(_Value):
+class Generated(_Value, frozen=True):
     """The `__init__` that a class gets from its fields, or from `object`."""
 
     ref: Ref
     bound: bool = False
 
 
-class Anonymous(_Value):
+class Anonymous(_Value, frozen=True):
     parameters: tuple[Parameter, ...]
     result: Value
 
 
-class Partial(_Value):
+class Partial(_Value, frozen=True):
     function: Value
     count: int
     keywords: tuple[str, ...]
 
 
-class Super(_Value):
+class Super(_Value, frozen=True):
     after: Ref
     receiver: Instance | Class
 
 
-class Built(_Value):
+class Built(_Value, frozen=True):
     """A class made by calling `type`."""
 
     bases: tuple[Value, ...]
     namespace: Value
 
 
-class External(_Value):
+class External(_Value, frozen=True):
     """A name in neither side: a builtin, the standard library or a third party."""
 
     name: str
 
 
-class Builtin(_Value):
+class Builtin(_Value, frozen=True):
     """An instance of a container, a scalar or an external class. A tuple here has any length."""
 
     kind: str
     args: tuple[Value, ...] = ()
 
 
-class Items(_Value):
+class Items(_Value, frozen=True):
     """A tuple or list of known length."""
 
     kind: str
     items: tuple[Value, ...]
 
 
-class Table(_Value):
+class Table(_Value, frozen=True):
     """A dict with known keys. An open one may have others."""
 
     items: dict[Any, Value]
@@ -106,32 +106,32 @@ class Table(_Value):
         return hash((len(self.items), self.open))
 
 
-class Const(_Value):
+class Const(_Value, frozen=True):
     """Only a `probe`, which follows from what upstream is, decides a guard."""
 
     value: Any
     probe: bool = False
 
 
-class Method(_Value):
+class Method(_Value, frozen=True):
     """A method of a constant or container."""
 
     receiver: Value
     name: str
 
 
-class Form(_Value):
+class Form(_Value, frozen=True):
     """A type expression, such as `list[A]`, and what an instance of it is."""
 
     instance: Value
 
 
-class Either(_Value):
+class Either(_Value, frozen=True):
     options: tuple[Value, ...]
     undecided: bool = False  # which one depends on upstream in a way that cannot be decided
 
 
-class Broken(_Value):
+class Broken(_Value, frozen=True):
     """The result of a look-up that fails."""
 
     missing: Missing
@@ -169,7 +169,7 @@ Value: TypeAlias = (
 Bindings: TypeAlias = tuple[tuple[tuple[str, str], Value], ...]  # by function and parameter
 
 
-class Found(_Value):
+class Found(_Value, frozen=True):
     """A name that exists or, with a `doubt`, might."""
 
     value: Value
@@ -178,7 +178,7 @@ class Found(_Value):
     opaque: tuple[str, ...] = ()
 
 
-class Missing(_Value):
+class Missing(_Value, frozen=True):
     rule: str
     symbol: Ref  # where it was looked for
     opaque: tuple[str, ...] = ()

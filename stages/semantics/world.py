@@ -128,9 +128,12 @@ class World:
         return value
 
     def recording(self, unit: Callable[["World", str], T], module: str) -> tuple[T, Reads]:
-        """Run a unit of work, and give what it read."""
+        """Run a stage on one module, and give what it read."""
+        return self.recorded(lambda: unit(self, module))
+
+    def recorded(self, work: Callable[[], T]) -> tuple[T, Reads]:
         self.sources = set()
-        result = unit(self, module)
+        result = work()
         return result, frozenset().union(*self.sources)
 
     def unparsed(self) -> list[Read]:
@@ -201,7 +204,7 @@ class World:
             self._provisional[key] = ((result, reads, own_height), own_cycle)
         else:
             self._provisional = {k: v for k, v in self._provisional.items() if v[1] < depth}
-        return result  # type: ignore[no-any-return]
+        return result
 
     def _joined(self, table: str, ref: Ref) -> Any:
         key = relation_key(ref)

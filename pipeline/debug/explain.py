@@ -1,0 +1,280 @@
+"""`knockon explain`: each site on one line, from its name to its finding or the lack of one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pipeline import assembly
+from pipeline.adoption import adopt
+from pipeline.debug import reasons, resolution, scenes, views, words
+from pipeline.debug.guarding import guards
+from pipeline.debug.lab import Clock, Joined, Lab, Side, Task
+from pipeline.debug.tree import Node, section
+from pipeline.errors import KnockonError
+from pipeline.inputs import Inputs, Source
+from pipeline.request import Request
+from pipeline.sweep import tuned
+from stages.compare import _as_reached
+from stages.merge import Merged
+from stages.model.difference import Compared, Difference, Wanted
+from stages.model.facts import Site
+from stages.model.report import Finding
+from stages.model.verdict import Dead, Ok, Outcome
+from stages.semantics.unit import Unit
+
+_PASSIVE = ("test", "discard", "patcher")  # sites that say nothing new unless they have a verdict
+_KINDS = {"callee": "attribute", "store": "assignment"}
+
+
+class _Case(NamedTuple):
+    """One question that a site asks of upstream, and its answer in each world."""
+
+    module: str
+    row: int
+    site: Site
+    units: Mapping[str, Unit]
+    outcomes: dict[str, Outcome]
+    differences: list[Difference]
+
+
+def explained(request: Request, file: str, line: int, clock: Clock) -> list[Node]:
+    inputs = scenes.pinned(request, clock)
+    nodes = []
+    for downstream, module in scenes.modules_meant(file, inputs.downstreams):
+        scenes.require_source(downstream, module)
+        lab = scenes.lab_of(inputs, downstream, Wanted(preexisting=True, notes=True), clock)
+        with tuned():
+            nodes += _Line(inputs, downstream, lab, module, line).nodes()
+    return nodes
+
+
+class _Line:
+    def __init__(self, inputs: Inputs, source: Source, lab: Lab, module: str, number: int) -> None:
+        self._inputs = inputs
+        self._source = source
+        self._lab = lab
+        self._module = module
+        self._number = number
+        self._said: set[str] = set()
+
+    def nodes(self) -> list[Node]:
+        lab, number = self._lab, self._number
+        path, lines = self._source.manifest.modules[self._module].path, lab.lines(self._module)
+        if not 1 <= number <= max(len(lines) - (lines[-1:] == [""]), 1):
+            raise KnockonError(
+                f"{path} has no line {number}", "Check the line, and --downstream-rev."
+            )
+        text = lines[number - 1].strip() if lines else ""
+        worlds = [
+            f"{s:<4}  {m.name} {m.label}, version {m.version or 'unknown'}"
+            for s, m in lab.scene.upstream.items()
+        ]
+        within = f" in {self._source.manifest.name}" * (len(self._inputs.downstreams) > 1)
+        head = section(f"{path}:{number}{within}", [f"| {words.shortened(text, 200)}", *worlds])
+        related = lab.run(Task("relate"))
+        if error := lab.downstream.interface(self._module).header.error:
+            return [*head, Node(f"the file cannot be parsed, so none of it is checked: {error}")]
+        cases = [
+            case for module in self._concerned(related) for case in self._cases(module, related)
+        ]
+        cases = _worth_showing(cases)
+        return head + ([self._case(case) for case in cases] or [self._nothing()])
+
+    def _concerned(self, related: dict[Side, Joined]) -> list[str]:
+        """A mixin's method is checked with each class that uses it, in whatever module."""
+        others = {
+            module
+            for each in related.values()
+            for module, found in each.modules.items()
+            for outcome in found.outcomes
+            if outcome.at and outcome.at.module == self._module and self._is_here(module, outcome)
+        }
+        return [self._module, *sorted(others - {self._module})]
+
+    def _is_here(self, module: str, of: Outcome | Difference) -> bool:
+        if of.at is not None:
+            return views.line_of(self._lab, module, of) == (self._module, self._number)
+        site = self._lab.downstream.uses(module).sites[of.site]
+        return module == self._module and site.line <= self._number <= site.end_line
+
+    def _cases(self, module: str, related: dict[Side, Joined]) -> Iterator[_Case]:
+        lab, uses = self._lab, self._lab.downstream.uses(module)
+        relations = {side: each.join for side, each in related.items() if each.join}
+        task = lab.with_outcomes(Task("compare", module, relations=relations), related)
+        differences = [d for d in lab.run(task)[module].differences if self._is_here(module, d)]
+        units: dict[str, Unit] = {}
+        by_key: dict[tuple[int, str], dict[str, Outcome]] = {}
+        for side, world in lab.worlds.items():
+            unit = units[side] = Unit(world, module, uses, joined=True)
+            for outcome in _as_reached(unit, task.outcomes[side][module]):
+                by_key.setdefault((outcome.site, outcome.part), {})[side] = outcome
+        cases = [
+            _Case(module, row, uses.sites[row], units, outcomes, [])
+            for (row, _), outcomes in by_key.items()
+            if any(self._is_here(module, outcome) for outcome in outcomes.values())
+        ]
+        judged, differing = {case.row for case in cases}, {found.site for found in differences}
+        cases += (
+            _Case(module, row, site, units, {}, [])
+            for row, site in enumerate(uses.sites)
+            if row not in judged
+            and (row in differing or (module, site.line) == (self._module, self._number))
+        )
+        for found in differences:
+            own = [case for case in cases if case.row == found.site]
+            max(own, key=lambda case: _likeness(case, found)).differences.append(found)
+        yield from cases
+
+    def _case(self, case: _Case) -> Node:
+        lab, lines = self._lab, self._lab.lines(case.module)
+        outcome = case.outcomes.get("new") or case.outcomes.get("old")
+        if outcome:
+            title = views.title_of(lab, case.module, outcome)
+        else:
+            title = (
+                f"{_KINDS.get(case.site.kind, case.site.kind)} `{words.quoted(case.site, lines)}`"
+            )
+        if case.module != self._module:
+            title += f", as {case.module} inherits it"
+        elif case.site.line != self._number and not (outcome and outcome.at):
+            title += f", from line {case.site.line}"
+        reached = {side: _as_guarded(case, side) for side in case.units}
+        verdicts = words.by_side({side: words.outcome(each) for side, each in reached.items()})
+        around = guards(case.units, case.site, lines) if outcome or case.differences else None
+        steps = {
+            side: resolution.steps(unit, case.site, case.outcomes.get(side))
+            for side, unit in case.units.items()
+        }
+        return Node(
+            title,
+            [
+                *self._once("resolution", [*map(Node, _aligned(steps))]),
+                *([] if around is None else self._once("guards", around) or [Node("guards: none")]),
+                *section("verdict", verdicts if outcome else ()),
+                *self._conclusion(case, reached),
+            ],
+        )
+
+    def _once(self, title: str, nodes: Sequence[Node]) -> list[Node]:
+        """The sites of a line share their first steps and their guards, which are said once."""
+        keys = [f"{title} {node}" for node in nodes]
+        start = next((at for at, key in enumerate(keys) if key not in self._said), len(keys))
+        self._said.update(keys)
+        if nodes and start == len(nodes):
+            return [Node(f"{title}: as above")]
+        return section(f"{title}, going on from above" if start else title, nodes[start:])
+
+    def _conclusion(self, case: _Case, reached: dict[str, Outcome | None]) -> list[Node]:
+        was, now, audit = reached.get("old"), reached["new"], "old" not in reached
+        old, new = was.verdict if was else None, now.verdict if now else None
+        if not case.differences:
+            return [Node(f"no finding: {reasons.for_none(old, now, audit)}")]
+        nodes = []
+        for found in case.differences:
+            task = Task("merge", compared={case.module: Compared((found,))})
+            finding, fate = self._adopted(self._lab.run(task))
+            node = views.finding_node(finding, "finding: ")
+            why = Node(f"because {reasons.for_finding(old, new, found, audit)}")
+            nodes.append(Node(node.text, [why, *node.children, *map(Node, fate)]))
+        return nodes
+
+    def _adopted(self, merged: Merged) -> tuple[Finding, list[str]]:
+        """The finding with the config's severity, and what keeps it out of the report."""
+        inputs = self._inputs._replace(downstreams=(self._source,))
+        report, config = assembly.report(inputs, [merged]), inputs.config
+        bare = replace(config, ignore=())
+        ways = {
+            "": (bare, (), None),
+            "a `# knockon: ignore` comment": (bare, scenes.comments_in(self._source), None),
+            "an `ignore` in the configuration": (config, (), None),
+            f"the baseline {config.baseline}": (bare, (), config.baseline),
+        }
+        left = {
+            way: adopt(
+                report, config=own, comments=comments, baseline=baseline, update_baseline=False
+            ).findings
+            for way, (own, comments, baseline) in ways.items()
+        }
+        (finding,) = left[""]
+        fate = [f"not listed: {way} suppresses it" for way, kept in left.items() if not kept]
+        extras = [str(finding.status)] * (finding.status != "introduced" and inputs.old is not None)
+        extras += ["notes"] * (finding.severity == "note")
+        if extras and not fate:
+            fate.append(f"listed only with --show {','.join(extras)}")
+        return finding, fate
+
+    def _nothing(self) -> Node:
+        sites = self._lab.downstream.uses(self._module).sites
+        lines = sorted({s.line for s in sites}, key=lambda line: (abs(line - self._number), line))
+        near = ", ".join(map(str, sorted(lines[:3])))
+        notes = [
+            "a site is an import, a call, an attribute, a use of a result, a class or an override",
+            "a bare name is checked where it is imported, and a method where its class has an "
+            "upstream base",
+            "a value that knockon does not follow, such as a lambda's parameter, makes no site",
+            f"the nearest lines with a site: {near}" if near else "the file has no site",
+        ]
+        return Node("no finding: there is no site on this line", [*map(Node, notes)])
+
+
+def _likeness(case: _Case, found: Difference) -> tuple[bool, bool]:
+    """A site can ask several questions, and a difference names only the site."""
+    outcomes = case.outcomes.values()
+    failures = [
+        (failure.rule, failure.detail)
+        for outcome in outcomes
+        for failure in getattr(outcome.verdict, "failures", ())
+    ]
+    return (
+        (found.failure.rule, found.failure.detail) in failures,
+        any((outcome.kind, outcome.at) == (found.kind, found.at) for outcome in outcomes),
+    )
+
+
+def _worth_showing(cases: list[_Case]) -> list[_Case]:
+    """Of the sites that never reach upstream, only those that no other site speaks for."""
+
+    def speaks_for(other: _Case, case: _Case) -> bool:
+        rows = case.units["new"].uses.nodes
+        if other is case or other.module != case.module:
+            return False
+        if other.outcomes and other.site.node == case.site.node:
+            return True
+        if other.outcomes and other.site.kind == "callee" and case.site.kind == "call":
+            return getattr(rows[case.site.node], "func", None) == other.site.node
+        return case.site.node in list(resolution.chain(rows, other.site.node))[1:]
+
+    active = [c for c in cases if c.outcomes or c.differences or c.site.kind not in _PASSIVE]
+    judged = [case for case in active if case.outcomes or case.differences]
+    rest = [c for c in active if not (c.outcomes or c.differences)]
+    rest = [case for case in rest if not any(speaks_for(other, case) for other in judged)]
+    rest = [case for case in rest if not any(speaks_for(other, case) for other in rest)]
+    return sorted(judged, key=_position) + sorted(rest, key=_position)
+
+
+def _position(case: _Case) -> tuple[int, int, int]:
+    return case.site.end_line, case.site.end_column, case.row
+
+
+def _as_guarded(case: _Case, side: str) -> Outcome | None:
+    """The engine leaves the guards of a working site until a comparison needs them."""
+    outcome = case.outcomes.get(side)
+    if outcome and isinstance(outcome.verdict, Ok):
+        dead = case.units[side].gates.at(case.site.guard).dead
+        return replace(outcome, verdict=Dead()) if dead else outcome
+    return outcome
+
+
+def _aligned(steps: dict[str, list[str]]) -> list[str]:
+    """Steps that the worlds share are given once, with the lines that they have at new."""
+    if "old" not in steps:
+        return [f"new   {step}" for step in steps["new"]]
+    old, new = steps["old"], steps["new"]
+    matcher = SequenceMatcher(a=[*map(words.unplaced, old)], b=[*map(words.unplaced, new)])
+    lines = []
+    for tag, start, end, new_start, new_end in matcher.get_opcodes():
+        lines += [f"old   {step}" for step in old[start:end] if tag != "equal"]
+        lines += [f"{'both' if tag == 'equal' else 'new '}  {s}" for s in new[new_start:new_end]]
+    return lines

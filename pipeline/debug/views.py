@@ -1,0 +1,319 @@
+"""Each stage's output, as a tree to read and as a JSON document."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pipeline.debug import words
+from pipeline.debug.lab import Facts, Joined, Lab, Task
+from pipeline.debug.pinning import Pinned
+from pipeline.debug.tree import Node, named, section
+from pipeline.errors import KnockonError
+from pipeline.reports.words import count, remarks, unreadable_file
+from stages.merge import Merged
+from stages.model.difference import Compared, Difference
+from stages.model.expr import Def, Expr, Import
+from stages.model.facts import UNGUARDED, Body, Catch, FunctionFacts, Guard, Interface, Member
+from stages.model.manifest import Manifest
+from stages.model.report import Finding
+from stages.model.verdict import Outcome, Ref
+from stages.semantics.binding import Signature, Slot, spelled
+
+
+class View(NamedTuple):
+    tree: list[Node]
+    document: dict[str, Any]
+
+
+def of_verify(task: Task, pinned: Pinned) -> View:
+    sides = [(side, each) for side, each in pinned.upstream.items() if task.side in (None, side)]
+    sides += [("downstream", each) for each in pinned.downstreams if not task.side]
+    if task.module and not any(task.module in each.modules for _, each in sides):
+        raise KnockonError(f"no snapshot has the module {task.module}", "Give its dotted name.")
+    listed = []
+    for side, manifest in sides:
+        modules = {k: e for k, e in manifest.modules.items() if task.module in (None, k)}
+        listed.append({"side": side, **named(manifest), "modules": named(modules)})
+    tree = [_manifest(side, manifest, task.module) for side, manifest in sides]
+    if len(pinned.upstream) > 1 and not task.side and not task.module:
+        old, new = (each.modules for each in pinned.upstream.values())
+        tree += section(
+            "upstream modules that differ",
+            (
+                f"{'added' if m not in old else 'changed' if m in new else 'removed':<8} {m}"
+                for m in sorted(old.keys() | new.keys())
+                if old.get(m) != new.get(m)
+            ),
+        ) or [Node("no upstream module differs")]
+    return View(tree, {"stage": "verify", "snapshots": listed})
+
+
+def of_stage(lab: Lab, task: Task, output: Any) -> View:
+    match task.stage:
+        case "index":
+            tree, document = _index(lab, task, output), named(output)
+        case "relate":
+            tree, document = _relate(lab, output)
+        case "compare":
+            tree, document = _compare(lab, output)
+        case "merge":
+            tree, document = _merge(output), named(output)
+        case _:
+            tree, document = _checked(lab, output)
+    name = lab.scene.downstream.name
+    worlds = " and ".join(f"{s} {each.name} {each.label}" for s, each in lab.scene.upstream.items())
+    return View(
+        [Node(f"{task.stage}: {name}, against {worlds}"), *tree],
+        {"stage": task.stage, "downstream": name, "output": document},
+    )
+
+
+def line_of(lab: Lab, module: str, of: Outcome | Difference) -> tuple[str, int]:
+    """The module and the line at which it is reported."""
+    if of.at is None:
+        return module, lab.downstream.uses(module).sites[of.site].line
+    places = lab.downstream.interface(of.at.module).places
+    return of.at.module, places.get(of.at.name, (1, 1))[0]
+
+
+def title_of(lab: Lab, module: str, of: Outcome | Difference) -> str:
+    if of.at is not None:
+        return f"{of.kind} `{of.at.plain}`"
+    site = lab.downstream.uses(module).sites[of.site]
+    kind = "attribute" if site.kind == "callee" else of.kind
+    return f"{kind} `{words.quoted(site, lab.lines(module))}`"
+
+
+def finding_node(finding: Finding, head: str = "") -> Node:
+    label = finding.severity if finding.status == "introduced" else finding.status
+    return Node(
+        f"{head}{label}[{finding.rule}]: {finding.message}",
+        [Node(remark.text) for remark in remarks(finding)],
+    )
+
+
+def _manifest(side: str, manifest: Manifest, module: str | None) -> Node:
+    kinds = Counter(entry.kind for entry in manifest.modules.values())
+    lines = [
+        f"commit    {manifest.commit or 'none'}",
+        f"version   {manifest.version or 'unknown'}",
+        f"packages  {', '.join(manifest.packages)}",
+        f"modules   {', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common()) or 'none'}",
+    ]
+    if module:
+        entry = manifest.modules.get(module)
+        where = f"{entry.path}, {entry.kind}, blob {entry.blob or 'none'}" if entry else "not here"
+        lines.append(f"{module}: {where}")
+    return Node(f"{side}: {manifest.name} {manifest.label}", [*map(Node, lines)])
+
+
+def _index(lab: Lab, task: Task, output: dict[str, dict[str, Facts]]) -> list[Node]:
+    if task.module:
+        return [
+            Node(f"{side}: {module}", _facts(lab, module, facts, side == "downstream"))
+            for side, modules in output.items()
+            for module, facts in modules.items()
+        ]
+    return [
+        Node(side, [Node(f"{module}: {_tally(facts)}") for module, facts in modules.items()])
+        for side, modules in output.items()
+    ]
+
+
+def _tally(facts: Facts) -> str:
+    own = facts.interface
+    if own.header.error:
+        return f"cannot be parsed: {own.header.error}"
+    sizes = {"names": len(own.names), "classes": len(own.classes), "functions": len(own.functions)}
+    parts = [f"{name} {size:,}" for name, size in sizes.items()]
+    return ", ".join(parts + [f"sites {len(facts.uses.sites):,}"] * bool(facts.uses.sites))
+
+
+def _facts(lab: Lab, module: str, facts: Facts, is_downstream: bool) -> list[Node]:
+    own, uses = facts.interface, facts.uses
+    header = {
+        f"cannot be parsed: {own.header.error}": own.header.error,
+        "it makes names at run time": own.header.dynamic,
+        "it registers modules at run time": own.header.aliases_modules,
+    }
+    nodes = [Node(text) for text, holds in header.items() if holds]
+    nodes += section("star imports", map(_bound, own.header.stars))
+    nodes += section("names", (f"{name}: {_bound(expr)}" for name, expr in own.names.items()))
+    nodes += section("classes", (_class(own, name) for name in own.classes))
+    nodes += section("functions", (_function(own, *each) for each in own.functions.items()))
+    if is_downstream:
+        lines = lab.lines(module)
+        nodes += section(
+            "guards", (f"{n}: {_guard(each, uses.nodes)}" for n, each in enumerate(uses.guards))
+        )
+        nodes += section(
+            "sites",
+            (
+                f"line {site.line}: {site.kind} `{words.quoted(site, lines)}`"
+                + (f", guard {site.guard}" if site.guard != UNGUARDED else "")
+                for site in sorted(uses.sites, key=lambda site: (site.line, site.column))
+            ),
+        )
+    return nodes or [Node("it defines and uses nothing")]
+
+
+def _bound(expr: Expr) -> str:
+    if isinstance(expr, Def):
+        return f"{'class' if expr.is_class else 'def'} {words.spelt(expr)}"
+    return words.import_statement(expr) if isinstance(expr, Import) else words.spelt(expr)
+
+
+def _class(own: Interface, name: str) -> Node:
+    def member(of: Member) -> str:
+        if of.stores:
+            return f"set in {', '.join(dict.fromkeys(method for method, _ in of.stores))}"
+        return f"declared as {words.spelt(of.annotation)}" if of.declared else _bound(of.value)
+
+    bases = ", ".join(map(words.spelt, own.classes[name].bases))
+    members = [Node(f"{key}: {member(each)}") for key, each in own.members.get(name, {}).items()]
+    return Node(f"{name}({bases}){_at(own, name)}", members)
+
+
+def _function(own: Interface, name: str, facts: FunctionFacts) -> str:
+    ref = Ref("", name)
+    slots = tuple(Slot(p.name, p.kind, p.required, ref) for p in facts.parameters)
+    head = (
+        "".join(f"@{words.spelt(each)} " for each in facts.decorators) + "async " * facts.is_async
+    )
+    result = f" -> {words.spelt(facts.annotation)}" if facts.annotation is not None else ""
+    return f"{head}{name}{spelled(Signature(slots, ref))}{result}{_at(own, name)}"
+
+
+def _at(own: Interface, name: str) -> str:
+    return f", line {own.places[name][0]}" if name in own.places else ""
+
+
+def _guard(guard: Guard, rows: Sequence[Expr]) -> str:
+    if isinstance(guard, Body):
+        text = f"the body of {guard.function or 'a lambda'}"
+    elif isinstance(guard, Catch):
+        text = f"handles {', '.join(words.spelt(each, rows) for each in guard.types)}"
+    else:
+        test = words.shortened(words.spelt(guard.test, rows), 120)
+        text = f"{'if' if guard.expected else 'unless'} {test}"
+    return text + (f", within {guard.parent}" if guard.parent != UNGUARDED else "")
+
+
+def _relate(lab: Lab, output: dict[str, Joined]) -> tuple[list[Node], dict[str, Any]]:
+    tree, document = [], {}
+    for module in output[next(iter(output))].modules:
+        related = {side: each.modules[module] for side, each in output.items()}
+        orders = {
+            side: [f"{ref.plain}: {', '.join(map(str, bases))}" for ref, bases in each.lineage]
+            for side, each in related.items()
+        }
+        patches = {
+            side: [f"{p.target} by {p.value or 'a value'}" for p in each.patches]
+            for side, each in related.items()
+        }
+        outcomes = _outcomes(lab, module, {side: each.outcomes for side, each in related.items()})
+        tree += section(
+            module,
+            [
+                *section("classes, with their bases in C3 order", _united(orders)),
+                *section("replaces", _united(patches)),
+                *section("verdicts", outcomes),
+            ],
+        )
+    reach = {
+        side: [f"{module}: {how}" for module, how in each.join.reach.items()]
+        for side, each in output.items()
+        if each.join
+    }
+    tree += section("modules that are imported only under a guard", _united(reach))
+    for side, each in output.items():
+        modules = {
+            module: named(related) | {"outcomes": _placed(lab, module, related.outcomes)}
+            for module, related in each.modules.items()
+        }
+        document[side] = {"modules": modules, "join": named(each.join)}
+    return tree or [Node("no class or patch stands on upstream")], document
+
+
+def _checked(
+    lab: Lab, output: dict[str, dict[str, tuple[Outcome, ...]]]
+) -> tuple[list[Node], dict[str, Any]]:
+    tree = []
+    for module in output[next(iter(output))]:
+        by_side = {side: modules[module] for side, modules in output.items()}
+        tree += section(module, _outcomes(lab, module, by_side))
+    document = {
+        side: {module: _placed(lab, module, outcomes) for module, outcomes in modules.items()}
+        for side, modules in output.items()
+    }
+    return tree or [Node("no site of this stage reaches upstream")], document
+
+
+def _compare(lab: Lab, output: dict[str, Compared]) -> tuple[list[Node], dict[str, Any]]:
+    tree, document = [], {}
+    for module, compared in output.items():
+        found = [Node(_head(lab, module, each), _difference(each)) for each in compared.differences]
+        if found or len(output) == 1:
+            found += [Node(f"{n:,} unknown: {why}") for why, n in compared.unknown.items()]
+            tree.append(Node(module, found))
+        differences = _placed(lab, module, compared.differences)
+        document[module] = named(compared) | {"differences": differences}
+    differing = sum(len(each.differences) for each in output.values())
+    sites = count(sum(each.sites for each in output.values()), "site")
+    total = f"{count(differing, 'difference')} among {sites} in {count(len(output), 'module')}"
+    return [*tree, Node(total)], document
+
+
+def _difference(of: Difference) -> list[Node]:
+    lines = [f"{of.status} {of.severity}[{of.failure.rule}]: {of.failure.message}"]
+    lines += [f"in doubt: {of.reason}"] * bool(of.reason)
+    lines += (f"{p.label}: {p.module}, line {p.line} ({p.side})" for p in of.proofs)
+    if of.repair:
+        kind, *fields = named(of.repair).items()
+        lines.append(f"repair: {kind[1]}, {', '.join(f'{k}={value}' for k, value in fields)}")
+    return [*map(Node, lines)]
+
+
+def _merge(merged: Merged) -> list[Node]:
+    causes: dict[str, list[Node]] = {}
+    for finding in merged.findings:
+        node = finding_node(finding, f"{finding.file}:{finding.line} ")
+        causes.setdefault(finding.cause, []).append(node)
+    unknown = [Node(f"{number:,} unknown: {why}") for why, number in merged.unknown.items()]
+    total = f"{count(len(merged.findings), 'finding')} among {count(merged.sites, 'site')}"
+    return [
+        *(Node(f"cause {cause}", nodes) for cause, nodes in causes.items()),
+        Node(total, unknown + [Node(unreadable_file(file)) for file in merged.unreadable]),
+    ]
+
+
+def _outcomes(lab: Lab, module: str, by_side: Mapping[str, Sequence[Outcome]]) -> list[Node]:
+    keyed = {side: {(o.site, o.part): o for o in each} for side, each in by_side.items()}
+    shown = {key: outcome for each in keyed.values() for key, outcome in each.items()}
+    nodes = []
+    for key in sorted(shown, key=lambda key: (line_of(lab, module, shown[key]), key)):
+        texts = {side: words.outcome(each.get(key)) for side, each in keyed.items()}
+        nodes += section(_head(lab, module, shown[key]), words.by_side(texts))
+    return nodes
+
+
+def _head(lab: Lab, module: str, of: Outcome | Difference) -> str:
+    home, line = line_of(lab, module, of)
+    return f"line {line}{'' if home == module else f' of {home}'}: {title_of(lab, module, of)}"
+
+
+def _placed(lab: Lab, module: str, records: Sequence[Outcome | Difference]) -> list[Any]:
+    placed = []
+    for record in records:
+        home, line = line_of(lab, module, record)
+        file = lab.scene.downstream.modules[home].path
+        placed.append({"file": file, "line": line, **named(record)})
+    return placed
+
+
+def _united(by_side: Mapping[str, Sequence[str]]) -> list[str]:
+    lines = []
+    for text in dict.fromkeys(text for each in by_side.values() for text in each):
+        sides = [side for side, each in by_side.items() if text in each]
+        lines.append(f"{'both' if len(sides) > 1 else sides[0]:<4}  {text}")
+    return lines

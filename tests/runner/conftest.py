@@ -1,7 +1,10 @@
+import json
+from functools import partial
+
 import pytest
 
 from tests.runner.clusters import DaskCluster
-from tests.runner.support import Pair
+from tests.runner.support import Pair, run_here
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +18,20 @@ def cluster(tmp_path_factory):
     with DaskCluster(tmp_path_factory.mktemp("cluster")) as running:
         running.add_workers("first", "second")
         yield running
+
+
+@pytest.fixture
+def cli(capsysbinary):
+    return partial(run_here, capsysbinary)
+
+
+@pytest.fixture
+def cli_json(cli):
+    """The exit code and the report of a command that must have nothing to say on stderr."""
+
+    def run(*args):
+        done = cli(*args, "--format=json")
+        assert done.stderr == ""
+        return done.returncode, json.loads(done.stdout)
+
+    return run

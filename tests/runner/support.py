@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from pipeline import cli
 from tests.repos import Repo
 
 ROOT = Path(__file__).parents[2]
@@ -32,6 +33,13 @@ def knockon(*args, cwd=None, command=KNOCKON, **env):
         errors="replace",
         timeout=300,
     )
+
+
+def run_here(capsysbinary, *args):
+    """As `knockon`, but in this process and with no workers, which is several times as fast."""
+    code = cli.run([str(args[0]), "--scheduler=sync", *map(str, args[1:])])
+    out, err = (stream.decode() for stream in capsysbinary.readouterr())
+    return subprocess.CompletedProcess(args, code, out, err)
 
 
 def patched(prelude):

@@ -1,0 +1,115 @@
+"""What a history would cost on a cluster, from the tasks that a cluster would be sent."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from statistics import median
+from typing import Any, NamedTuple
+from unittest import mock
+
+from benchmarks.subject import Range, Subject
+from pipeline import Session
+from pipeline.parcel import Parcel
+from pipeline.schedulers import Graph, Key, wire
+from pipeline.schedulers.local import Local
+
+COMMITS, WORKERS = 10_000, 64
+
+
+class _Task(NamedTuple):
+    stage: str
+    seconds: float
+    sent: int  # bytes, without the parcels
+    returned: int
+
+
+class _Recorder:
+    """A scheduler that claims two workers with no disk, and runs their tasks in turn, here."""
+
+    workers = 2
+    shares_disk = False
+
+    def __init__(self) -> None:
+        self.tasks: list[_Task] = []
+        self.parcels: dict[str, int] = {}
+        self.serial = 0.0
+        self._local = Local(1)
+        self.broadcast, self.close = self._local.broadcast, self._local.close
+
+    def run(self, graph: Graph, wanted: Sequence[Key], done: Callable[[Key], None]) -> list[Any]:
+        sent = {key: len(wire.dumps(node, self._note)) for key, node in graph.items()}
+        seconds: dict[Key, float] = {}
+        last = time.perf_counter()
+
+        def timed(key: Key) -> None:
+            nonlocal last
+            seconds[key] = time.perf_counter() - last
+            done(key)
+            last = time.perf_counter()
+
+        results = self._local.run(graph, wanted, timed)
+        for key, result in zip(wanted, results, strict=True):
+            stage = key[0].rpartition("-")[0]
+            self.tasks.append(_Task(stage, seconds[key], sent[key], len(pickle.dumps(result))))
+        return results
+
+    def seconds(self, *, of_segments: bool) -> float:
+        return sum(task.seconds for task in self.tasks if (task.stage == "segment") == of_segments)
+
+    def _note(self, parcel: Parcel) -> bool:
+        self.parcels[parcel.key] = len(parcel.data)
+        return False
+
+
+def cost_model(subject: Subject, span: Range) -> Iterator[str]:
+    """Markdown. What a range of no commits costs is fixed, and the rest is put down to commits."""
+    for module in "dask.local", "pipeline.engine":  # else the first run would pay for them
+        import_module(module)
+    empty, full = _record(subject, span._replace(new=span.old)), _record(subject, span)
+    commits = subject.commits(span)
+
+    yield f"Tasks of a history of {commits:,} commits, as cut for {full.workers} workers:\n"
+    yield "| stage | tasks | median time | longest | largest task | largest result |"
+    yield "| --- | --- | --- | --- | --- | --- |"
+    for stage in dict.fromkeys(task.stage for task in full.tasks):
+        _, seconds, sent, returned = zip(*(t for t in full.tasks if t.stage == stage), strict=True)
+        times = f"{median(seconds):.2f} s | {max(seconds):.2f} s"
+        yield f"| {stage} | {len(sent)} | {times} | {_size(max(sent))} | {_size(max(returned))} |"
+
+    indexing, first_world = (empty.seconds(of_segments=flag) for flag in (False, True))
+    serial = max(full.serial - empty.serial, 0) / commits
+    parallel = max(full.seconds(of_segments=True) - first_world, 0) / commits
+    total = full.serial + sum(task.seconds for task in full.tasks)
+    shipped, at_first = sum(full.parcels.values()), sum(empty.parcels.values())
+    estimate = (
+        empty.serial + serial * COMMITS + first_world + (indexing + parallel * COMMITS) / WORKERS
+    )
+    rows = {
+        "serial share: time outside any task": f"{full.serial / total:.1%} of {total:.1f} s",
+        "S, serial and fixed": f"{empty.serial:.2f} s",
+        "s, serial for each commit": f"{serial * 1000:.2f} ms",
+        "I, indexing, shared among the workers": f"{indexing:.2f} s",
+        "F, the first world, paid by every worker": f"{first_world:.2f} s",
+        "p, parallel for each commit": f"{parallel * 1000:.2f} ms",
+        "source and facts in the graph": f"{_size(at_first)}, and "
+        f"{_size((shipped - at_first) / commits)} for each commit",
+        "largest parcel": _size(max(full.parcels.values())),
+        f"estimate for n = {COMMITS:,} commits on w = {WORKERS} workers, without the network: "
+        "S + s n + F + (I + p n) / w": f"{estimate:.0f} s",
+    }
+    yield "\n| term | value |\n| --- | --- |"
+    yield from (f"| {term} | {value} |" for term, value in rows.items())
+
+
+def _record(subject: Subject, span: Range) -> _Recorder:
+    recorder = _Recorder()
+    with mock.patch("pipeline.session.open_scheduler", return_value=recorder), Session() as session:
+        started = time.perf_counter()
+        session.history(**subject.options(span))
+        recorder.serial = time.perf_counter() - started - sum(t.seconds for t in recorder.tasks)
+    return recorder
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"

@@ -1,17 +1,34 @@
 """Events on stderr, through structlog, which is imported only if someone is listening."""
 
 import sys
-from contextlib import suppress
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
+
+Listener = Callable[[str, Mapping[str, Any]], None]
+
+_listeners: list[Listener] = []
 
 
 def event(name: str, **fields: object) -> None:
     """Log `name` if `configure` or the host program has set structlog up."""
+    for listener in _listeners:
+        listener(name, fields)
     structlog = sys.modules.get("structlog")
     # Left unconfigured, structlog prints to stdout, where the report goes.
     if structlog is not None and structlog.is_configured():
         with suppress(OSError):  # a log that no one reads any more must not end the run
             structlog.get_logger("knockon").info(name, **fields)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Also give each event of this process to `listener`, which needs no structlog."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 def configure(

@@ -1,22 +1,14 @@
 """`analyze-range`: the flags, exit codes and log of the check that vLLM's CI runs."""
 
 import os
-import time
 
 import click
 
+from pipeline import log
 from pipeline.cli.terminal import emit, say
 from pipeline.vllm_ci import checkout, summary
-from pipeline.vllm_ci.entry import TIMING_PREFIX
+from pipeline.vllm_ci.phases import Phases
 
-_PHASES = {
-    "verify": "input_verification",
-    "index": "repository_indexing",
-    "relate": "relation_comparison",
-    "import-check": "direct_import_analysis",
-    "call-discover": "direct_call_discovery",
-    "compare": "direct_call_comparison",
-}
 _FAILING = {"never": (), "introduced": ("BREAKS FOUND",), "unresolved": ("BREAKS FOUND", "REVIEW")}
 _FOLDER = click.Path(file_okay=False)
 
@@ -59,14 +51,14 @@ def analyze_range(
     from pipeline import Session
     from pipeline.schedulers.local import default_jobs
 
-    started = time.perf_counter()
+    phases = Phases(say if os.environ.get("VLLM_INTERFACE_TIMINGS") == "1" else lambda line: None)
     old, new = checkout.verify_range(vllm_root, old, new)
     expected = "HEAD" if expect_ascend_sha is None else expect_ascend_sha
     ascend = checkout.verify_head(ascend_root, expected, "--expect-ascend-sha")
-    verifying = time.perf_counter() - started
 
     bounds = [bound for bound in (index_workers, analysis_workers) if bound]
-    with Session(jobs=min(*bounds, default_jobs()) if bounds else None) as session:
+    jobs = min(*bounds, default_jobs()) if bounds else None
+    with log.listening(phases.hear), Session(jobs=jobs) as session:
         report = session.check(
             upstream=vllm_root,
             old=old,
@@ -77,11 +69,7 @@ def analyze_range(
             downstream_package="vllm_ascend",
             config="vllm-ascend",
         )
-        seconds = {timing.stage: timing.seconds for timing in session.timings}
-    if os.environ.get("VLLM_INTERFACE_TIMINGS") == "1":
-        seconds["verify"] += verifying
-        for stage, phase in _PHASES.items():
-            say(f"{TIMING_PREFIX}{phase}: {seconds[stage]:.3f}s")
+    phases.finish()
     found = summary.summarize(report, all_rules=all_rules)
     emit(summary.render(found, old, new, ascend))
     if found.result in _FAILING[fail_on]:

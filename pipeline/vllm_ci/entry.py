@@ -9,10 +9,8 @@ from pipeline.errors import KnockonError
 from pipeline.reports.escape import plain
 from pipeline.request import Where
 from pipeline.sources import git
-from pipeline.vllm_ci import checkout
+from pipeline.vllm_ci import checkout, phases
 from pipeline.vllm_ci.summary import TITLE
-
-TIMING_PREFIX = "[vllm-interface] "
 
 
 def check_pull_request(
@@ -68,9 +66,9 @@ def _analyse(vllm: str, ascend: str, old: str, new: str, ascend_sha: str) -> Non
         errors="replace",
     )
     lines = done.stderr.splitlines()
-    if timings := [line for line in lines if line.startswith(TIMING_PREFIX)]:
+    if timings := [line for line in lines if line.startswith(phases.PREFIX)]:
         _section("timings", timings)
-    messages = [line for line in lines if not line.startswith(TIMING_PREFIX)]
+    messages = [line for line in lines if not line.startswith(phases.PREFIX)]
     _section("result for vllm-ascend", done.stdout.splitlines() + messages)
     # Python also exits 1 when it cannot start, and that is no break.
     if done.returncode not in (0, 1) or not done.stdout.startswith(TITLE):

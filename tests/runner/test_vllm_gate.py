@@ -10,7 +10,7 @@ from pipeline.errors import KnockonError
 from pipeline.vllm_ci import checkout, summary
 from stages.model.report import Definition, Finding, Report, Revision, Section, Unreadable
 from tests.repos import Repo, write_files
-from tests.runner.support import ROOT, knockon
+from tests.runner.support import ROOT, knockon, patched
 
 OLD = "def gather(x): ...\n\nclass Config:\n    size = 1\n"
 USER = "from vllm.ops import Config, gather\n\ngather(1)\ngather(2)\nConfig.size\n"
@@ -66,6 +66,29 @@ def test_workers_and_timings_change_no_byte(gate):
         "direct_call_discovery",
         "direct_call_comparison",
     ]
+
+
+def test_a_timing_line_comes_as_its_phase_ends(gate):
+    tell = """
+import sys
+from pipeline import log
+def event(name, original=log.event, **fields):
+    if name == "task finished":
+        print("finished", fields["stage"], file=sys.stderr)
+    original(name, **fields)
+log.event = event
+"""
+    said = knockon(*gate.flags, command=patched(tell), VLLM_INTERFACE_TIMINGS="1").stderr
+    assert said.index("input_verification") < said.index("finished index")
+    assert said.rindex("finished index") < said.index("repository_indexing")
+    assert said.index("repository_indexing") < said.index("finished compare")
+    assert said.rindex("finished compare") < said.index("direct_call_comparison")
+
+
+def test_a_range_with_no_python_change_still_has_every_timing_line(gate):
+    done = knockon(*gate.flags, "--old", gate.new, VLLM_INTERFACE_TIMINGS="1")
+    assert (done.returncode, done.stderr.count("[vllm-interface] ")) == (0, 6)
+    assert "**Result: PASS**" in done.stdout
 
 
 def test_all_rules_lifts_the_limit(gate):

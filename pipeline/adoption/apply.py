@@ -66,6 +66,9 @@ def adopt(
 def _overridden(finding: Finding, overrides: Mapping[str, Severity]) -> Finding:
     severity = overrides.get(finding.rule, finding.severity)
     if severity == finding.severity:
+        if overrides.get(finding.rule) == "review" and finding.reason:
+            # `tally` would raise some reviews, by their reason, to breaks.
+            return replace(finding, reason=f"{finding.reason}; the config sets this rule to review")
         return finding
     reason = finding.reason or f"the config sets this rule to {severity}"
     return replace(finding, severity=severity, reason=reason)

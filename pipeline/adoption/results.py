@@ -1,10 +1,12 @@
 """What follows from a report's findings: its results, and what a history leaves open."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from stages.model.report import Commit, Finding, History, Report, Section, result_of
+from stages.model.report import Commit, CommitReport, Finding, History, Report, Section, result_of
+from stages.rules.catalog import RULES
 
 Key = tuple[str, str]
 
@@ -16,30 +18,23 @@ def tally(history: History) -> History:
     """Compute `open`, `open_breaks`, `last_safe` and every result from the commits' findings."""
     named = {file for section in history.sections for file in section.unreadable}
     always_blind = any(file.side == "downstream" for file in named)
-    still_open: dict[Key, Finding] = {}
+    ledger = _Ledger()
     commits = []
     last_safe = None
-    breaks = 0
+    blind = False
     for commit in history.commits:
-        for finding in commit.findings:
-            if finding.status == "fixed" and (gone := still_open.pop(key_of(finding), None)):
-                breaks -= gone.severity == "break"
-        for finding in commit.findings:
-            earlier = still_open.get(key_of(finding))
-            # A line that fails already stays with its first commit, unless it gets worse.
-            if finding.status == "introduced" and (not earlier or _rank(finding) < _rank(earlier)):
-                blame = Commit(commit.sha, commit.subject, commit.date, commit.pull_request)
-                still_open[key_of(finding)] = replace(finding, commit=blame)
-                breaks += finding.severity == "break"
-        blind = always_blind or bool(commit.unreadable)
-        result = result_of(commit.findings, unreadable=blind)
-        commits.append(replace(commit, result=result, open_breaks=breaks))
-        if not breaks and not blind:
+        ledger.enter(commit)
+        # A commit that changes no Python names no file, and is as blind as the one before it.
+        if commit.unreadable:
+            blind = any(file.side != "old" for file in commit.unreadable)
+        result = result_of(commit.findings, unreadable=always_blind or bool(commit.unreadable))
+        commits.append(replace(commit, result=result, open_breaks=ledger.breaks))
+        if not (ledger.breaks or ledger.uncovered or always_blind or blind or commit.unreadable):
             last_safe = commit.sha
 
     # A commit that could not be read may hide a break, whatever comes after it.
     unnamed = any(file not in named for commit in commits for file in commit.unreadable)
-    findings = worst_first(still_open.values(), history.sections)
+    findings = worst_first(ledger.open.values(), history.sections)
     return replace(
         history,
         result=result_of(findings, unreadable=unnamed or bool(named)),
@@ -72,6 +67,64 @@ def worst_first(findings: Iterable[Finding], sections: tuple[Section, ...]) -> t
     for finding in sorted(findings, key=lambda f: (place.get(f.downstream, 0), _rank(f))):
         causes.setdefault((finding.downstream, finding.cause), []).append(finding)
     return tuple(finding for group in causes.values() for finding in group)
+
+
+class _Ledger:
+    """What is open, commit by commit.
+
+    A commit is compared with its parent, so a failure is only a review there if the parent hid it.
+    Where the range itself did the hiding, the start of the range had no such excuse.
+    """
+
+    def __init__(self) -> None:
+        self.open: dict[Key, Finding] = {}
+        self.breaks = 0
+        self.uncovered: set[Key] = set()  # they fail, and may have worked at the start
+        self._broken_lines: Counter[tuple[str, str, int]] = Counter()
+
+    def enter(self, commit: CommitReport) -> None:
+        # Imported here, since a check that changes no Python loads no other part of `compare`.
+        from stages.compare.table import ALREADY_FAILING, UNKNOWN_AT_OLD
+
+        blame = Commit(commit.sha, commit.subject, commit.date, commit.pull_request)
+        introduced = [
+            replace(finding, severity="break", reason="")
+            if finding.severity == "review"
+            and finding.reason in (ALREADY_FAILING, UNKNOWN_AT_OLD)
+            and RULES[finding.rule].severity == "break"
+            and self._broken_lines[_line(finding)]
+            else finding
+            for finding in commit.findings
+            if finding.status == "introduced"
+        ]
+        breaks_before = self.breaks
+        for finding in commit.findings:
+            if finding.status == "fixed":
+                self._close(key_of(finding))
+        mends = self.breaks < breaks_before or any(f.side == "old" for f in commit.unreadable)
+        for finding in introduced:
+            key = key_of(finding)
+            # A line that fails already stays with its first commit, unless it gets worse.
+            if key not in self.open or _rank(finding) < _rank(self.open[key]):
+                self._close(key)
+                self.open[key] = replace(finding, commit=blame)
+                self._count(finding, 1)
+                if mends and (finding.severity, finding.reason) == ("review", UNKNOWN_AT_OLD):
+                    self.uncovered.add(key)
+
+    def _close(self, key: Key) -> None:
+        if gone := self.open.pop(key, None):
+            self._count(gone, -1)
+            self.uncovered.discard(key)
+
+    def _count(self, finding: Finding, step: int) -> None:
+        if finding.severity == "break":
+            self.breaks += step
+            self._broken_lines[_line(finding)] += step
+
+
+def _line(finding: Finding) -> tuple[str, str, int]:
+    return finding.downstream, finding.file, finding.line
 
 
 def _rank(finding: Finding) -> tuple[int, int]:

@@ -144,6 +144,43 @@ def test_an_older_break_is_not_blamed_on_the_range(story, cli_json):
     assert (code, brief(report["findings"])) == (0, [("preexisting", "both/limits.py", 1)])
 
 
+def versions(folder, use, *texts):
+    """The flags of a range in which `up` is each of `texts` in turn, and then stays as it is."""
+    up = Repo(folder / "upstream")
+    old, *_ = [up.commit({"up/__init__.py": text}) for text in (*texts, texts[-1])]
+    down = write_files(folder / "down", {"down/__init__.py": use})
+    return ["--upstream", up.path, "--old", old, "--new", "HEAD", "--downstream", down]
+
+
+@pytest.mark.parametrize(
+    "between", [[""], [NET.format(", port, proxies=None"), NET.format(", port")]]
+)
+def test_a_break_that_turns_into_another_stays_a_break(tmp_path, cli, cli_json, between):
+    flags = versions(tmp_path, "import up\nup.connect('h', proxies=1)\n", WITH, *between, WITHOUT)
+    code, history = cli_json("history", *flags)
+    whole = cli_json("check", *flags, "--blame")[1]["findings"]
+    assert (code, history["last_safe"], history["commits"][-1]["open_breaks"]) == (1, None, 1)
+    assert [(f["severity"], f["fingerprint"], f["commit"]) for f in history["open"]] == [
+        (f["severity"], f["fingerprint"], f["commit"]) for f in whole
+    ]
+    write_files(tmp_path, {"c.toml": "severity = {call-unexpected-keyword = 'review'}"})
+    assert cli("history", *flags, "--config", tmp_path / "c.toml").returncode == 0
+
+
+def test_a_line_that_was_broken_before_the_range_stays_a_review(tmp_path, cli_json):
+    flags = versions(tmp_path, "import up\nup.connect('h', proxies=1)\n", "", WITHOUT)
+    assert cli_json("history", *flags)[1]["result"] == cli_json("check", *flags)[1]["result"]
+    assert cli_json("history", *flags)[1]["result"] == "review"
+
+
+def test_no_commit_is_safe_where_a_fix_uncovers_a_failure(tmp_path, cli_json):
+    client = "class Client:\n    def send(self{}): ...\n"
+    use = "from up import Client\nclient = Client()\nclient.send(1)\n"
+    flags = versions(tmp_path, use, client.format(", data"), "", client.format(""))
+    history = cli_json("history", *flags)[1]
+    assert ([f["line"] for f in history["open"]], history["last_safe"]) == ([3], None)
+
+
 @pytest.fixture
 def forked(tmp_path):
     """`pull` removes A, and main has since removed B."""

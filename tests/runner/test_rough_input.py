@@ -99,12 +99,11 @@ def test_a_file_that_nothing_needs_may_be_anything(tmp_path, cli_json):
 
 def test_a_commit_that_does_not_parse_hides_no_break_from_a_history(tmp_path, cli_json):
     up = Repo(tmp_path / "upstream")
-    shas = [up.commit({"up/__init__.py": text}) for text in (OLD, "def (:\n", NEW)]
+    shas = [up.commit({"up/__init__.py": text}) for text in (OLD, "def (:\n", "def (:\n", NEW, NEW)]
     down = write_files(tmp_path / "down", {"down/__init__.py": USE})
     history = cli_json("history", "--upstream", up.path, "--old", shas[0], "--downstream", down)[1]
-    assert history["commits"][0]["result"] == "review"
-    assert history["result"] != "pass"
-    assert history["last_safe"] is None
+    assert [commit["result"] for commit in history["commits"][::2]] == ["review", "review"]
+    assert (history["result"], history["last_safe"]) == ("review", None)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """The command line of `scripts/bench`."""
 
+import compileall
 import os
 import platform
 import shutil
@@ -17,6 +18,7 @@ from benchmarks.rows import Bench
 from benchmarks.subject import Range, Subject
 from pipeline import KnockonError
 from pipeline.schedulers.local import default_jobs
+from pipeline.version import PACKAGES, ROOT
 
 PARTS = ("check", "history", "warm", "unchanged", "memory", "workers", "scale", "cluster")
 _CLONE = click.Path(exists=True, file_okay=False)
@@ -84,6 +86,9 @@ def bench(
         if subject.history and not subject.commits(subject.history):
             raise click.UsageError("The range of --history has no commits.")
 
+        # As an installed wheel is, even where PYTHONDONTWRITEBYTECODE is set.
+        for package in PACKAGES:
+            compileall.compile_dir(os.path.join(ROOT, package), quiet=2)
         click.echo(_setting(program, runs))
         table = Bench(subject, Path(scratch), program, runs, (modules, commits))
         parts = [part for part in PARTS if part in (only or PARTS)]

@@ -11,27 +11,40 @@ from stages.model.facts import Header, Interface, Uses
 
 def index_interface(source: bytes) -> Interface:
     """What other modules can see. It is all that most upstream files need."""
-    return _index(source, None)[0]
+    return Parsed(source).interface
 
 
 def index(source: bytes, focus: str = "") -> tuple[Interface, Uses]:
     """The interface and the uses. With a focus, functions whose text lacks it are passed over."""
-    return _index(source, focus.encode())
+    parsed = Parsed(source)
+    return parsed.interface, parsed.uses(focus)
 
 
-def _index(source: bytes, focus: bytes | None) -> tuple[Interface, Uses]:
-    try:
-        tree: ast.Module = parse(source)
-        builder = InterfaceBuilder(tree, source)
-        interface = builder.build()
-        if focus is None:
-            return interface, Uses()
+class Parsed:
+    """A blob's interface and its syntax tree, for a caller that will ask with many a focus."""
+
+    def __init__(self, source: bytes) -> None:
+        self._tree = ast.Module([], [])
+        self._qualified: dict[ast.AST, str] = {}
+        self._lines: list[bytes] = []
+        try:
+            self.interface = self._build(source)
+        except ParseFailure as failure:
+            self.interface = Interface(Header(str(failure)))
+        except RecursionError:
+            self.interface = Interface(Header("the code is nested too deeply"))
+
+    def uses(self, focus: str = "") -> Uses:
+        word = focus.encode()
 
         def wanted(node: FunctionNode) -> bool:
-            return not focus or focus in b"".join(builder.lines[node.lineno - 1 : node.end_lineno])
+            return not word or word in b"".join(self._lines[node.lineno - 1 : node.end_lineno])
 
-        return interface, uses_of(tree, builder.qualified, wanted)
-    except ParseFailure as failure:
-        return Interface(Header(str(failure))), Uses()
-    except RecursionError:
-        return Interface(Header("an expression is nested too deeply")), Uses()
+        return uses_of(self._tree, self._qualified, wanted)
+
+    def _build(self, source: bytes) -> Interface:
+        tree = parse(source)
+        builder = InterfaceBuilder(tree, source)
+        interface = builder.build()
+        self._tree, self._qualified, self._lines = tree, builder.qualified, builder.lines
+        return interface

@@ -14,9 +14,11 @@ from stages.index.syntax import (
     imports,
     is_name,
     last_name,
+    lines_with,
     mangled,
     statements,
     text_of,
+    walk_lines,
 )
 from stages.index.trees import Trees, unpacked
 from stages.model.expr import NONE, Call, Expr, Lit, Op, Param
@@ -28,8 +30,8 @@ MAX_INLINED = 24  # locals expanded in one expression
 
 _SELF_LOAD = re.compile(rb"#[^\n]*|self\.(\w+)\b(?!\s*(?::[^=\n]+)?=[^=])")
 _SELF_PROBE = re.compile(rb"hasattr\(\s*self,\s*['\"](\w+)")
-_FLAG_HINT = re.compile(rb"ersion|VERSION|hasattr|find_spec|signature")  # it may store a guard
 _SUPER = re.compile(rb"super\([\w, ]*\)\s*\.(\w+)")
+_HIDE_YIELDS = (*FunctionNode.__args__, ast.Lambda, ast.ClassDef, ast.Yield, ast.YieldFrom)
 
 
 class FunctionBody:
@@ -44,7 +46,7 @@ class FunctionBody:
     ) -> None:
         self.node = node
         self.text = text
-        self.trees = Trees(self.name, owner, brief=not _FLAG_HINT.search(text))
+        self.trees = Trees(self.name, owner, brief=not _may_store_a_guard(text))
         self.definitions: list[FunctionNode | ast.ClassDef] = []
         self.globals: list[str] = []
         self.sets_any_attribute = False
@@ -141,7 +143,8 @@ class FunctionBody:
         calls: list[ast.Call] = []
         taken: list[str | None] = []
         given: list[str | None] = []
-        for node in ast.walk(self.node):
+        lines = lines_with(self.text, [n.encode() for n in (star, double) if n], self.node.lineno)
+        for node in walk_lines([self.node], lines):
             if isinstance(node, ast.Call):
                 if _passes(node, star, double) != (False, False):
                     calls.append(node)
@@ -152,8 +155,10 @@ class FunctionBody:
                 ):
                     taken.append(None)  # the callee may take any key out
             elif isinstance(node, ast.Subscript) and is_name(node.value, double):
-                if not isinstance(node.ctx, ast.Load):
-                    (taken if isinstance(node.ctx, ast.Del) else given).append(text_of(node.slice))
+                if isinstance(node.ctx, ast.Del):
+                    taken.append(text_of(node.slice))
+                elif isinstance(node.ctx, ast.Store):
+                    given.append(text_of(node.slice))
         if len(calls) != 1 or None in taken or None in given:
             return None
         call = calls[0]
@@ -252,15 +257,9 @@ class FunctionBody:
         return None if inner is None else Op(source[0], (inner,))
 
     def _find_yields(self) -> list[ast.Yield | ast.YieldFrom]:
-        found = []
-        pending: list[ast.AST] = list(self.node.body)
-        while pending:
-            node = pending.pop()
-            if isinstance(node, ast.Yield | ast.YieldFrom):
-                found.append(node)
-            elif not isinstance(node, FunctionNode | ast.Lambda | ast.ClassDef):
-                pending += ast.iter_child_nodes(node)
-        return found
+        lines = lines_with(self.text, [b"yield"], self.node.lineno)
+        nodes = walk_lines(self.node.body, lines, _HIDE_YIELDS)
+        return [node for node in nodes if isinstance(node, ast.Yield | ast.YieldFrom)]
 
     def _yielded(self, node: ast.Yield | ast.YieldFrom) -> Expr:
         value = self.trees.tree(node.value) if node.value else NONE
@@ -275,6 +274,17 @@ class FunctionBody:
     def _abstract(self) -> bool:
         names = [last_name(decorator) for decorator in self.node.decorator_list]
         return any(name.startswith("abstract") or name == "overload" for name in names)
+
+
+def _may_store_a_guard(text: bytes) -> bool:
+    # Five searches take a fraction of the time of one regular expression.
+    return (
+        b"ersion" in text
+        or b"VERSION" in text
+        or b"hasattr" in text
+        or b"find_spec" in text
+        or b"signature" in text
+    )
 
 
 def _reads_back(source: Any, receiver: str, attribute: str) -> bool:

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 
 from stages.model.expr import Import
 
@@ -36,6 +37,34 @@ def statements(body: Sequence[ast.stmt]) -> list[ast.AST]:
             for block in reversed(blocks):
                 pending += reversed(getattr(node, block))
     return found
+
+
+def lines_with(text: bytes, words: Iterable[bytes], first: int = 1) -> list[int]:
+    """The numbers of the lines that hold any of the words, in order."""
+    lines: set[int] = set()
+    for word in words:
+        if word in text:
+            lines.update([n for n, line in enumerate(text.splitlines(), first) if word in line])
+    return sorted(lines)
+
+
+def spans_any(node: ast.stmt, lines: list[int]) -> bool:
+    decorators = getattr(node, "decorator_list", None)
+    at = bisect_left(lines, decorators[0].lineno if decorators else node.lineno)
+    return at < len(lines) and lines[at] <= (node.end_lineno or node.lineno)
+
+
+def walk_lines(
+    roots: Sequence[ast.AST], lines: list[int], closed: tuple[type, ...] = ()
+) -> Iterator[ast.AST]:
+    """The nodes of statements that span any of the lines, last first, but none inside `closed`."""
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, ast.stmt) or spans_any(node, lines):
+            yield node
+            if not isinstance(node, closed):
+                pending += ast.iter_child_nodes(node)
 
 
 def bound_by(node: ast.AST) -> list[str]:
@@ -141,5 +170,5 @@ def is_plain(node: ast.stmt) -> bool:
 
 
 def release(walker: object) -> None:
-    """Break a finished walker's cycles. The collector is off, and they would keep the tree alive."""
+    """Break a finished walker's cycles, which keep the tree alive while the collector is off."""
     vars(walker).clear()

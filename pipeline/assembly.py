@@ -65,6 +65,14 @@ def history(
     inputs: Inputs, commits: Sequence[Commit], results: Sequence[tuple[list["Merged"], "Merged"]]
 ) -> History:
     assert inputs.old
+    undecided: set[str] = set()
+
+    def is_news(finding: Finding) -> bool:
+        """That a site can now be checked matters only if the range had made it undecided."""
+        if finding.rule == "target-undecided" and finding.status == "introduced":
+            undecided.add(finding.fingerprint)
+        return finding.rule != "target-undecided" or finding.fingerprint in undecided
+
     entries = [
         CommitReport(
             sha=commit.sha,
@@ -73,7 +81,9 @@ def history(
             pull_request=commit.pull_request,
             result="pass",
             open_breaks=0,
-            findings=tuple(finding for merged, _ in results for finding in merged[number].findings),
+            findings=tuple(
+                f for merged, _ in results for f in merged[number].findings if is_news(f)
+            ),
             unreadable=tuple(
                 sorted({each for merged, _ in results for each in merged[number].unreadable})
             ),

@@ -1,5 +1,6 @@
 """Running one Session's graphs: what to ship, what to index first, what is known already."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -252,7 +253,10 @@ class Engine:
                 else:
                     self._progress(label, len(builder.tasks) - len(waiting), len(builder.tasks))
 
-        log.event("graph started", phase=label, tasks=len(builder.tasks), workers=builder.workers)
+        stages = dict(Counter(key[0].rpartition("-")[0] for key in builder.tasks))
+        log.event(
+            "graph started", phase=label, tasks=len(waiting), workers=builder.workers, stages=stages
+        )
         results: list[Any] = self._scheduler.run(builder.graph, builder.tasks, finished)
         for key, done in zip(builder.tasks, results, strict=True):
             self.work += done.work

@@ -98,6 +98,7 @@ def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 class _Texts:
     def __init__(self) -> None:
         self._lines: dict[str, list[str]] = {}
+        self._identities: dict[tuple[str, str], dict[int, str]] = {}
 
     def lines(self, world: World, module: str) -> list[str]:
         snapshot = world.snapshot(module)
@@ -105,6 +106,20 @@ class _Texts:
         if blob not in self._lines:
             self._lines[blob] = decode_lines(snapshot.source(module))
         return self._lines[blob]
+
+    def identity(self, world: World, module: str, row: int) -> str:
+        """What tells a site from all others in its file, without a line number."""
+        sites, lines = world.downstream.uses(module).sites, self.lines(world, module)
+        kind = sites[row].kind
+        if (module, kind) not in self._identities:
+            found = self._identities[module, kind] = {}
+            seen: Counter[str] = Counter()
+            for at, site in enumerate(sites):
+                if site.kind == kind:
+                    text = f"{kind} {site.scope} {_text(site, lines)}"
+                    found[at] = f"{text} {seen[text]}"
+                    seen[text] += 1
+        return self._identities[module, kind][row]
 
     def line(self, world: World, module: str, number: int) -> str:
         lines = self.lines(world, module)
@@ -120,11 +135,7 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
     if found.at:
         span, identity = _definition_span(new, found.at, lines), found.at.name
     else:
-        span, text = _span(site, lines), _text(site, lines)
-        twins = [s for s in sites[: found.site] if (s.kind, s.scope) == (site.kind, site.scope)]
-        identity = (
-            f"{site.kind} {site.scope} {text} {sum(_text(twin, lines) == text for twin in twins)}"
-        )
+        span, identity = _span(site, lines), texts.identity(new, module, found.site)
     is_missing = failure.rule.endswith("-removed") and found.kind != "result"
     symbol = (found.was if is_missing else None) or failure.symbol
     # A missing name is one problem, whether it is reported as a name or as a module.
@@ -139,7 +150,7 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         or (found.kind not in ("override", "class") and (failure.exception or found.kind == "call"))
     )
     consequence: Consequence = "silent" if silent else "import" if on_import else "reached"
-    sides = {"old": old, "new": new}
+    sides = {"old": old, "new": new, "downstream": new}
     return Finding(
         rule=failure.rule,
         severity=found.severity,
@@ -168,7 +179,7 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         evidence=tuple(
             Evidence(
                 p.side,
-                world.upstream.manifest.modules[p.module].path,
+                world.snapshot(p.module).manifest.modules[p.module].path,
                 p.line,
                 texts.line(world, p.module, p.line),
                 p.label,
@@ -211,6 +222,8 @@ def _cause(new: World, found: Difference, symbol: Ref) -> str:
 def _span(site: Site, lines: list[str]) -> _Span:
     def column(line: int, offset: int) -> int:
         text = lines[line - 1] if line <= len(lines) else ""
+        if text.isascii():
+            return min(offset, len(text)) + 1
         return len(text.encode("utf-8", "replace")[:offset].decode("utf-8", "replace")) + 1
 
     return _Span(
@@ -244,7 +257,7 @@ def _definition(world: World | None, ref: Ref | None, texts: _Texts) -> Definiti
     if not ref.name:
         return Definition(entry.path, 1)
     facts = world.upstream.interface(ref.module)
-    owner = Ref(ref.module, ref.name.rpartition(".")[0])
+    owner = ref.owner
     if ref.name in facts.functions:
         prefix = "async def" if facts.functions[ref.name].is_async else "def"
         parameters = spelled(signatures.declared(world, ref))

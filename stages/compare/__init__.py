@@ -8,15 +8,19 @@ from msgspec.structs import replace
 from stages.compare import confirm, direct, hints, notes, table
 from stages.compare.delta import Delta
 from stages.model.difference import Compared, Difference, Wanted
-from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Reach, Ref, Unknown
+from stages.model.report import Status
+from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Reach, Unknown, Verdict
 from stages.rules import overrides
+from stages.semantics import patching
 from stages.semantics.guards import UNDECIDED_GUARD
 from stages.semantics.unit import Unit
+from stages.semantics.values import Instance
 from stages.semantics.world import World
 
 __all__ = ["Delta", "compare", "is_exposed"]
 
 Outcomes = Sequence[Outcome]
+BySite = dict[tuple[int, str], Outcome]
 UNSEEN = "it may come from a base or decorator that cannot be seen"
 
 
@@ -66,12 +70,10 @@ def _as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
             on_import = outcome.kind == "import" and not unit.uses.sites[outcome.site].scope
             if reach == "doubt":
                 verdict = replace(verdict, doubt=UNDECIDED_GUARD)
-            elif on_import or not verdict.failures[0].exception:
-                verdict = (
-                    Dead(verdict.failures if on_import else ())
-                    if outcome.kind in ("import", "call")
-                    else verdict
-                )
+            elif on_import:
+                verdict = Dead(verdict.failures)
+            elif outcome.kind == "call" and not verdict.failures[0].exception:
+                verdict = Dead()  # a call of a name whose import is handled
         found.append(replace(outcome, verdict=verdict))
     return found
 
@@ -79,9 +81,8 @@ def _as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
 def _audit(delta: Delta, unit: Unit, outcomes: Outcomes) -> Iterator[Difference]:
     for outcome in outcomes:
         for row in table.audit_rows(outcome.verdict):
-            if found := confirm.confirmed(
-                delta, unit, _difference(unit, None, outcome, row), None, outcome
-            ):
+            suspected = _difference(unit, None, outcome, row)
+            if found := confirm.confirmed(delta, unit, suspected, None, outcome):
                 yield found
 
 
@@ -90,7 +91,7 @@ def _differences(
 ) -> Iterator[Difference]:
     earlier = {(outcome.site, outcome.part): outcome for outcome in old}
     later = {(outcome.site, outcome.part): outcome for outcome in new}
-    disabled = _lost_a_patch(earlier, later)
+    disabled = _scopes_that_lost_a_patch(before, earlier, later)
     for key, now in later.items():
         was = earlier.get(key)
         if wanted.notes and was:
@@ -100,16 +101,11 @@ def _differences(
             for found in _of_site(delta, before, after, was, now, wanted, disabled):
                 reported.add(found.failure.rule)
                 yield found
-        if (
-            was
-            and confirm.may_be_called_otherwise(delta, now)
-            and not after.gates.at(after.uses.sites[now.site].guard).dead
-        ):
-            yield from (
-                f
-                for f in confirm.of_edited_calls(delta, after.module, now)
-                if f.failure.rule not in reported and (f.status == "fixed" or not reported)
-            )
+        if was and confirm.may_be_called_otherwise(delta, now):
+            is_live = not after.gates.at(after.uses.sites[now.site].guard).dead
+            for found in confirm.of_edited_calls(delta, after.module, now) if is_live else ():
+                if not reported or (found.status == "fixed" and found.failure.rule not in reported):
+                    yield found
     for key, was in earlier.items():
         if key not in later and isinstance(was.verdict, Fails):
             gone = replace(was, verdict=Ok())
@@ -125,11 +121,11 @@ def _of_site(
     was: Outcome | None,
     now: Outcome,
     wanted: Wanted,
-    disabled: bool,
+    disabled: set[str],
 ) -> Iterator[Difference]:
-    guard = after.uses.sites[now.site].guard
+    site = after.uses.sites[now.site]
     unguarded = was is None or isinstance(was.verdict, Ok)  # their guards were left for now
-    if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(guard).dead:
+    if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(site.guard).dead:
         was = replace(was or now, verdict=Dead())
     for row in table.rows(was.verdict if was else None, now.verdict):
         if row.status == "preexisting" and not wanted.preexisting:
@@ -138,50 +134,53 @@ def _of_site(
         if found and found.status == "introduced":
             found = hints.with_hints(delta, before, after, found)
         if found and found.severity == "note":
-            rule = "patch-disabled" if disabled else "failure-swallowed"
-            found = replace(found, failure=replace(found.failure, rule=rule), repair=None)
-            found = (
-                replace(found, severity="review", reason="a handler hides the failure")
-                if disabled
-                else found
-            )
+            found = _swallowed(found, site.scope in disabled or (not site.scope and bool(disabled)))
         if found:
             yield found
-    if was is None or not isinstance(was.verdict, Ok):
+    if was is None:
         return
-    if isinstance(now.verdict, Unknown):
-        message = f"`{was.symbol.plain}` can no longer be checked"
-        failure = Failure("target-undecided", "", was.symbol, message, "Check it by hand.", "")
-        yield _difference(
-            after, was, now, table.Row(failure, "introduced", "review", now.verdict.reason)
-        )
-    elif isinstance(now.verdict, Ok) and was.verdict.traits != now.verdict.traits:
-        yield from filter(None, [direct.between(before, after, was, now)])
+    match was.verdict, now.verdict:
+        case Ok(), Unknown(reason=reason):
+            yield _undecided(after, was, now, "introduced", reason)
+        case Unknown(reason=reason), Ok() | Fails() | Absent() | Dead():
+            yield _undecided(after, now, now, "fixed", reason)
+        case Ok(traits=old), Ok(traits=new) if old != new:
+            yield from filter(None, [direct.between(before, after, was, now)])
 
 
-def _lost_a_patch(
-    earlier: dict[tuple[int, str], Outcome], later: dict[tuple[int, str], Outcome]
-) -> bool:
-    """Whether the module applies fewer patches than it did, with none in their place."""
+def _swallowed(found: Difference, disables_patch: bool) -> Difference:
+    rule = "patch-disabled" if disables_patch else "failure-swallowed"
+    found = replace(found, failure=replace(found.failure, rule=rule), repair=None)
+    if disables_patch:
+        return replace(found, severity="review", reason="a handler hides the failure")
+    return found
 
-    def applied(outcomes: dict[tuple[int, str], Outcome]) -> set[tuple[int, str]]:
-        return {
-            k for k, o in outcomes.items() if o.kind == "patch" and not isinstance(o.verdict, Dead)
-        }
 
-    before, after = applied(earlier), applied(later)
-    return bool(before - after) and not after - before
+def _undecided(unit: Unit, was: Outcome, now: Outcome, status: Status, reason: str) -> Difference:
+    message = f"`{was.symbol.plain}` can no longer be checked"
+    failure = Failure("target-undecided", "", was.symbol, message, "Check it by hand.", "")
+    return _difference(unit, was, now, table.Row(failure, status, "review", reason))
+
+
+def _scopes_that_lost_a_patch(before: Unit, earlier: BySite, later: BySite) -> set[str]:
+    """Where the module applies fewer patches than it did, if it has none in their place."""
+    old, new = (
+        {key for key, o in each.items() if o.kind == "patch" and not isinstance(o.verdict, Dead)}
+        for each in (earlier, later)
+    )
+    lost = [before.uses.sites[row] for row, _ in old - new] if new <= old else []
+    return {
+        site.scope
+        for site in lost
+        if not all(isinstance(a.owner, Instance) for a in patching.assignments(before.scope, site))
+    }
 
 
 def _difference(unit: Unit, was: Outcome | None, now: Outcome, row: table.Row) -> Difference:
     symbol = row.failure.symbol
-    existed = (
-        was is not None
-        and isinstance(was.verdict, Ok | Unknown | Dead)
-        and not getattr(was.verdict, "swallowed", ())
-    )
+    earlier = was.symbol if was and _existed(was.verdict) else None
     is_missing = row.failure.rule.endswith("-removed") and now.kind != "result"
-    owner = Ref(now.symbol.module, now.symbol.name.rpartition(".")[0])
+    host = now.contract.host if now.contract and now.kind == "override" else None
     return Difference(
         module=unit.module,
         site=now.site,
@@ -191,11 +190,11 @@ def _difference(unit: Unit, was: Outcome | None, now: Outcome, row: table.Row) -
         status=row.status,
         reason=row.reason,
         at=now.at,
-        was=(was.symbol if was and existed else None)
-        if is_missing or ((was and symbol == now.symbol) and existed)
-        else symbol,
+        was=earlier if is_missing or (earlier and symbol == now.symbol) else symbol,
         now=None if is_missing and row.status != "fixed" else symbol,
-        path=overrides.path(unit.world, now.contract.host, owner)
-        if now.contract and now.kind == "override"
-        else (),
+        path=overrides.path(unit.world, host, now.symbol.owner) if host else (),
     )
+
+
+def _existed(verdict: Verdict) -> bool:
+    return not verdict.swallowed if isinstance(verdict, Dead) else isinstance(verdict, Ok | Unknown)

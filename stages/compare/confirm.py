@@ -5,16 +5,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from stages.compare import evidence
+from stages.compare import evidence, survival
 from stages.compare.delta import Delta, source
 from stages.compare.evidence import Caller
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
 from stages.model.verdict import Contract, Dead, Failure, Outcome, Ref
-from stages.semantics import classes, members, signatures
-from stages.semantics.members import Place
+from stages.semantics import classes, signatures
 from stages.semantics.unit import Unit
-from stages.semantics.values import Class, Instance, present
 from stages.semantics.world import World
 
 NOT_PASSED = "no upstream call that can reach it was found to pass the argument"
@@ -31,19 +29,34 @@ def confirmed(
 ) -> Difference | None:
     rule = found.failure.rule
     if rule in _ARGUMENT_RULES and found.failure.detail and new.contract:
-        return _by_callers(delta, found, new.contract)
+        settled = _by_callers(delta, found, new.contract)
+        if settled and rule == "override-extra-parameter" and settled.status == "introduced":
+            return _doubted(settled, survival.driven_by_downstream(delta.new, new.contract, found))
+        return settled
+    never_seen = found.status == "preexisting" or (found.status == "introduced" and not found.was)
+    if (
+        rule == "member-removed"
+        and never_seen
+        and survival.comes_from_elsewhere(delta, unit, found)
+    ):
+        return None
     if found.status != "introduced" or delta.old is None or found.severity == "note":
         return found
     if rule == "override-target-removed" and old and old.contract:
         return _by_readers(delta, delta.old, found, old)
+    if rule.startswith("call-") and found.severity == "break":
+        return _doubted(found, survival.overridden_to_fit(unit, found))
     if rule == "abstract-method-added":
-        return None if _is_only_a_base(unit, found, new) else found
+        return None if _is_only_a_base(unit, found) else found
     if rule == "base-init-skipped":
         return _with_reader(delta, found)
     if rule == "member-removed" and found.severity == "break" and found.was:
-        reason = _may_survive(delta, delta.old, unit, found)
-        return replace(found, severity="review", reason=reason) if reason else found
+        return _doubted(found, survival.may_survive(delta, delta.old, unit, found))
     return found
+
+
+def _doubted(found: Difference, reason: str) -> Difference:
+    return replace(found, severity="review", reason=reason) if reason else found
 
 
 def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Difference]:
@@ -139,27 +152,18 @@ def _by_callers(delta: Delta, found: Difference, contract: Contract) -> Differen
         return found
     name, theirs = failure.detail, _positional_names(delta.new, contract)
     position = theirs.index(name) if name in theirs else None
+    own = [p.name for p in contract.takes or () if p.kind in ("positional", "either")]
+    lands_on = own[position] if position is not None and position < len(own) else name
     for caller in evidence.callers(delta, delta.new, contract, name):
         by_position = position is not None and caller.arguments.count > position
-        own = [p.name for p in contract.takes or () if p.kind in ("positional", "either")]
-        lands_elsewhere = (
-            by_position
-            and position is not None
-            and position < len(own)
-            and own[position] in theirs
-            and own[position] != name
-        )
         too_many = ("call-too-many-arguments", "") in caller.problems
-        concerned = any(name == each for _, each in caller.problems)
         if (
-            concerned
-            or lands_elsewhere
-            or (too_many and by_position)
+            any(name == each for _, each in caller.problems)
+            or (by_position and (too_many or (lands_on != name and lands_on in theirs)))
             or (caller.problems and not failure.latent)
         ):
-            return replace(
-                found, proofs=(Proof("new", caller.module, caller.line, "upstream calls it here"),)
-            )
+            proof = Proof("new", caller.module, caller.line, "upstream calls it here")
+            return replace(found, proofs=(proof,))
     if failure.latent == "quiet":
         return None
     return replace(found, severity="review", reason=NOT_PASSED) if failure.latent else found
@@ -176,32 +180,28 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
         reason = "upstream was not found to use it at old"
         return None if is_data else replace(found, severity="review", reason=reason)
     proofs = (Proof("old", *reader, "upstream used it here"),)
+    reason = found.reason
     if is_data:
-        return replace(
-            found,
-            severity="review",
-            reason="a value that upstream no longer reads may be harmless",
-            proofs=proofs,
-        )
-    return replace(found, proofs=proofs)
+        reason = "a value that upstream no longer reads may be harmless"
+    elif survival.in_downstream(delta.new, rb"(?<!super\(\))\.%b\b" % re.escape(name.encode())):
+        reason = "downstream uses it too, so it may now be downstream's own"
+    return replace(found, severity="review" if reason else "break", reason=reason, proofs=proofs)
 
 
-def _is_only_a_base(unit: Unit, found: Difference, new: Outcome) -> bool:
+def _is_only_a_base(unit: Unit, found: Difference) -> bool:
     """A class that is subclassed and never called may stay abstract."""
     node = unit.uses.nodes[unit.uses.sites[found.site].node]
     ref, world = Ref(unit.module, getattr(node, "name", "")), unit.world
     if not world.subclasses(ref):
         return False
-    called = re.compile(rb"(?<!class )\b%b\(" % re.escape(ref.last.encode()))
-    entries = world.downstream.manifest.modules
-    return not any(called.search(world.downstream.source(m)) for m in entries if entries[m].blob)
+    return not survival.in_downstream(world, rb"(?<!class )\b%b\(" % re.escape(ref.last.encode()))
 
 
 def _with_reader(delta: Delta, found: Difference) -> Difference | None:
     """The readers were found by their text, so look at the code itself."""
     symbol = found.failure.symbol
-    host = found.at and Ref(found.at.module, found.at.name.rpartition(".")[0])
-    owner = host or Ref(symbol.module, symbol.name.rpartition(".")[0])
+    host = found.at and found.at.owner
+    owner = host or symbol.owner
     for ref in classes.lineage(delta.new, owner).refs:
         uses = delta.new.snapshot(ref.module).uses(ref.module, f"self.{symbol.last}")
         for site in uses.sites:
@@ -216,48 +216,6 @@ def _with_reader(delta: Delta, found: Difference) -> Difference | None:
                 return replace(
                     found, proofs=(Proof("new", ref.module, site.line, "read here"),) * is_upstream
                 )
-    return None
-
-
-def _may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> str:
-    """Why a member that its class no longer has may be there all the same."""
-    assert found.was
-    name, world = found.failure.detail, delta.new
-    if name in before.touches(found.was).supers:
-        return "upstream's version called `super()`, so a base that cannot be seen has it too"
-    node = unit.uses.nodes[unit.uses.sites[found.site].node]
-    receivers = present(unit.scope.value(node.base)) if isinstance(node, Attr) else []
-    for receiver in receivers:
-        if not isinstance(receiver, Instance | Class):
-            continue
-        was_method = (
-            found.was.name
-            in before.snapshot(found.was.module).interface(found.was.module).functions
-        )
-        if not was_method and any(
-            o.startswith("computed") for o in members.hidden(world, receiver.ref)
-        ):
-            return "the constructor sets attributes by computed names"
-        if (
-            not receiver.exact
-            and world.is_upstream(receiver.ref.module)
-            and (heir := _heir(delta, receiver.ref, name))
-        ):
-            return f"the value may be a `{heir.plain}`, which has it"
-    return ""
-
-
-def _heir(delta: Delta, ref: Ref, name: str) -> Ref | None:
-    world = delta.new
-    for module in delta.mentioning(world, name)[: evidence.MAX_MODULES]:
-        for owner, own in world.upstream.interface(module).members.items():
-            heir = Ref(module, owner)
-            if (
-                name in own
-                and classes.is_subclass(world, heir, ref)
-                and isinstance(members.own(world, heir, name), Place)
-            ):
-                return heir
     return None
 
 

@@ -3,11 +3,10 @@
 from msgspec.structs import replace
 
 from stages.compare import hints
-from stages.model.difference import Difference
+from stages.model.difference import Difference, Proof
 from stages.model.expr import Call, Op, children
 from stages.model.verdict import Failure, Ok, Outcome
 from stages.rules import calls, results
-from stages.semantics.guards import UNDECIDED_GUARD
 from stages.semantics.unit import Unit
 
 
@@ -25,7 +24,7 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         kind=new.kind,
         failure=Failure("", "", symbol, "", exception=""),
         severity="review" if gate.doubt else "break",
-        reason=UNDECIDED_GUARD if gate.doubt else "",
+        reason=gate.doubt,
         was=old.symbol,
         now=symbol,
     )
@@ -59,12 +58,14 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         ):
             return saying("result-not-awaited", "", "is now `async`", "Await it.")
     if new.kind == "result" and results.reshaped(was, now):
-        return saying(
-            "result-shape-changed",
-            "",
-            "gives items of another kind",
-            "Take the result apart as upstream now builds it.",
-        )
+        remedy = "Take the result apart as upstream now builds it."
+        changed = saying("result-shape-changed", "", "gives items of another kind", remedy)
+        call = after.call_behind(new.site)
+        if call is None or after.uses.sites[call].line == site.line:
+            return changed
+        # Nothing fails at any one use, and the call is where all of them are mended.
+        proof = Proof("downstream", after.module, site.line, "its items are read here")
+        return replace(changed, site=call, proofs=(proof,))
     return None
 
 

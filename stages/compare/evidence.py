@@ -1,14 +1,15 @@
 """Upstream's own calls and reads, which prove that an override or a patch will fail."""
 
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from stages.compare.delta import Delta, source
-from stages.model.expr import Attr, Call, Lit, Op, Param
+from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, Param
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
 from stages.model.verdict import Contract, Ref
-from stages.semantics import classes, functions, members, results, signatures
+from stages.semantics import classes, functions, members, names, results, signatures
 from stages.semantics.binding import Arguments, Signature, Slot, mismatches
 from stages.semantics.members import Place
 from stages.semantics.unit import Unit
@@ -67,7 +68,7 @@ def call_words(world: World, contract: Contract) -> list[str]:
     """Words of which a file must hold one to make such a call."""
     if contract.name != "__init__" and contract.name not in CALL_METHODS.values():
         return [contract.name]
-    owner = contract.host if contract.host.name else _owner(contract.original)
+    owner = contract.host if contract.host.name else contract.original.owner
     return [ref.last for ref in classes.lineage(world, owner).refs if world.is_upstream(ref.module)]
 
 
@@ -92,7 +93,7 @@ def readers(delta: Delta, world: World, host: Ref, name: str) -> Iterator[tuple[
 
 
 def _likeliest(world: World, contract: Contract, modules: Iterable[str], hint: str) -> list[str]:
-    owner = _owner(contract.original).last.encode()
+    owner = contract.original.owner.last.encode()
 
     def rank(module: str) -> tuple[bool, bool, bool, str]:
         text = source(world, module)
@@ -110,7 +111,7 @@ def _caller(unit: Unit, site: Site, contract: Contract) -> Caller | None:
     call = unit.uses.nodes[site.node]
     assert isinstance(call, Call)
     reach = _call_reaches(unit, site, call, contract)
-    if reach is False or unit.gates.at(site.guard).dead:
+    if reach is False or unit.gates.at(site.guard).dead or _never_runs(unit, site):
         return None
     arguments = signatures.arguments_of(unit.scope, call)
     if reach is None and not _suits_original(unit.world, contract, arguments):
@@ -129,6 +130,11 @@ def _caller(unit: Unit, site: Site, contract: Contract) -> Caller | None:
     return Caller(unit.module, site.line, arguments, tuple(problems))
 
 
+def _never_runs(unit: Unit, site: Site) -> bool:
+    place = str(Ref(unit.module, site.scope))
+    return any(fnmatchcase(place, pattern) for pattern in unit.world.settings.never_runs)
+
+
 def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | None:
     """None: the receiver is not known."""
     world, node = unit.world, unit.scope.node(call.func)
@@ -141,12 +147,14 @@ def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> boo
         return isinstance(callee, Instance) and _may_be_host(world, callee, contract)
     callees = [callee for callee in present(unit.scope.value(call.func)) if callee is not UNTYPED]
     if contract.name != "__init__":
-        return any(isinstance(c, Function) and c.ref == contract.original for c in callees)
-    if isinstance(node, Attr) and node.name == "__init__":
-        return any(
+        is_target = any(isinstance(c, Function) and c.ref == contract.original for c in callees)
+        return is_target and _sees_patch(unit, node, contract)
+    if isinstance(node, Attr) and node.name == "__init__":  # as in `super().__init__(...)`
+        is_patch = bool(contract.host.name) and world.is_upstream(contract.host.module)
+        return is_patch and any(
             isinstance(c, Function) and c.ref == contract.original and bool(c.receiver)
             for c in callees
-        ) and world.is_upstream(contract.host.module)
+        )
     if not callees:
         made = (
             results.returned(world, Function(Ref(unit.module, site.scope)), ())
@@ -157,11 +165,23 @@ def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> boo
     if not contract.host.name:
         return any(
             isinstance(c, Class)
-            and classes.is_subclass(world, c.ref, _owner(contract.original))
+            and classes.is_subclass(world, c.ref, contract.original.owner)
             and (not c.exact or unit.module == contract.host.module or isinstance(node, Attr))
             for c in callees
         )
     return any(isinstance(c, Class) and _may_be_host(world, c, contract) for c in callees)
+
+
+def _sees_patch(unit: Unit, callee: Expr, contract: Contract) -> bool:
+    """A patch of a module that merely imported the function reaches only calls through it."""
+    host = contract.host.module
+    if host in (contract.original.module, unit.module):
+        return True
+    if isinstance(callee, Global):
+        callee = unit.world.binding(unit.module, callee.name)
+    if isinstance(callee, Import):
+        return names.absolute(unit.world, unit.module, callee) == host
+    return isinstance(callee, Attr) and unit.scope.value(callee.base) == Module(host)
 
 
 def _reaches(unit: Unit, site: Site, attribute: Attr, contract: Contract) -> bool | None:
@@ -221,7 +241,7 @@ def _is_hidden(world: World, site: Site, contract: Contract) -> bool:
 
 
 def _suits_original(world: World, contract: Contract, arguments: Arguments) -> bool:
-    owner = _owner(contract.original)
+    owner = contract.original.owner
     original: Value = members.value_of(world, Instance(owner), contract.original.last, False)
     expected = signatures.signature(world, sole(original))
     return expected is not None and not mismatches(expected, arguments)
@@ -234,10 +254,6 @@ def _unpacks_otherwise(unit: Unit, call: int, arity: int) -> bool:
             count, starred = (each.text if isinstance(each, Lit) else "" for each in node.args[1:])
             return int(count) > arity if starred == "True" else int(count) != arity
     return False
-
-
-def _owner(member: Ref) -> Ref:
-    return Ref(member.module, member.name.rpartition(".")[0])
 
 
 def _is_distinctive(name: str) -> bool:

@@ -17,6 +17,7 @@ from stages.semantics.unit import Unit
 from stages.semantics.values import Found, sole
 from stages.semantics.world import World
 
+MAX_SIBLINGS = 60  # among more new names than this, a likeness is mere chance
 _MISSING = (
     "module-removed",
     "name-removed",
@@ -49,8 +50,8 @@ def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Di
             _renamed(before.world, delta.new, was),
             None,
         )
-        if _owner(was) != _owner(sought) and _exists(delta.new, was):
-            message, now = f"`{_owner(sought).plain}` does not have `{was.plain}`", None
+        if was.owner != sought.owner and _exists(delta.new, was):
+            message, now = f"`{sought.owner.plain}` does not have `{was.plain}`", None
         remedy = f"It was likely renamed to `{now.last}`." if now else ""
     else:
         message, remedy, now, repair = _of_name(delta, before.world, sought, was)
@@ -177,19 +178,22 @@ def _moved_module(delta: Delta, old: World, module: str) -> str | None:
 
 def _renamed(old: World, new: World, was: Ref) -> Ref | None:
     """A sibling that is new, and is like it by name or by signature."""
-    owner = _owner(was)
+    owner = was.owner
     before, after = _interface(old, was.module), _interface(new, was.module)
     earlier, later = (
         set(facts.members.get(owner.name, ())) if owner.name else _defined(facts)
         for facts in (before, after)
     )
+    added, function = later - earlier, before.functions.get(was.name)
+    is_only_change = len(added) == len(earlier - later) == 1
     scored = []
-    for name in sorted(later - earlier):
+    for name in sorted(added) if len(added) <= MAX_SIBLINGS else ():
+        if bool(function) != (owner.child(name).name in after.functions):
+            continue
         score = SequenceMatcher(None, was.last, name).ratio()
-        function = before.functions.get(was.name)
         if function and len(function.parameters) > 1 and _alike(old, was, new, owner.child(name)):
             score += 0.4
-        scored.append((score + 0.3 * (len(later - earlier) == len(earlier - later) == 1), name))
+        scored.append((score + 0.3 * is_only_change, name))
     score, name = max(scored, default=(0, ""))
     return owner.child(name) if score >= 0.65 else None
 
@@ -252,7 +256,7 @@ def _alike(old: World, was: Ref, new: World, now: Ref) -> bool:
 
 
 def _exists(world: World, ref: Ref) -> bool:
-    owner = _owner(ref)
+    owner = ref.owner
     if owner.name:
         return world.member(owner, ref.last) is not None
     return bool(world.module(ref.module)) and isinstance(
@@ -270,7 +274,3 @@ def _defined(facts: Interface) -> set[str]:
         for name, value in facts.names.items()
         if isinstance(value, Def) or not isinstance(value, Import | Attr)
     }
-
-
-def _owner(ref: Ref) -> Ref:
-    return Ref(ref.module, ref.name.rpartition(".")[0])

@@ -17,6 +17,7 @@ from stages.index.syntax import (
 )
 from stages.index.trees import Trees, unpacked
 from stages.index.tuples import as_class
+from stages.index.unroll import unrolled
 from stages.model.expr import (
     DELETED,
     UNBOUND,
@@ -121,7 +122,9 @@ class Namespace:
     def _assigned(self, node: ast.Assign) -> Expr:
         target = node.targets[0]
         made = as_class(target.id, node.value) if type(target) is ast.Name else None
-        return self._define(self, made) if made else self.trees.tree(node.value)
+        if made:
+            return self._define(self, made)
+        return unrolled(node.value) or self.trees.tree(node.value)
 
     def _bind(self, name: str, value: Expr, node: ast.AST) -> None:
         name = mangled(name, self.trees.owner)

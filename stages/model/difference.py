@@ -9,9 +9,9 @@ from stages.model.verdict import Failure, Ref
 
 
 class Proof(Struct, frozen=True, array_like=True):
-    """A line of upstream that shows a failure will happen."""
+    """A line that shows a failure will happen."""
 
-    side: Literal["old", "new"]
+    side: Literal["old", "new", "downstream"]
     module: str
     line: int
     label: str

@@ -97,6 +97,8 @@ FIELD_DEFAULTS = frozenset({"default", "default_factory", "factory"})
 
 # Bases that add no member.
 EMPTY_BASES = frozenset({"builtins.object", "typing.Generic", "typing.Protocol", "abc.ABC"})
+# Subclasses of these describe methods, with no `self`, rather than define them.
+DESCRIPTIONS = frozenset({"zope.interface.Interface"})
 ENUM_BASES = frozenset({"enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.Flag", "enum.IntFlag"})
 # Calling an instance of such a base calls this method.
 CALL_METHODS = {"torch.nn.Module": "forward"}

@@ -42,3 +42,4 @@ class Settings(Struct, frozen=True):
 
     predicates: tuple[Predicate, ...] = ()
     unversioned_is_unreleased: bool = False  # a snapshot with no version then equals no version
+    never_runs: tuple[str, ...] = ()  # patterns for upstream functions whose calls prove nothing

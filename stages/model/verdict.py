@@ -33,6 +33,11 @@ class Ref(_Record, frozen=True, order=True, cache_hash=True):
     def last(self) -> str:
         return self.plain.rpartition(".")[2]
 
+    @property
+    def owner(self) -> "Ref":
+        """The class that it is in, or else its module."""
+        return Ref(self.module, self.name.rpartition(".")[0])
+
     def child(self, name: str) -> "Ref":
         return Ref(self.module, f"{self.name}.{name}" if self.name else name)
 

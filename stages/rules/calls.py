@@ -23,7 +23,7 @@ from stages.semantics.values import (
     Method,
     Missing,
     Value,
-    present,
+    is_none,
 )
 
 NO_SIGNATURE = "the signature of the target is not known"
@@ -40,7 +40,10 @@ def of_call(unit: Unit, row: int, call: Call) -> Answer | None:
         return _of_getattr(unit, row, call) if callee == _GETATTR else None
     if type(callee) is not Either:
         return _of_one(unit, call, callee)
-    return presence.combine([_of_one(unit, call, o) for o in present(callee)], callee.undecided)
+    answers = [
+        None if o is None else _of_one(unit, call, o) for o in callee.options if not is_none(o)
+    ]
+    return presence.combine(answers, callee.undecided)
 
 
 def of_callbacks(unit: Unit, call: Call) -> list[tuple[str, Answer]]:

@@ -1,16 +1,13 @@
 """Can downstream's function stand in for upstream's? Overrides, patches and callbacks all ask."""
 
-from typing import Literal
-
-from msgspec import Struct
-
 from stages.model.expr import Call, Expr, Global, Parameter
 from stages.model.library import CONTEXT_MANAGERS
 from stages.model.verdict import Contract, Fails, Failure, Ok, Ref
+from stages.rules.parameters import Misfit, of_signatures
 from stages.rules.presence import Answer
 from stages.semantics import annotations as forms
 from stages.semantics import classes, containers, evaluate, functions, results, shapes, signatures
-from stages.semantics.binding import POSITIONAL, Arguments, Signature, Slot, mismatches
+from stages.semantics.binding import Arguments, Signature, Slot, mismatches
 from stages.semantics.values import (
     NO,
     Anonymous,
@@ -30,27 +27,13 @@ from stages.semantics.values import (
 )
 from stages.semantics.world import World
 
-Latent = Literal["", "review", "quiet"]
-
-
-class Misfit(Struct, frozen=True):
-    kind: Literal[
-        "missing-parameter",
-        "extra-parameter",
-        "parameter-order",
-        "async-mismatch",
-        "return-mismatch",
-    ]
-    name: str
-    problem: str  # said of the original; the other is "the replacement"
-    remedy: str
-    latent: Latent = ""
-
 
 def misfits(world: World, original: Value, replacement: Value) -> list[Misfit]:
     """Both are given as upstream would call them: bound, if they are methods."""
+    if _only_raises(world, replacement):
+        return []
     expected, own = expected_signature(world, original), signatures.signature(world, replacement)
-    found = _of_signatures(expected, own) if expected and own else []
+    found = of_signatures(expected, own) if expected and own else []
     if isinstance(original, Function):
         found += _of_results(world, original, replacement)
     return found
@@ -68,7 +51,7 @@ def contract(
     if expected is None or expected.upstream is None:
         return None
     symbol = original.ref if isinstance(original, Function) else expected.upstream
-    if own is None:
+    if own is None or _only_raises(world, replacement):
         return Contract(name, symbol, host)
     gives = sole(given_result(world, replacement))
     arity = len(gives.items) if isinstance(gives, Items) and gives.kind == "tuple" else None
@@ -79,9 +62,7 @@ def contract(
         expected.has(kind) and not own.has(kind) for kind in ("*", "**")
     )
     takes = tuple(Parameter(slot.name, slot.kind, slot.required) for slot in own.slots)
-    return Contract(
-        name, symbol, host, takes, arity, exposed or bool(_of_signatures(expected, own))
-    )
+    return Contract(name, symbol, host, takes, arity, exposed or bool(of_signatures(expected, own)))
 
 
 def failures(
@@ -162,6 +143,14 @@ def given_result(world: World, value: Value, exact: bool = False) -> Value:
     return Builtin("coroutine", (result,)) if facts.is_async else result
 
 
+def _only_raises(world: World, value: Value) -> bool:
+    """Such a function fails whatever it is given, so its signature does not matter."""
+    if not isinstance(value, Function) or world.returns(value.ref).values:
+        return False
+    steps = world.steps(value.ref)
+    return len(steps) == 1 and steps[0].raises
+
+
 def _passes_on(expr: Expr) -> bool:
     """A result that comes straight from a call is whatever the callee now gives."""
     return isinstance(expr, Call) and expr.func != Global("tuple")
@@ -213,74 +202,3 @@ def _is_awaitable(value: Value) -> bool:
     return any(
         isinstance(o, Builtin) and o.kind in ("coroutine", "awaitable") for o in options(value)
     )
-
-
-def _of_signatures(expected: Signature, own: Signature) -> list[Misfit]:
-    theirs = [slot for slot in expected.slots if slot.kind not in ("*", "**")]
-    their_names, own_names = (
-        {s.name for s in theirs},
-        {s.name for s in own.slots if s.kind not in ("*", "**")},
-    )
-    positional, found, misplaced, matched = own.positional, [], [], set(their_names)
-    for position, slot in enumerate(theirs):
-        other = (
-            positional[position] if slot.kind in POSITIONAL and position < len(positional) else None
-        )
-        by_keyword = slot.kind == "positional" or bool(own.named(slot.name)) or own.has("**")
-        latent: Latent = "" if slot.required else "review"
-        if slot.kind == "keyword":
-            if by_keyword:
-                continue
-        elif other is None:
-            if own.has("*") and by_keyword:
-                continue
-            if own.has("*") or (by_keyword and slot.kind != "positional"):
-                latent = "review" if slot.required and slot.name not in own_names else "quiet"
-        elif other.name != slot.name and slot.name in own_names:
-            misplaced.append(slot)
-            continue
-        elif other.name == slot.name or (
-            other.name not in their_names and other.required >= slot.required
-        ):
-            matched.add(other.name)
-            if by_keyword and (
-                other.name == slot.name or not other.required or slot.kind == "positional"
-            ):
-                continue
-            latent = "quiet"
-        found.append(
-            Misfit(
-                "missing-parameter",
-                slot.name,
-                f"takes `{slot.name}`, which the replacement does not",
-                f"Add `{slot.name}`.",
-                latent,
-            )
-        )
-    optional = {slot.name for slot in theirs if not slot.required}
-    for slot in own.slots:
-        if slot.required and (slot.name not in matched or slot.name in optional):
-            perhaps = slot.name in optional or expected.has("*") or expected.has("**")
-            verb = "may leave out" if slot.name in optional else "does not take"
-            found.append(
-                Misfit(
-                    "extra-parameter",
-                    slot.name,
-                    f"{verb} `{slot.name}`, which the replacement requires",
-                    f"Drop `{slot.name}`, or give it a default.",
-                    "quiet" if perhaps else "",
-                )
-            )
-    if misplaced and not any(each.latent != "quiet" for each in found):
-        slot = misplaced[0]
-        problem = f"takes `{slot.name}` at another position than the replacement"
-        found.append(
-            Misfit(
-                "parameter-order",
-                slot.name,
-                problem,
-                "Put the parameters in upstream's order.",
-                "" if slot.required else "review",
-            )
-        )
-    return found

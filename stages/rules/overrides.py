@@ -94,6 +94,8 @@ def _against(
         if not found and isinstance(original, Function):
             theirs, ours = _as_called(world, original, ref), _as_called(world, function, ref)
             misfits = contracts.misfits(world, theirs, ours)
+            if "property" in function.mode:  # nothing is passed to it
+                misfits = [each for each in misfits if not each.name]
             if name == "__init__":  # it matters only if upstream is the one that constructs it
                 misfits = [replace(each, latent="quiet") for each in misfits]
             found = contracts.failures(misfits, original.ref, RULES, "this override")

@@ -24,7 +24,7 @@ from stages.semantics.values import (
     Super,
     Table,
     Value,
-    present,
+    is_none,
 )
 
 Answer = tuple[Ref, Verdict]
@@ -56,8 +56,8 @@ def of_attribute(unit: Unit, row: int, base: Expr, name: str) -> Answer | None:
         return None
     if type(value) is not Either:
         return _of_one(unit, row, base, value, name)
-    known = present(value)
-    return combine([_of_one(unit, row, base, option, name) for option in known], value.undecided)
+    answers = [_of_one(unit, row, base, o, name) for o in value.options if not is_none(o)]
+    return combine(answers, value.undecided)
 
 
 def missing(found: Missing, exception: str) -> Verdict:
@@ -65,7 +65,7 @@ def missing(found: Missing, exception: str) -> Verdict:
     if found.rule == "module-removed":
         message = f"module `{symbol.module}` does not exist"
     else:
-        owner = Ref(symbol.module, symbol.name.rpartition(".")[0])
+        owner = symbol.owner
         message = f"`{owner.plain}` has no `{symbol.last}`"
     failure = Failure(
         found.rule,
@@ -87,9 +87,8 @@ def combine(answers: list[Answer | None], undecided: bool) -> Answer | None:
     if len(failing) == len(answers):
         return symbol, verdict
     failures = tuple(replace(f, partial=True) for _, each in failing for f in each.failures)
-    return symbol, replace(
-        verdict, failures=failures, doubt=UNDECIDED_VALUE if undecided else verdict.doubt
-    )
+    doubt = UNDECIDED_VALUE if undecided else verdict.doubt
+    return symbol, replace(verdict, failures=failures, doubt=doubt)
 
 
 def with_default(answer: Answer | None) -> Answer | None:

@@ -17,6 +17,7 @@ from stages.semantics.values import (
     Table,
     Value,
     is_none,
+    options,
     present,
 )
 from stages.semantics.world import World
@@ -31,6 +32,7 @@ _NEEDS = {
     "enter": ("result-not-context-manager", "be used in `with`", ("__enter__",)),
     "async enter": ("result-not-context-manager", "be used in `async with`", ("__aenter__",)),
 }
+_EACH = "each"  # the traits after it are those of the items of a tuple, in order
 _INDEXED = ("unpack", "iterate", "index")
 _SUPPORTS = {
     **dict.fromkeys(("tuple", "list", "sequence", "dict", "str", "bytes"), _INDEXED),
@@ -55,12 +57,15 @@ def of_use(unit: Unit, node: Op) -> Answer | None:
     answers: list[Answer | None] = [
         (producer, _verdict(unit.world, producer, use, option, rest)) for option in known
     ]
+    answers += [None] * (None in options(value))
     undecided = isinstance(value, Either) and value.undecided
     return presence.combine(answers, undecided) or (producer, Ok())
 
 
 def reshaped(old: Ok, new: Ok) -> bool:
     """Whether what the use takes out of the result is now another kind of thing."""
+    if (old.traits[:1] == (_EACH,)) != (new.traits[:1] == (_EACH,)):
+        return False  # only one of them is a tuple of known length, so items cannot be paired
     if len(old.traits) == 1:
         return any(shapes.nestings_differ(old.traits[0], after) for after in new.traits)
     return any(map(shapes.nestings_differ, old.traits, new.traits))
@@ -100,9 +105,8 @@ def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Val
                 f"Unpack {len(shape.items)} values.",
                 "ValueError",
             )
-        return Ok(
-            (), tuple(shapes.nesting(world, item) for item in shape.items) if not starred else ()
-        )
+        nestings = (shapes.nesting(world, item) for item in shape.items)
+        return Ok((), () if starred else (_EACH, *nestings))
     key = rest[0] if use == "index" else None
     if isinstance(key, Const):
         if isinstance(shape, Items) and isinstance(key.value, str):

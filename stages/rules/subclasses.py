@@ -118,7 +118,7 @@ def _constructors_run(world: World, ref: Ref, init: Ref) -> set[Ref] | None:
             continue
         ran.add(current)
         parameters, touches = world.function(current).parameters, world.touches(current)
-        if not parameters:
+        if not parameters or not (world.function(current).owner or parameters[0].name == "self"):
             return None
         scope = evaluate.Scope(
             world, current.module, bindings=(((current.name, parameters[0].name), Instance(ref)),)
@@ -134,7 +134,7 @@ def _constructors_run(world: World, ref: Ref, init: Ref) -> set[Ref] | None:
             for callee in callees:
                 if isinstance(callee, Generated) and callee.ref.module:
                     pending.append(callee.ref.child("__post_init__"))
-        for name in touches.loads if current == init else ():
+        for name in touches.loads if current == init or current.last == "__init__" else ():
             helper = members.find(world, ref, name, None, True)
             if isinstance(helper, Place) and isinstance(helper.value, Function):
                 pending.append(helper.value.ref)

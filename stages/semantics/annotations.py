@@ -17,6 +17,7 @@ from stages.semantics.values import (
     Instance,
     Items,
     Value,
+    as_item,
     either,
     options,
     widen,
@@ -76,7 +77,7 @@ def subscripted(scope: evaluate.Scope, base: Value, index: Expr) -> Value:
         listed = isinstance(taken, Op) and taken.op == "list"
         count = Const(len(taken.args)) if listed and isinstance(taken, Op) else None
         return Form(Builtin("callable", (count, declared(scope, parts[1]))))
-    args = tuple([declared(scope, part) for part in parts])
+    args = tuple([as_item(declared(scope, part)) for part in parts])
     if name in ("Optional", "Union"):
         return Form(either([*args, NOTHING] if name == "Optional" else args))
     if name in ("type", "Type") and args:

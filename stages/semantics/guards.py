@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from msgspec import Struct
 
-from stages.model.expr import NEVER, Call, Choice, Expr, Lit, Op
-from stages.model.facts import UNGUARDED, Body, Catch, Guard, When
+from stages.model.expr import NEVER, Call, Choice, Def, Expr, Global, Lit, Op
+from stages.model.facts import UNGUARDED, Body, Catch, Uses, When
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
 from stages.semantics import evaluate, handlers, members
 from stages.semantics.values import NO, UNSURE, YES, External
 
 UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
+ONLY_DEAD_CALLS = "this module calls its function only where a guard rules that out"
 _PROBES = (External("builtins.hasattr"), External("builtins.getattr"))
+_MAX_CALLERS = 50  # in a chain
 _EXCEPTIONS = (
     "ModuleNotFoundError",
     "ImportError",
@@ -25,7 +29,7 @@ _EXCEPTIONS = (
 
 class Gate(Struct, frozen=True):
     dead: bool = False
-    doubt: bool = False
+    doubt: str = ""  # why it is not known whether the site runs
     caught: frozenset[str] = frozenset()
     probed: frozenset[str] = frozenset()  # attributes that `hasattr` has found
 
@@ -35,9 +39,10 @@ _DEAD = Gate(dead=True)
 
 
 class Gates:
-    def __init__(self, scope: evaluate.Scope, guards: tuple[Guard, ...]) -> None:
+    def __init__(self, scope: evaluate.Scope, uses: Uses) -> None:
         self._scope = scope
-        self._guards = guards
+        self._guards = uses.guards
+        self._sites = uses.sites
         self._known: dict[int, Gate] = {UNGUARDED: OPEN}
         self._entered: set[int] = set()
 
@@ -66,7 +71,7 @@ class Gates:
         left = tuple(failure for failure in failures if failure.exception not in gate.caught)
         if not left:
             return Dead(failures)
-        doubt = verdict.doubt or (UNDECIDED_GUARD if gate.doubt else "")
+        doubt = verdict.doubt or gate.doubt
         if isinstance(verdict, Absent):
             return Absent(left, verdict.opaque, doubt)
         return Fails(left, doubt, verdict.traits)
@@ -86,9 +91,8 @@ class Gates:
                 probed = self._probed(guard.test, guard.expected)
                 if answer is not UNSURE and not probed:
                     return gate
-                return Gate(
-                    False, gate.doubt or answer is UNSURE, gate.caught, gate.probed | probed
-                )
+                doubt = UNDECIDED_GUARD if answer is UNSURE else gate.doubt
+                return Gate(False, doubt, gate.caught, gate.probed | probed)
             case Catch():
                 caught = {e for e in _EXCEPTIONS if handlers.catches(self._scope, guard.types, e)}
                 return Gate(False, gate.doubt, gate.caught | caught, gate.probed)
@@ -97,27 +101,37 @@ class Gates:
 
     def _body(self, gate: Gate, body: Body, row: int) -> Gate:
         """A private function is guarded by whatever guards every mention of it."""
-        if not body.mentions or len(self._entered) > 50 or row in self._entered:
+        mentions = body.mentions or self._calls.get(body.function)
+        if not mentions or len(self._entered) > _MAX_CALLERS or row in self._entered:
             return gate
         world, ref = self._scope.world, Ref(self._scope.module, body.function)
         owner = Ref(ref.module, world.function(ref).owner)
-        if owner.name and isinstance(
-            members.find(world, owner, ref.last, owner, True), members.Place
-        ):
+        hidden = members.find(world, owner, ref.last, owner, True) if owner.name else None
+        if isinstance(hidden, members.Place):
             return gate  # it overrides something, so others call it too
         self._entered.add(row)
-        gates = [(self.at(guard), is_call) for guard, is_call in body.mentions]
+        gates = [(self.at(guard), is_call) for guard, is_call in mentions]
         self._entered.discard(row)
         live = [(each, is_call) for each, is_call in gates if not each.dead]
+        if not body.mentions:  # it is public, so there may be other callers
+            return gate if live else Gate(False, ONLY_DEAD_CALLS, gate.caught, gate.probed)
         if not live:
             return _DEAD
-        caught = frozenset.intersection(
-            *(g.caught if is_call else frozenset() for g, is_call in live)
-        )
-        doubt = gate.doubt or all(each.doubt for each, _ in live)
-        return Gate(
-            False, doubt, caught, gate.probed | frozenset.intersection(*(g.probed for g, _ in live))
-        )
+        caught = [each.caught if is_call else frozenset() for each, is_call in live]
+        probed = frozenset.intersection(*(each.probed for each, _ in live))
+        doubt = gate.doubt or min(each.doubt for each, _ in live)
+        return Gate(False, doubt, frozenset.intersection(*caught), gate.probed | probed)
+
+    @cached_property
+    def _calls(self) -> dict[str, list[tuple[int, bool]]]:
+        """The guards of the calls of each of the module's own names."""
+        rows, found = self._scope.rows, dict[str, list[tuple[int, bool]]]()
+        for site in self._sites:
+            call = rows[site.node] if site.kind == "call" else None
+            callee = self._scope.node(call.func) if isinstance(call, Call) else None
+            if isinstance(callee, Global | Def):
+                found.setdefault(callee.name, []).append((site.guard, True))
+        return found
 
     def _probed(self, test: Expr, holds: bool, depth: int = 0) -> frozenset[str]:
         node = self._scope.node(test)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from stages.model.expr import DELETED, UNBOUND, Call, Op, dotted
 from stages.model.facts import Member
-from stages.model.library import BASE_MEMBERS, ENUM_BASES, PLAIN_DECORATORS
+from stages.model.library import BASE_MEMBERS, DESCRIPTIONS, ENUM_BASES, PLAIN_DECORATORS
 from stages.model.verdict import Ref
 from stages.semantics import annotations as forms
 from stages.semantics import classes, constants, evaluate, names, probes, programs, records, results
@@ -47,9 +47,11 @@ from stages.semantics.world import World, query
 
 SERVED = "a `__getattr__` may serve the name"
 _OF_INSTANCES = frozenset(
-    {*dir(object), "__dict__", "__module__", "__weakref__", "__annotations__"}
+    {*dir(object), "__dict__", "__module__", "__weakref__", "__annotations__", "__slots__"}
+    | {"__dataclass_fields__", "__dataclass_params__", "__attrs_attrs__", "__match_args__"}
+    | {"__orig_bases__", "__abstractmethods__", "__parameters__"}
 )
-_OF_CLASSES = frozenset({*dir(type), *_OF_INSTANCES, "__dataclass_fields__", "__class_getitem__"})
+_OF_CLASSES = frozenset({*dir(type), *_OF_INSTANCES, "__class_getitem__"})
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 
 
@@ -140,8 +142,8 @@ def find(
     getter = (
         None if on_class or name == "__getattr__" else find(world, ref, "__getattr__", None, True)
     )
-    if isinstance(getter, Place) and isinstance(getter.value, Function):
-        served = programs.serve(world, Function(getter.value.ref, receiver=Instance(ref)), name)
+    if isinstance(getter, Place):
+        served = programs.serve(world, bind(world, getter.value, Instance(ref)), name)
         if not isinstance(served, Broken):
             return Place(getter.owner, missing.symbol, doubt=SERVED if served is UNDECIDED else "")
     return missing
@@ -220,6 +222,8 @@ def _bound(world: World, base: Instance | Class | Super, name: str) -> Value:
     place = lookup(world, base, name)
     if not isinstance(place, Place):
         return Broken(place) if isinstance(place, Missing) else None
+    if not DESCRIPTIONS.isdisjoint(classes.lineage(world, place.owner).opaque):
+        return None
     if place.value:
         undecided = isinstance(place.value, Either) and place.value.undecided
         value = either([bind(world, o, receiver) for o in options(place.value)], undecided)
@@ -262,6 +266,8 @@ def _state(world: World, ref: Ref, name: str) -> Value:
         typed = [s.args[0] for _, s in member.stores if isinstance(s, Op) and s.op == "typed"]
         for annotation in (member.annotation, *typed):
             if present(declared := forms.declared(scope, annotation)):
+                if annotation is member.annotation and _is_descriptor(world, declared):
+                    return None
                 stored = _stored(scope, member) if declared == Builtin("bool") else None
                 return stored if isinstance(stored, Const) or stored is UNDECIDED else declared
         stored = _stored(scope, member) if inferred else None
@@ -274,14 +280,24 @@ def _state(world: World, ref: Ref, name: str) -> Value:
 
 def _stored(scope: evaluate.Scope, member: Member) -> Value:
     values = [widen(scope.value(expr)) for _, expr in member.stores]
+    if member.shared:  # a function that is stored on the class would be bound
+        values = [None if _holds(value, Function, Anonymous) else value for value in values]
     if member.value != UNBOUND:
         value = widen(scope.value(member.value))
-        is_descriptor = isinstance(value, Instance) and isinstance(
-            find(scope.world, value.ref, "__get__", None, True), Place
-        )
-        values.append(
-            None if is_descriptor or (isinstance(member.value, Call) and member.declared) else value
-        )
-    if any(isinstance(o, Function | Class | Module) for value in values for o in options(value)):
+        is_field = isinstance(member.value, Call) and member.declared
+        values.append(None if is_field or _is_descriptor(scope.world, value) else value)
+    if any(_holds(value, Function, Class, Module) for value in values):
         values.append(None)  # it may be replaced, so it decides no guard
     return either(values)
+
+
+def _holds(value: Value, *kinds: type) -> bool:
+    return any(isinstance(option, kinds) for option in options(value))
+
+
+def _is_descriptor(world: World, value: Value) -> bool:
+    """Whether reading it from a class may give something else."""
+    return isinstance(value, Instance) and any(
+        isinstance(find(world, value.ref, method, None, True), Place)
+        for method in ("__get__", "__set_name__")
+    )

@@ -26,11 +26,13 @@ from stages.semantics.values import (
     Items,
     Table,
     Value,
+    as_item,
     either,
     from_truth,
     is_none,
     options,
     present,
+    text,
     truth,
     widen,
 )
@@ -55,7 +57,7 @@ def _sequence(scope: evaluate.Scope, node: Op) -> Value:
                 return Builtin(node.op, (None,))
             items += spread.items
         else:
-            items.append(scope.value(arg))
+            items.append(as_item(scope.value(arg)))
     return Items(node.op, tuple(items))
 
 
@@ -65,14 +67,15 @@ def _dict(scope: evaluate.Scope, node: Op) -> Value:
         if isinstance(key, Op) and key.op == "star":
             table = containers.updated(table, scope.value(item))
         elif isinstance(name := scope.value(key), Const):
-            table.items[name.value] = scope.value(item)
+            table.items[name.value] = as_item(scope.value(item))
         else:
             table = Table(table.items, True)
     return table
 
 
 def _edited(scope: evaluate.Scope, node: Op) -> Value:
-    value, *rest = map(scope.value, node.args)
+    value, *given = map(scope.value, node.args)
+    rest = given if node.op == "updated" else list(map(as_item, given))
     undecided = isinstance(value, Either) and value.undecided
     return either([containers.edited(node.op, each, rest) for each in options(value)], undecided)
 
@@ -196,6 +199,8 @@ def _says_more(value: Value) -> bool:
 
 def _assigned(scope: evaluate.Scope, node: Op) -> Value:
     value = scope.value(node.args[0])
+    if text(value) is not None:  # it may name a module or attribute
+        return value
     if present(value) and not (isinstance(value, Items | Table) and not value.items):
         return widen(value)
     declared = scope.value(node.args[1])

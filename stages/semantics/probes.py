@@ -205,7 +205,10 @@ def _installed(convert: Callable[[str], Any]) -> Callable[[evaluate.Scope, Call]
         if name is None or canonicalize_name(name) not in known:
             return None
         version = scope.world.version()
-        return constants.fold(convert, Const(version, True)) if version else UNDECIDED
+        if version:
+            return constants.fold(convert, Const(version, True))
+        # Upstream asks this of itself to learn how it was built, which guards no interface.
+        return None if scope.world.is_upstream(scope.module) else UNDECIDED
 
     return handler
 

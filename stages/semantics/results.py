@@ -34,7 +34,9 @@ from stages.semantics.values import (
     Form,
     Function,
     Instance,
+    Items,
     Method,
+    Module,
     Partial,
     Table,
     Value,
@@ -82,7 +84,10 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
         and value.kind in ("callable", "tuple")
         and not any(value.args[:1])
     )
-    if facts.annotation is None or vague or is_factory(world, ref):
+    # A decorator that cannot be followed may give something else than the body does.
+    found = signatures.signature(world, function) if facts.decorators else None
+    is_wrapped = bool(found and found.opaque)
+    if (facts.annotation is None or vague or is_factory(world, ref)) and not is_wrapped:
         value = _inferred(world, function, function.closure + arguments) or value
     names = functions.decorator_names(world, ref)
     if kind := next((CONTEXT_MANAGERS[name] for name in names if name in CONTEXT_MANAGERS), None):
@@ -91,9 +96,7 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
         kind = "async iterator" if facts.is_async else "iterator"
         return Builtin(kind, (containers.element(world, value),))
     if facts.is_async and not (isinstance(value, Builtin) and value.kind == "async iterator"):
-        found = signatures.signature(world, function)
-        # A decorator that cannot be followed may run the coroutine itself.
-        return Builtin("awaitable" if found and found.opaque else "coroutine", (value,))
+        return Builtin("awaitable" if is_wrapped else "coroutine", (value,))
     return value
 
 
@@ -205,4 +208,13 @@ def _known_arguments(scope: evaluate.Scope, function: Function, call: Call) -> B
     names = [parameter.name for parameter in parameters if parameter.kind in POSITIONAL]
     given = [*zip(names, call.args, strict=False), *call.keywords]
     values = [((function.ref.name, name), scope.value(expr)) for name, expr in given]
-    return tuple((key, value) for key, value in values if value is not None)
+    return tuple((key, value) for key, value in values if _is_simple(value))
+
+
+def _is_simple(value: Value) -> bool:
+    """Calls are followed once for each set of arguments, so those must not be able to grow."""
+    if isinstance(value, Items):
+        return all(isinstance(item, Const | Class) for item in value.items)
+    return value is UNDECIDED or isinstance(
+        value, Const | Module | Class | Function | Instance | External
+    )

@@ -189,16 +189,16 @@ def _constructor(world: World, ref: Ref) -> Signature | None:
     if maker and not (maker.has("*") or maker.has("**")):
         return maker
     init = sole(members.value_of(world, Instance(ref), "__init__", False))
-    if init is None or (isinstance(init, Generated) and not init.ref.module):
-        new = members.find(world, ref, "__new__", None, True)
-        if isinstance(new, members.Place) and isinstance(new.value, Function):
+    opaque = [o for o in members.hidden(world, ref) if o.startswith(("@", "the metaclass"))]
+    new = members.find(world, ref, "__new__", None, True)
+    if isinstance(new, members.Place) and isinstance(new.value, Function):
+        if init is None or (isinstance(init, Generated) and not init.ref.module):
             init = Function(new.value.ref, receiver=Class(ref))
+        else:  # it may give an object of another class, with another `__init__`
+            opaque.append(f"`{new.symbol.plain}`")
     found = signature(world, init)
     if found is None:
         return None
-    opaque = [
-        each for each in members.hidden(world, ref) if each.startswith(("@", "the metaclass"))
-    ]
     symbol = found.symbol if found.symbol.module else (line.upstream or ref).child("__init__")
     upstream = found.upstream or (symbol if world.is_upstream(symbol.module) else None)
     return replace(found, symbol=symbol, upstream=upstream, opaque=(*found.opaque, *opaque))

@@ -24,7 +24,7 @@ class Unit:
 
     @cached_property
     def gates(self) -> Gates:
-        return Gates(self.scope, self.uses.guards)
+        return Gates(self.scope, self.uses)
 
     def guarded(self, site: Site, verdict: Verdict) -> Verdict:
         """Most sites are fine, and the guards of those are left until a comparison needs them."""
@@ -48,20 +48,30 @@ class Unit:
 
     def producer_of(self, expr: Expr) -> Ref | None:
         """The upstream function or class whose result an expression is, or is part of."""
+        return self._source(expr)[0]
+
+    def call_behind(self, row: int) -> int | None:
+        """The site of the call whose result another site uses."""
+        sites = self.uses.sites
+        _, call = self._source(sites[row].node)
+        earlier = (at for at in range(row, -1, -1) if sites[at].kind == "call")
+        return next((at for at in earlier if sites[at].node == call), None)
+
+    def _source(self, expr: Expr) -> tuple[Ref | None, Expr]:
         pending = [expr]
         for _ in range(_MAX_STEPS):
-            match self.scope.node(pending.pop()) if pending else False:
-                case False:
-                    break
+            if not pending:
+                break
+            match self.scope.node(expr := pending.pop()):
                 case Call(func=func):
                     for callee in present(self.scope.value(func)):
                         if found := self._upstream_of(callee):
-                            return found
+                            return found, expr
                 case Choice(then=then, otherwise=otherwise):
                     pending += [otherwise, then]
                 case Op(op=op, args=args) if args:
                     pending.append(args[op == "typed"])
-        return None
+        return None, None
 
     def _upstream_of(self, callee: Value) -> Ref | None:
         world = self.world

@@ -15,6 +15,7 @@ from stages.model.expr import Parameter
 from stages.model.verdict import Ref
 
 MAX_OPTIONS = 12
+MAX_NESTED = 200  # parts of a container that is itself an item
 
 Mode = Literal["function", "staticmethod", "classmethod", "property", "cached property"]
 
@@ -194,6 +195,7 @@ class Truth(Enum):
 UNDECIDED, UNTYPED, SELF = Mark.UNDECIDED, Mark.UNTYPED, Mark.SELF
 YES, NO, MAYBE, UNSURE = Truth.YES, Truth.NO, Truth.MAYBE, Truth.UNSURE
 NOTHING = Const(None)
+_CONTAINERS = frozenset({Items, Builtin, Either, Table, Form, Partial, Method})
 
 
 def options(value: Value) -> tuple[Value, ...]:
@@ -233,6 +235,23 @@ def either(values: Iterable[Value], undecided: bool = False) -> Value:
     if len(flat) <= 1:
         return flat[0] if flat else None
     return Either(tuple(flat), undecided)
+
+
+def as_item(value: Value) -> Value:
+    """Nothing is known of a large container in another: `v = (v, v)` would double the work."""
+    if type(value) not in _CONTAINERS:
+        return value
+    pending, budget = [value], MAX_NESTED
+    while pending and budget > 0:
+        budget -= 1
+        match pending.pop():
+            case Items(items=parts) | Builtin(args=parts) | Either(options=parts):
+                pending += parts
+            case Table(items=items):
+                pending += items.values()
+            case Form(instance=part) | Partial(function=part) | Method(receiver=part):
+                pending.append(part)
+    return None if pending else value
 
 
 def decided(value: Value) -> Value:

@@ -187,9 +187,9 @@ class World:
             result = compute(self, *args)
             if self.height >= MAX_HEIGHT:
                 raise TooDeep
-        except TooDeep:
+        except (TooDeep, RecursionError):
             self._provisional.clear()
-            raise
+            raise TooDeep from None
         finally:
             del self._running[key]
             read = self.sources

@@ -1,0 +1,107 @@
+"""Reasons why a line that fails by its declared types may work all the same."""
+
+import re
+
+from stages.compare import evidence
+from stages.compare.delta import Delta, source
+from stages.model.difference import Difference
+from stages.model.expr import Attr, Call
+from stages.model.verdict import Contract, Ref
+from stages.semantics import classes, members, signatures
+from stages.semantics.binding import mismatches
+from stages.semantics.members import Place
+from stages.semantics.unit import Unit
+from stages.semantics.values import Class, Instance, present, sole
+from stages.semantics.world import World
+
+
+def may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> str:
+    """Why a member that its class no longer has may be there all the same."""
+    assert found.was
+    name, world = found.failure.detail, delta.new
+    if name in before.touches(found.was).supers:
+        return "upstream's version called `super()`, so a base that cannot be seen has it too"
+    was_method = (
+        found.was.name in before.snapshot(found.was.module).interface(found.was.module).functions
+    )
+    for receiver in _receivers(unit, found):
+        hidden = members.hidden(world, receiver.ref)
+        if not was_method and any(each.startswith("computed") for each in hidden):
+            return "the constructor sets attributes by computed names"
+        is_open = not receiver.exact and world.is_upstream(receiver.ref.module)
+        if is_open and (heir := _heir(delta, receiver.ref, name)):
+            return f"the value may be a `{heir.plain}`, which has it"
+    return ""
+
+
+def comes_from_elsewhere(delta: Delta, unit: Unit, found: Difference) -> bool:
+    """With no world in which the class had a member, a subclass or an assignment may explain it."""
+    name, world = found.failure.detail, delta.new
+    if any(_heir(delta, each.ref, name) for each in _receivers(unit, found) if not each.exact):
+        return True
+    word = re.escape(name.encode())
+    stored = rb"\.%b\b\s*(?::[^=\n]+)?=[^=]|setattr\([^\n]*['\"]%b['\"]" % (word, word)
+    outside = re.compile(rb"(?<!\bself)" + stored).search
+    return in_downstream(world, stored) or any(
+        outside(source(world, module)) for module in delta.mentioning(world, name)
+    )
+
+
+def overridden_to_fit(unit: Unit, found: Difference) -> str:
+    """A receiver of upstream's type may be downstream's subclass, which kept the old parameters."""
+    world, call = unit.world, unit.uses.nodes[unit.uses.sites[found.site].node]
+    callee = unit.scope.node(call.func) if isinstance(call, Call) else None
+    receiver = sole(unit.scope.value(callee.base)) if isinstance(callee, Attr) else None
+    if not isinstance(receiver, Instance) or receiver.exact or not isinstance(callee, Attr):
+        return ""
+    assert isinstance(call, Call)
+    arguments = signatures.arguments_of(unit.scope, call)
+    for heir in world.subclasses(receiver.ref) if world.is_upstream(receiver.ref.module) else ():
+        own = signatures.signature(
+            world, members.value_of(world, Instance(heir), callee.name, False)
+        )
+        if own and own.upstream is None and not mismatches(own, arguments):
+            return f"the receiver may be a `{heir.plain}`, whose override takes these arguments"
+    return ""
+
+
+def driven_by_downstream(world: World, contract: Contract, found: Difference) -> str:
+    """A plug-in that copied upstream's caller as well may never meet the caller that changed."""
+    needle, entries = f".{contract.name}(".encode(), world.downstream.manifest.modules
+    for module in sorted(entries):
+        if entries[module].kind != "source" or needle not in world.downstream.source(module):
+            continue
+        unit = Unit(world, module, world.downstream.uses(module), joined=True)
+        for call in unit.uses.nodes:
+            passes = isinstance(call, Call) and found.failure.detail in dict(call.keywords)
+            callee = unit.scope.node(call.func) if passes and isinstance(call, Call) else None
+            if isinstance(callee, Attr) and callee.name == contract.name:
+                receiver = sole(unit.scope.value(callee.base))
+                if receiver == Instance(contract.original.owner):
+                    return f"downstream passes it itself, in `{module}`, through upstream's class"
+    return ""
+
+
+def in_downstream(world: World, pattern: bytes) -> bool:
+    search, entries = re.compile(pattern).search, world.downstream.manifest.modules
+    return any(search(world.downstream.source(m)) for m in entries if entries[m].blob)
+
+
+def _receivers(unit: Unit, found: Difference) -> list[Instance | Class]:
+    node = unit.uses.nodes[unit.uses.sites[found.site].node]
+    values = present(unit.scope.value(node.base)) if isinstance(node, Attr) else []
+    return [value for value in values if isinstance(value, Instance | Class)]
+
+
+def _heir(delta: Delta, ref: Ref, name: str) -> Ref | None:
+    world = delta.new
+    for module in delta.mentioning(world, name)[: evidence.MAX_MODULES]:
+        for owner, own in world.upstream.interface(module).members.items():
+            heir = Ref(module, owner)
+            if (
+                name in own
+                and classes.is_subclass(world, heir, ref)
+                and isinstance(members.own(world, heir, name), Place)
+            ):
+                return heir
+    return None

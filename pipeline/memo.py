@@ -8,7 +8,7 @@ from msgspec import msgpack
 
 from pipeline.lru import Lru
 from pipeline.parcel import Parcel
-from stages.index import index, index_interface
+from stages.index import Parsed, index_interface
 from stages.model.facts import Interface, Uses
 
 T = TypeVar("T")
@@ -30,6 +30,7 @@ class Memo:
         self._encoded: Lru[str, tuple[bytes, bytes]] = Lru(128 * MIB)
         self._interfaces: Lru[str, Interface] = Lru(48 * MIB)  # weighed by their source
         self._uses: Lru[tuple[str, str], Uses] = Lru(48 * MIB)
+        self._parsed: Lru[str, Parsed] = Lru(MIB)  # a tree is some 60 times its source
         self._opened: Lru[str, Any] = Lru(64 * MIB)
 
     def opened(self, parcel: Parcel, kind: Any) -> Any:
@@ -73,11 +74,16 @@ class Memo:
         encoded = None if focus else self._encoded.get(blob)
         if encoded and encoded[1]:
             return self._uses.put((blob, ""), _USES.decode(encoded[1]), len(encoded[1]))
-        self.indexed += 1
-        source = read(blob)
-        interface, uses = index(source, focus)
-        if blob not in self._interfaces:
-            self._interfaces.put(blob, interface, len(source) + 1000)
+        parsed = self._parsed.get(blob)
+        if parsed is None:
+            self.indexed += 1
+            source = read(blob)
+            parsed = Parsed(source)
+            if focus:  # another focus on the same file often follows
+                self._parsed.put(blob, parsed, len(source) + 1000)
+            if blob not in self._interfaces:
+                self._interfaces.put(blob, parsed.interface, len(source) + 1000)
+        uses = parsed.uses(focus)
         return self._uses.put((blob, focus), uses, 50 * len(uses.nodes) + 1000)
 
 

@@ -91,4 +91,7 @@ def tuned() -> Iterator[None]:
     finally:
         sys.setrecursionlimit(limit)
         if collecting:
+            if not gc.get_freeze_count():
+                gc.freeze()  # with the next line, this makes all objects old without visiting them
+                gc.unfreeze()
             gc.enable()

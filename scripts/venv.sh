@@ -27,6 +27,7 @@ prepare() {
     echo "Installing knockon into $venv" >&2
     "$bin/python" -m pip install --quiet --disable-pip-version-check \
       --editable "$root${extras:+[$extras]}" >&2 || exit 2
+    "$bin/python" -m compileall -q "$root/pipeline" "$root/stages" >&2 || true
     cp "$root/pyproject.toml" "$stamp"
   fi
 }

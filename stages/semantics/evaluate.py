@@ -72,7 +72,7 @@ class Scope:
         self.joined = False
         self._values: list[Value] = [_PENDING] * len(rows)
         self._depth = 0
-        self._as_types: Scope | None = self if typed else None
+        self._as_types: Scope | None = None
 
     def value(self, expr: Expr) -> Value:
         if type(expr) is not int:
@@ -97,6 +97,8 @@ class Scope:
 
     def as_types(self) -> Scope:
         """The same scope, as annotations see it."""
+        if self.typed:
+            return self
         if self._as_types is None:
             self._as_types = Scope(self.world, self.module, True, self.bindings, self.rows)
         return self._as_types

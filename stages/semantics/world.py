@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from functools import cached_property, wraps
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
+from stages.index.excerpt import excerpt
 from stages.index.steps import steps_of
 from stages.model.expr import UNBOUND, Expr
 from stages.model.facts import (
@@ -243,8 +244,7 @@ class World:
             case "steps":
                 if name not in facts.functions:
                     return ()
-                focus = f"def {Ref(module, name).last}"
-                return steps_of(snapshot.uses(module, focus), name)
+                return steps_of(excerpt(snapshot.source(module), facts, name), name)
         return getattr(facts, _TABLES[kind]).get(name)
 
     @cached_property

@@ -21,7 +21,7 @@ from stages.index.syntax import (
     walk_lines,
 )
 from stages.index.trees import Trees, unpacked
-from stages.model.expr import NONE, Call, Expr, Lit, Op, Param
+from stages.model.expr import NONE, Call, Choice, Expr, Lit, Op, Param, children
 from stages.model.facts import Forward, Returns, Touches
 from stages.model.library import ATTRIBUTE_SETTERS, PROBE_WORDS
 
@@ -228,7 +228,7 @@ class FunctionBody:
 
     def _call(self, node: ast.Call) -> None:
         name, args = last_name(node.func), node.args
-        on_self = bool(args) and is_name(args[0], self._receiver)
+        on_self = bool(args) and is_name(_uncast(args[0]), self._receiver)
         if name in ATTRIBUTE_SETTERS:
             rest = args[1:] if on_self else args
             method_of = node.func.value if isinstance(node.func, ast.Attribute) else None
@@ -287,6 +287,12 @@ def _may_store_a_guard(text: bytes) -> bool:
     )
 
 
+def _uncast(node: ast.expr) -> ast.expr:
+    if isinstance(node, ast.Call) and node.args and last_name(node.func) == "cast":
+        return node.args[-1]
+    return node
+
+
 def _reads_back(source: Any, receiver: str, attribute: str) -> bool:
     """`self.x = wrap(self.x)` needs `x` rather than defining it."""
     if not isinstance(source, ast.Call | ast.BinOp):
@@ -325,5 +331,9 @@ def _keys(keys: list[str | None]) -> tuple[str, ...]:
 
 
 def slots_of(value: Expr) -> list[str]:
-    items = value.args if isinstance(value, Op) else (value,)
-    return [item.text for item in items if isinstance(item, Lit) and item.kind == "str"]
+    """The names in `__slots__`, which may be a sum, a choice or a call of `dict`."""
+    if isinstance(value, Lit):
+        return [value.text] if value.kind == "str" and value.text.isidentifier() else []
+    keywords = [name for name, _ in value.keywords if name] if isinstance(value, Call) else []
+    parts = (value.then, value.otherwise) if isinstance(value, Choice) else children(value)
+    return keywords + [name for part in parts for name in slots_of(part)]

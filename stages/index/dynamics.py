@@ -1,26 +1,24 @@
 """Signs that a module has names, or submodules, which its statements do not show."""
 
 import ast
-import re
 
-from stages.index.syntax import is_name, last_name
+from stages.index.syntax import is_name, last_name, lines_with, spans_any
 
-_HINT = re.compile(
-    rb"globals\(\)|locals\(\)|vars\(\)|sys\.modules|meta_path|exec\(|__path__|global_enum|_convert_"
+_HINTS = (
+    *(b"globals()", b"locals()", b"vars()", b"sys.modules", b"meta_path", b"exec(", b"__path__"),
+    *(b"global_enum", b"_convert_"),
 )
 
 
 def dynamics(tree: ast.Module, source: bytes) -> tuple[bool, bool]:
     """Whether it makes names of its own, and whether it makes modules."""
-    lines = _hinted_lines(source)
+    lines = lines_with(source, _HINTS)
     names = modules = False
     pending: list[tuple[ast.AST, bool]] = [(node, True) for node in tree.body] if lines else []
     while pending:
         node, top = pending.pop()
-        if isinstance(node, ast.stmt):
-            first = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
-            if not any(first <= line <= (node.end_lineno or first) for line in lines):
-                continue
+        if isinstance(node, ast.stmt) and not spans_any(node, lines):
+            continue
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             names |= any(last_name(d) == "global_enum" for d in node.decorator_list)
             if node.name in ("__getattr__", "__dir__"):  # they cache or list what is served anyway
@@ -30,15 +28,6 @@ def dynamics(tree: ast.Module, source: bytes) -> tuple[bool, bool]:
         modules |= _writes_modules(node)
         pending += [(child, top) for child in ast.iter_child_nodes(node)]
     return names, modules
-
-
-def _hinted_lines(source: bytes) -> list[int]:
-    lines, line, start = [], 1, 0
-    for match in _HINT.finditer(source):
-        line += source.count(b"\n", start, match.start())
-        start = match.start()
-        lines.append(line)
-    return lines[:200]
 
 
 def _writes_globals(node: ast.AST, top: bool) -> bool:

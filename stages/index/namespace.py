@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Callable, Sequence
 
-from stages.index.env import Env
+from stages.index.env import MAX_ARMS, Env
+from stages.index.sizes import Sizes
 from stages.index.syntax import (
     FunctionNode,
     arms_of,
@@ -27,12 +28,11 @@ from stages.model.expr import (
     Expr,
     Global,
     Op,
-    children,
-    larger_than,
 )
 from stages.model.library import MUTATORS
 
 MAX_INLINED = 400  # nodes of an earlier value that a later one may repeat
+MAX_INLINED_DEPTH = 200  # the encoder of facts recurses
 MAX_PROBES = 12
 
 Define = Callable[["Namespace", FunctionNode | ast.ClassDef], Expr]
@@ -57,7 +57,9 @@ class Namespace:
         self.final: set[str] = set()
         self.walrus_lines: set[int] = set()
         self._define = define
+        self._sizes = Sizes()
         self._stars = 0
+        self._deleted: dict[str, None] = {}  # on any branch
 
     def name(self, name: str) -> Expr:
         if name in self.final or name not in self.env.values:
@@ -65,7 +67,7 @@ class Namespace:
         value = self.env.values[name]
         if value in (UNBOUND, DELETED):
             return self.outer(name)
-        return None if larger_than(value, MAX_INLINED) else value
+        return self._within(MAX_INLINED, value)
 
     def run(self, body: Sequence[ast.stmt]) -> bool:
         """Whether the block can reach its end."""
@@ -98,7 +100,7 @@ class Namespace:
                 return self._try(node) and self.run(node.finalbody)
             case ast.Delete():
                 for name in bound_by(node):
-                    self.env.set(name, DELETED)
+                    self._delete(name)
             case ast.Raise() | ast.Break() | ast.Continue():
                 return not isinstance(node, ast.Raise)
             case ast.With() | ast.AsyncWith():
@@ -135,17 +137,22 @@ class Namespace:
         for name in names:
             self._bind(name, None, node)
 
+    def _delete(self, name: str) -> None:
+        self.env.set(name, DELETED)
+        self._deleted[name] = None
+
     def _current(self, name: str) -> Expr:
         value = self.env.values.get(name)
-        return None if value == UNBOUND or larger_than(value, 10 * MAX_INLINED) else value
+        return None if value == UNBOUND else self._within(10 * MAX_INLINED, value)
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias, (name, value, _) in zip(node.names, imports(node), strict=True):
             if name == "*":
                 self._stars += 1
                 name = f"*{self._stars}"
-                for key in [key for key, old in self.env.values.items() if old == DELETED]:
-                    self.env.set(key, UNBOUND)
+                for key in self._deleted:
+                    if self.env.values.get(key) == DELETED:
+                        self.env.set(key, UNBOUND)
             self._bind(name, value, alias)
 
     def _assign(self, target: ast.expr, value: Expr) -> None:
@@ -153,7 +160,7 @@ class Namespace:
             case ast.Name():
                 self._bind(target.id, value, target)
             case ast.Tuple() | ast.List():
-                shared = None if larger_than(value, MAX_INLINED) else value
+                shared = self._within(MAX_INLINED, value)
                 for item, part in zip(target.elts, unpacked(shared, target), strict=True):
                     self._assign(item, part)
             case ast.Starred():
@@ -198,7 +205,7 @@ class Namespace:
     def _edit(self, name: str, edited: Op) -> None:
         value = self.env.values[name]
         if isinstance(value, Op) and value not in (UNBOUND, DELETED):
-            self.env.set(name, None if _deeper_than(edited, 40) else edited)
+            self.env.set(name, None if self._sizes.of(edited).depth > 40 else edited)
 
     def _walruses(self, node: ast.stmt) -> None:
         for field in ("value", "test"):
@@ -236,12 +243,14 @@ class Namespace:
         changes = self.env.rewind(start)
         arms: list[Arm] = [(test, changes)] if ends else []
         single = len(node.body) == 1 and isinstance(node.body[0], ast.Import | ast.ImportFrom)
+        if single or len(handlers) > MAX_ARMS:  # so many arms are joined without their tests
+            partial = []
         for handler in handlers:
-            for reached, bound in [] if single else partial:
+            for reached, bound in partial:
                 self._merge([(reached, bound), (None, {})])
             if self.run(handler.body):
                 if handler.name:
-                    self.env.set(handler.name, DELETED)
+                    self._delete(handler.name)
                 arms.append((None, self.env.since(start)))
             self.env.rewind(start)
         return self._merge(arms)
@@ -257,7 +266,7 @@ class Namespace:
         found = self.trees.tree(value) if isinstance(value, ast.expr) else None
         if is_plain(node):
             return [found] if isinstance(found, Attr) else []
-        return [found, None] if found is not None and not larger_than(found, 20) else [None]
+        return [None] if self._within(20, found) is None else [found, None]
 
     def _maybe(self, blocks: list[list[ast.stmt]], node: ast.AST) -> None:
         for block in blocks:
@@ -277,26 +286,17 @@ class Namespace:
 
     def _merge(self, arms: list[Arm]) -> bool:
         if arms:
-            self.env.merge(arms, lambda _: UNBOUND, _choose)
+            self.env.merge(arms, lambda _: UNBOUND, self._choose)
         return bool(arms)
 
+    def _choose(self, test: Expr, then: Expr, otherwise: Expr) -> Expr:
+        choice = Choice(test, then, otherwise)
+        size = self._sizes.of(choice)
+        if size.depth <= 60 and size.nodes <= 20 * MAX_INLINED:
+            return choice
+        return Choice(None, None, UNBOUND) if size.may_be_unbound else None
 
-def _choose(test: Expr, then: Expr, otherwise: Expr) -> Expr:
-    choice = Choice(test, then, otherwise)
-    if not _deeper_than(choice, 60) and not larger_than(choice, 20 * MAX_INLINED):
-        return choice
-    return Choice(None, None, UNBOUND) if _may_be_unbound(choice) else None
-
-
-def _may_be_unbound(expr: Expr) -> bool:
-    if isinstance(expr, Choice):
-        return _may_be_unbound(expr.then) or _may_be_unbound(expr.otherwise)
-    return expr in (UNBOUND, DELETED)
-
-
-def _deeper_than(expr: Expr, limit: int) -> bool:
-    level = [expr]
-    while level and limit:
-        limit -= 1
-        level = list({id(part): part for node in level for part in children(node)}.values())
-    return bool(level)
+    def _within(self, limit: int, value: Expr) -> Expr:
+        """A value that is too large to repeat is unknown."""
+        size = self._sizes.of(value)
+        return value if size.nodes <= limit and size.depth <= MAX_INLINED_DEPTH else None

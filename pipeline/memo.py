@@ -8,13 +8,14 @@ from msgspec import msgpack
 
 from pipeline.lru import Lru
 from pipeline.parcel import Parcel
-from stages.index import Parsed, index_interface
+from stages.index import Parsed
 from stages.model.facts import Interface, Uses
 
 T = TypeVar("T")
 Encoded = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
 
 MIB = 2**20
+_TREES = MIB  # of source, for the questions that follow; a tree is some 40 times as large
 _INTERFACES = msgpack.Decoder(Interface)
 _USES = msgpack.Decoder(Uses)
 _memos: dict[str, "Memo"] = {}
@@ -30,7 +31,7 @@ class Memo:
         self._encoded: Lru[str, tuple[bytes, bytes]] = Lru(128 * MIB)
         self._interfaces: Lru[str, Interface] = Lru(48 * MIB)  # weighed by their source
         self._uses: Lru[tuple[str, str], Uses] = Lru(48 * MIB)
-        self._parsed: Lru[str, Parsed] = Lru(MIB)  # a tree is some 60 times its source
+        self._parsed: Lru[str, Parsed] = Lru(_TREES)
         self._opened: Lru[str, Any] = Lru(64 * MIB)
 
     def opened(self, parcel: Parcel, kind: Any) -> Any:
@@ -62,9 +63,7 @@ class Memo:
             return found
         if encoded := self._encoded.get(blob):
             return self._interfaces.put(blob, _INTERFACES.decode(encoded[0]), 2 * len(encoded[0]))
-        self.indexed += 1
-        source = read(blob)
-        return self._interfaces.put(blob, index_interface(source), len(source) + 1000)
+        return self._parse(blob, read).interface
 
     def uses(self, blob: str, focus: str, read: Callable[[str], bytes]) -> Uses:
         """Uses that were indexed whole serve only an empty focus, so a focus has one answer."""
@@ -74,17 +73,21 @@ class Memo:
         encoded = None if focus else self._encoded.get(blob)
         if encoded and encoded[1]:
             return self._uses.put((blob, ""), _USES.decode(encoded[1]), len(encoded[1]))
+        uses = self._parse(blob, read).uses(focus)
+        return self._uses.put((blob, focus), uses, 50 * len(uses.nodes) + 1000)
+
+    def drop_trees(self) -> None:
+        self._parsed = Lru(_TREES)
+
+    def _parse(self, blob: str, read: Callable[[str], bytes]) -> Parsed:
         parsed = self._parsed.get(blob)
         if parsed is None:
             self.indexed += 1
             source = read(blob)
-            parsed = Parsed(source)
-            if focus:  # another focus on the same file often follows
-                self._parsed.put(blob, parsed, len(source) + 1000)
+            parsed = self._parsed.put(blob, Parsed(source), len(source) + 1000)
             if blob not in self._interfaces:
                 self._interfaces.put(blob, parsed.interface, len(source) + 1000)
-        uses = parsed.uses(focus)
-        return self._uses.put((blob, focus), uses, 50 * len(uses.nodes) + 1000)
+        return parsed
 
 
 def memo_of(session: str) -> Memo:

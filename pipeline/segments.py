@@ -6,10 +6,11 @@ work: most commits change nothing that downstream reads.
 
 import gc
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from stages.compare import Delta, compare, is_exposed
 from stages.merge import Merged, merge
 from stages.model.difference import Compared
 from stages.model.manifest import Entry, Manifest
+from stages.model.verdict import Relations
 from stages.relate import join
 from stages.semantics.world import Read, World
 
@@ -58,12 +60,13 @@ def segment_task(key: str, job: Job, cargo: Cargo, encoded: bytes, count_sites: 
 class _Fold:
     def __init__(self, at: Bench) -> None:
         self._at = at
-        self._seconds: Counter[str] = Counter()
+        self._seconds: dict[str, float] = defaultdict(float)
         self._computed: dict[str, list[str]] = {}
         self._hits: Counter[str] = Counter()
         self._sweep, earlier = next(at.sweeps())
         entries = self._sweep.world.downstream.manifest.modules
         self._modules = sorted(name for name, entry in entries.items() if entry.kind == "source")
+        self._previous: Sweep | None = None
         self._exposed: dict[str, Outcomes] = {}
         self._finish(self._sweep, earlier)
         self._note_exposed(self._modules)
@@ -76,24 +79,20 @@ class _Fold:
         new = self._sweep = Sweep(World(upstream, old.world.downstream, job.settings), old.family)
         rerun = self._finish(new, None if job.exhaustive else old)
         self._note_exposed(sorted(rerun))
-        delta = Delta(old.world, new.world, sorted(change.modules))
+        with new.world.detour():
+            return self._differences(old, new, change, rerun)
+
+    def _differences(self, old: Sweep, new: Sweep, change: Change, rerun: set[str]) -> Merged:
+        delta, wanted = Delta(old.world, new.world, sorted(change.modules)), self._at.job.wanted
         with self._timed("compare"):
             reach = old.world.relations.reach.items() ^ new.world.relations.reach.items()
             rerun.update(module for module, _ in reach)
             rerun.update(m for m, outcomes in self._exposed.items() if is_exposed(delta, outcomes))
-            modules = self._modules if job.wanted.notes or job.wanted.preexisting else sorted(rerun)
+            modules = self._modules if wanted.notes or wanted.preexisting else sorted(rerun)
             compared, reads = self._compare(delta, old, new, modules)
         with self._timed("merge"), blamed_on("merge", ""):
-            unreadable = [
-                each
-                for side, sweep, extra in (("old", old, []), ("new", new, reads))
-                for each in sweep.unreadable(
-                    side,
-                    [*extra, *(u.reads for units in sweep.units.values() for u in units.values())]
-                    if sweep.world.unparsed()
-                    else (),
-                )
-            ]
+            unreadable = old.unreadable("old", old.reads())
+            unreadable += new.unreadable("new", chain(reads, new.reads()))
             return replace(merge(old.world, new.world, compared, unreadable), sites=0, unknown={})
 
     def counts(self) -> Merged:
@@ -118,24 +117,20 @@ class _Fold:
             with self._timed(stage):
                 computed = sweep.run(stage, self._modules, earlier, changed)
                 if stage == "relate":
-                    units = sweep.units[stage]
-                    same = (
-                        earlier is self._previous
-                        and earlier
-                        and all(units[m].result == earlier.units[stage][m].result for m in computed)
-                    )
-                    sweep.world.relations = (
-                        earlier.world.relations
-                        if earlier and same
-                        else join({m: units[m].result for m in self._modules})
-                    )
+                    sweep.world.relations = self._joined(sweep, computed)
             self._computed.setdefault(stage, []).extend(computed)
             self._hits[stage] += len(self._modules) - len(computed)
             rerun.update(computed)
         self._previous = sweep
         return rerun
 
-    _previous: Sweep | None = None
+    def _joined(self, sweep: Sweep, computed: list[str]) -> Relations:
+        units, previous = sweep.units["relate"], self._previous
+        if previous and all(
+            units[m].result == previous.units["relate"][m].result for m in computed
+        ):
+            return previous.world.relations
+        return join({module: units[module].result for module in self._modules})
 
     def _note_exposed(self, modules: Sequence[str]) -> None:
         for module in modules:
@@ -159,7 +154,7 @@ class _Fold:
     def _timed(self, stage: str) -> Iterator[None]:
         started = time.perf_counter()
         yield
-        self._seconds[stage] += time.perf_counter() - started  # type: ignore[assignment]
+        self._seconds[stage] += time.perf_counter() - started
 
 
 def _outcomes(sweep: Sweep, module: str) -> Outcomes:

@@ -56,6 +56,9 @@ class Sweep:
             mine[module] = known
         return computed
 
+    def reads(self) -> Iterator[Reads]:
+        return (unit.reads for units in self.units.values() for unit in units.values())
+
     def unreadable(self, side: str, reads: Iterable[Reads]) -> list[Unreadable]:
         """The files that could not be parsed, among those that were needed."""
         world, broken = self.world, self.world.unparsed()

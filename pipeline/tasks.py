@@ -156,6 +156,7 @@ def index_task(
                 uses = snapshot.uses(module) if with_uses else None
                 interface = msgpack.encode(snapshot.interface(module))
                 encoded[blob] = (interface, msgpack.encode(uses) if uses else b"")
+            at.memo.drop_trees()
             summaries[blob] = None
             if uses:
                 found = [n for n in uses.nodes if type(n) is Import and not n.level]

@@ -74,7 +74,7 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
     before, after = (
         {
             p: c
-            for c in evidence.callers_in(world, contract, modules[: evidence.MAX_MODULES])
+            for c in evidence.callers_in(delta, world, contract, modules[: evidence.MAX_MODULES])
             for p in c.problems
         }
         for world in (old, delta.new)

@@ -1,7 +1,9 @@
 """Two worlds, and questions about the upstream text that differs between them."""
 
 import re
+from collections.abc import Hashable
 from functools import cached_property
+from typing import Any
 
 from stages.semantics.world import World
 
@@ -18,6 +20,7 @@ class Delta:
         self.new = new
         if changed is not None:  # a history knows already
             self.changed = changed
+        self.callers: dict[Hashable, list[Any]] = {}  # what `evidence` has found
         self._hits: dict[tuple[bool, str], list[str]] = {}
 
     @cached_property

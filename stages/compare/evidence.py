@@ -1,6 +1,7 @@
 """Upstream's own calls and reads, which prove that an override or a patch will fail."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -42,26 +43,34 @@ def callers(delta: Delta, world: World, contract: Contract, hint: str = "") -> I
     found = {module for word in words for module in delta.mentioning(world, word)}
     if hint and contract.name == "__init__":
         found.update(delta.mentioning(world, f"{hint}=")[:MAX_MODULES])
-    yield from callers_in(world, contract, _likeliest(world, contract, found, hint))
+    yield from callers_in(delta, world, contract, _likeliest(world, contract, found, hint))
 
 
-def callers_in(world: World, contract: Contract, modules: Iterable[str]) -> Iterator[Caller]:
-    by_name = contract.name != "__init__" and contract.name not in CALL_METHODS.values()
+def callers_in(
+    delta: Delta, world: World, contract: Contract, modules: Iterable[str]
+) -> Iterator[Caller]:
     for module in modules:
-        if not source(world, module) or world.header(module).error:
+        key = (world is delta.new, contract, module)
+        if key not in delta.callers:
+            delta.callers[key] = list(_callers_in(world, contract, module))
+        yield from delta.callers[key]
+
+
+def _callers_in(world: World, contract: Contract, module: str) -> Iterator[Caller]:
+    if not source(world, module) or world.header(module).error:
+        return
+    by_name = contract.name != "__init__" and contract.name not in CALL_METHODS.values()
+    uses = world.upstream.uses(module, contract.name if by_name else "")
+    unit = Unit(world, module, uses, joined=False)
+    for site in uses.sites:
+        call = uses.nodes[site.node] if site.kind == "call" else None
+        if not isinstance(call, Call):
             continue
-        unit = Unit(
-            world,
-            module,
-            world.upstream.uses(module, contract.name if by_name else ""),
-            joined=False,
-        )
-        for site in unit.uses.sites:
-            try:
-                if site.kind == "call" and (caller := _caller(unit, site, contract)):
-                    yield caller
-            except TooDeep:
-                continue
+        callee = unit.scope.node(call.func)
+        if by_name and isinstance(callee, Attr | Global) and callee.name != contract.name:
+            continue
+        with suppress(TooDeep):
+            yield from filter(None, [_caller(unit, site, call, contract)])
 
 
 def call_words(world: World, contract: Contract) -> list[str]:
@@ -107,9 +116,7 @@ def _likeliest(world: World, contract: Contract, modules: Iterable[str], hint: s
     return sorted(modules, key=rank)[:MAX_MODULES]
 
 
-def _caller(unit: Unit, site: Site, contract: Contract) -> Caller | None:
-    call = unit.uses.nodes[site.node]
-    assert isinstance(call, Call)
+def _caller(unit: Unit, site: Site, call: Call, contract: Contract) -> Caller | None:
     reach = _call_reaches(unit, site, call, contract)
     if reach is False or unit.gates.at(site.guard).dead or _never_runs(unit, site):
         return None

@@ -1,4 +1,4 @@
-"""The uses of one function, from its own lines: parsing its whole file again would cost far more."""
+"""The uses of one function, from its own lines: to parse its whole file again costs far more."""
 
 import ast
 

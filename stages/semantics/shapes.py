@@ -94,6 +94,8 @@ def describe(world: World, value: Value) -> str:
             return f"`{ref.plain}`" + (
                 f", a tuple of {len(shape.items)}" if isinstance(shape, Items) else ""
             )
+        case Builtin(kind="tuple"):
+            return "a tuple of any length"
         case Builtin(kind=kind):
             return (
                 f"`{kind}`"

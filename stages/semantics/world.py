@@ -4,7 +4,8 @@ Every answer is cached with the names that it read. `inherit` takes over another
 wherever those names mean the same, which is the early cutoff.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, wraps
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
@@ -56,6 +57,7 @@ class World:
         self.sources: set[Reads] = set()  # what the running query has read so far
         self.height = 0
         self._facts: dict[str, dict[Read, tuple[Any, Reads]]] = {}
+        self._unparsed: set[str] = set()
         self._own = downstream.manifest.modules
         self._roots = tuple(f"{root}." for root in upstream.manifest.packages)
         self._running: dict[Hashable, int] = {}
@@ -139,8 +141,19 @@ class World:
 
     def unparsed(self) -> list[Read]:
         """The reads of headers that gave an error."""
-        headers = (("header", module, "", "") for module in self._facts)
-        return [key for key in headers if (fact := self._facts[key[1]].get(key)) and fact[0].error]
+        return [("header", m, "", "") for m in sorted(self._unparsed) if m in self._facts]
+
+    @contextmanager
+    def detour(self) -> Iterator[None]:
+        """Forget afterwards what is learnt inside, so that later worlds need not keep it true."""
+        answers, modules = len(self.answers), len(self._facts)
+        try:
+            yield
+        finally:
+            while len(self.answers) > answers:
+                self.answers.popitem()
+            while len(self._facts) > modules:
+                self._facts.popitem()
 
     def inherit(self, other: "World") -> set[Read]:
         """Take over the answers that hold here too. Gives the reads that differ."""
@@ -151,6 +164,8 @@ class World:
             entry = self._own.get(module) or mine.get(module)
             same = entry == (other._own.get(module) or theirs.get(module)) and module != ""
             if same and (entry or not renamed):
+                if module in other._unparsed:
+                    self._unparsed.add(module)
                 known = self._facts.setdefault(module, facts)
                 if known is not facts:
                     known.update(facts)
@@ -234,6 +249,8 @@ class World:
             return ("folder", True) if module in self._folders else None
         readable = entry is not None and entry.kind != "compiled"
         facts = snapshot.interface(module) if readable else Interface()
+        if facts.header.error:
+            self._unparsed.add(module)
         match kind:
             case "name":
                 return facts.names.get(name, UNBOUND)

@@ -52,7 +52,7 @@ class FunctionBody:
         self.sets_any_attribute = False
         self._qualified = name
         self._outer = outer
-        self._receiver = receiver
+        self.receiver = receiver
         self._locals: dict[str, list[Any]] = {}  # `ast` values and finished expressions
         self._declared: dict[str, ast.expr] = {}
         self._stores: list[tuple[str, Any, ast.expr | None, bool]] = []
@@ -76,8 +76,8 @@ class FunctionBody:
         self._locals.setdefault(name, []).append(value)
 
     def name(self, name: str) -> Expr:
-        if name == "super" and self._receiver:
-            return Op("super", (Param(self._qualified, self._receiver),))
+        if name == "super" and self.receiver:
+            return Op("super", (Param(self._qualified, self.receiver),))
         if name not in self._locals or name in self.globals:
             return self._outer(name)
         return self.assigned(name)
@@ -212,9 +212,9 @@ class FunctionBody:
             self._locals.setdefault(target.id, []).append(source)
         elif isinstance(target, ast.Attribute):
             base, name = target.value, mangled(target.attr, self.trees.owner)
-            if is_name(base, self._receiver):
-                if not _reads_back(source, self._receiver, target.attr):
-                    self._stores.append((name, source, annotation, self._receiver == "cls"))
+            if is_name(base, self.receiver):
+                if not _reads_back(source, self.receiver, target.attr):
+                    self._stores.append((name, source, annotation, self.receiver == "cls"))
             elif last_name(base) in ("type", "__class__", self.trees.owner or "type"):
                 self._stores.append((name, source, annotation, True))
             elif self.node.name == "__new__" and isinstance(base, ast.Name):
@@ -228,11 +228,11 @@ class FunctionBody:
 
     def _call(self, node: ast.Call) -> None:
         name, args = last_name(node.func), node.args
-        on_self = bool(args) and is_name(_uncast(args[0]), self._receiver)
+        on_self = bool(args) and is_name(_uncast(args[0]), self.receiver)
         if name in ATTRIBUTE_SETTERS:
             rest = args[1:] if on_self else args
             method_of = node.func.value if isinstance(node.func, ast.Attribute) else None
-            if on_self or (method_of and last_name(method_of) in (self._receiver, "super")):
+            if on_self or (method_of and last_name(method_of) in (self.receiver, "super")):
                 key = rest[0] if rest else next((k.value for k in node.keywords), None)
                 self._set_by_name(key, rest[1] if len(rest) > 1 else None)
         elif name == "update" and isinstance(node.func, ast.Attribute):

@@ -13,7 +13,7 @@ _HINTS = (
 def dynamics(tree: ast.Module, source: bytes) -> tuple[bool, bool]:
     """Whether it makes names of its own, and whether it makes modules."""
     lines = lines_with(source, _HINTS)
-    names = modules = False
+    names, modules = any(map(_replaces_module, tree.body)), False
     pending: list[tuple[ast.AST, bool]] = [(node, True) for node in tree.body] if lines else []
     while pending:
         node, top = pending.pop()
@@ -28,6 +28,20 @@ def dynamics(tree: ast.Module, source: bytes) -> tuple[bool, bool]:
         modules |= _writes_modules(node)
         pending += [(child, top) for child in ast.iter_child_nodes(node)]
     return names, modules
+
+
+def _replaces_module(node: ast.stmt) -> bool:
+    """`del sys.modules["a.b"]` or `recreate_module(__name__, ...)` leaves that to other code."""
+    if type(node) is ast.Delete:
+        return any(
+            isinstance(target, ast.Subscript) and last_name(target.value) == "modules"
+            for target in node.targets
+        )
+    call = node.value if isinstance(node, ast.Assign | ast.Expr) else None
+    if not (isinstance(call, ast.Call) and call.args and is_name(call.args[0], "__name__")):
+        return False
+    name = last_name(call).lower()
+    return name == "initpkg" or ("module" in name and name != "import_module")
 
 
 def _writes_globals(node: ast.AST, top: bool) -> bool:

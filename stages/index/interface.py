@@ -63,6 +63,8 @@ class InterfaceBuilder:
             names.setdefault(name, Op("declared", (annotation,)))
         for owner, name, value in scope.attached:
             self._update(owner, name, value=value)
+        for owner in scope.handed:
+            self._out.classes[owner] = replace(self._out.classes[owner], dynamic=True)
         for name, line in scope.lines.items():
             self._out.places.setdefault(name, (line, line))
         header = Header("", stars, *dynamics(self._tree, self._source))
@@ -163,22 +165,20 @@ class InterfaceBuilder:
             body.is_generator,
             tuple(self._overloads.get(plain, ())[:32]),
         )
-        self._body(node, name, body, owner, bool(receiver))
+        self._body(node, name, body, owner)
         release(body)
 
-    def _body(
-        self, node: FunctionNode, name: str, body: FunctionBody, owner: str, is_method: bool
-    ) -> None:
+    def _body(self, node: FunctionNode, name: str, body: FunctionBody, owner: str) -> None:
         self._out.returns[name] = body.returns()
         if (node.args.vararg or node.args.kwarg) and (forward := body.forward()):
             self._out.forwards[name] = forward
         for shared in body.globals:
             self._set_by_functions.setdefault(shared, []).append((name, body.assigned(shared)))
-        if is_method and (touches := body.touches()) != _NO_TOUCHES:
+        if body.receiver and (touches := body.touches()) != _NO_TOUCHES:
             self._out.touches[name] = touches
         if not owner:
             return
-        if body.sets_any_attribute and node.name in _CONSTRUCTORS:
+        if body.sets_any_attribute and (node.name in _CONSTRUCTORS or body.receiver == "cls"):
             self._dynamic_classes.add(owner)
         members = self._out.members[owner]
         for attribute, value, on_class in body.stores():

@@ -52,6 +52,7 @@ class Namespace:
         self.annotations: dict[str, Expr] = {}
         self.lines: dict[str, int] = {}
         self.attached: list[tuple[str, str, Expr]] = []  # `Class.name = value`
+        self.handed: list[str] = []  # `add_to(Class, ...)`, which may give it any member
         # Names that are looked up in the final namespace. The others are bound more than once, so
         # a use of them stands for the value that they have at that point.
         self.final: set[str] = set()
@@ -87,7 +88,8 @@ class Namespace:
                     self._assign(target, value)
             case ast.AnnAssign():
                 self._annotate(node)
-            case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name())) as call):
+            case ast.Expr(value=ast.Call() as call):
+                self._hand_over(call)
                 self._mutate(call)
             case ast.Expr():
                 pass
@@ -186,8 +188,15 @@ class Namespace:
             value = self.trees.tree(node.value)
             self._assign(node.target, value if self.prefix else Op("typed", (annotation, value)))
 
+    def _hand_over(self, call: ast.Call) -> None:
+        if len(call.args) > 1 and isinstance(call.args[0], ast.Name):
+            given = self.env.values.get(call.args[0].id)
+            if isinstance(given, Def) and given.is_class:
+                self.handed.append(given.name)
+
     def _mutate(self, call: ast.Call) -> None:
-        assert isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name)
+        if not (isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name)):
+            return
         name, method = call.func.value.id, call.func.attr
         if name not in self.env.values or method not in MUTATORS:
             return
@@ -219,6 +228,8 @@ class Namespace:
         branches, otherwise = arms_of(node)
         arms: list[Arm] = []
         for branch in branches:
+            if self.walrus_lines and branch is not node:
+                self._walruses(branch)
             self._arm(arms, self.trees.tree(branch.test), branch.body)
         self._arm(arms, None, otherwise)
         return self._merge(arms)

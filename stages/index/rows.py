@@ -160,7 +160,8 @@ class Rows:
                 for operand, row in zip(node.values, expr.args, strict=False):
                     self.narrow(operand, row, expected)
         elif isinstance(node, ast.Call) and isinstance(expr, Call):
-            if last_name(node.func) == "isinstance" and len(expr.args) == 2:
+            tests_type = last_name(node.func) == "isinstance" and len(expr.args) == 2
+            if tests_type:
                 self.refine(node.args[0], expr.args[0], expr.args[1], expected)
 
     def refine(self, node: ast.expr, value: Expr, classes: Expr, expected: bool) -> None:

@@ -1,6 +1,7 @@
 """`knockon explain`: each site on one line, from its name to its finding or the lack of one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from pipeline.debug.lab import Clock, Joined, Lab, Side, Task
 from pipeline.debug.tree import Node, section
 from pipeline.errors import KnockonError
 from pipeline.inputs import Inputs, Source
+from pipeline.reports.words import count
 from pipeline.request import Request
 from pipeline.sweep import tuned
 from stages.compare import _as_reached
@@ -23,9 +25,9 @@ from stages.model.facts import Site
 from stages.model.report import Finding
 from stages.model.verdict import Dead, Ok, Outcome
 from stages.semantics.unit import Unit
+from stages.semantics.world import TooDeep
 
-_PASSIVE = ("test", "discard", "patcher")  # sites that say nothing new unless they have a verdict
-_KINDS = {"callee": "attribute", "store": "assignment"}
+_PASSIVE = ("test", "discard", "patcher")  # sites that mostly repeat another on their line
 
 
 class _Case(NamedTuple):
@@ -57,7 +59,9 @@ class _Line:
         self._lab = lab
         self._module = module
         self._number = number
-        self._said: set[str] = set()
+        self._steps: set[tuple[str, str]] = set()
+        self._around: list[Node] = []
+        self._labels: list[str] = []
 
     def nodes(self) -> list[Node]:
         lab, number = self._lab, self._number
@@ -73,14 +77,18 @@ class _Line:
         ]
         within = f" in {self._source.manifest.name}" * (len(self._inputs.downstreams) > 1)
         head = section(f"{path}:{number}{within}", [f"| {words.shortened(text, 200)}", *worlds])
-        related = lab.run(Task("relate"))
+        related = lab.related()
         if error := lab.downstream.interface(self._module).header.error:
             return [*head, Node(f"the file cannot be parsed, so none of it is checked: {error}")]
         cases = [
             case for module in self._concerned(related) for case in self._cases(module, related)
         ]
         cases = _worth_showing(cases)
-        return head + ([self._case(case) for case in cases] or [self._nothing()])
+        if not cases:
+            return [*head, self._nothing()]
+        nodes = [*map(self._case, cases)]
+        found = ", ".join(dict.fromkeys(self._labels)) or "no finding"
+        return [*head, *nodes, Node(f"{count(len(cases), 'site')} on this line: {found}")]
 
     def _concerned(self, related: dict[Side, Joined]) -> list[str]:
         """A mixin's method is checked with each class that uses it, in whatever module."""
@@ -133,52 +141,59 @@ class _Line:
         if outcome:
             title = views.title_of(lab, case.module, outcome)
         else:
-            title = (
-                f"{_KINDS.get(case.site.kind, case.site.kind)} `{words.quoted(case.site, lines)}`"
-            )
+            kind = "assignment" if case.site.kind == "store" else case.site.kind
+            title = words.title(kind, case.site, lines)
         if case.module != self._module:
             title += f", as {case.module} inherits it"
         elif case.site.line != self._number and not (outcome and outcome.at):
             title += f", from line {case.site.line}"
         reached = {side: _as_guarded(case, side) for side in case.units}
         verdicts = words.by_side({side: words.outcome(each) for side, each in reached.items()})
-        around = guards(case.units, case.site, lines) if outcome or case.differences else None
-        steps = {
-            side: resolution.steps(unit, case.site, case.outcomes.get(side))
-            for side, unit in case.units.items()
-        }
         return Node(
             title,
             [
-                *self._once("resolution", [*map(Node, _aligned(steps))]),
-                *([] if around is None else self._once("guards", around) or [Node("guards: none")]),
+                *self._resolution(case),
+                *(self._guards(case) if outcome or case.differences else ()),
                 *section("verdict", verdicts if outcome else ()),
                 *self._conclusion(case, reached),
             ],
         )
 
-    def _once(self, title: str, nodes: Sequence[Node]) -> list[Node]:
-        """The sites of a line share their first steps and their guards, which are said once."""
-        keys = [f"{title} {node}" for node in nodes]
-        start = next((at for at, key in enumerate(keys) if key not in self._said), len(keys))
-        self._said.update(keys)
-        if nodes and start == len(nodes):
-            return [Node(f"{title}: as above")]
-        return section(f"{title}, going on from above" if start else title, nodes[start:])
+    def _resolution(self, case: _Case) -> list[Node]:
+        """The sites of a line share their first steps, which are said once."""
+        steps, repeats = {}, False
+        for side, unit in case.units.items():
+            own = resolution.steps(unit, case.site, case.outcomes.get(side))
+            steps[side] = [step for step in own if (side, step) not in self._steps]
+            repeats |= steps[side] != own
+            self._steps.update((side, step) for step in own)
+        title = "resolution, going on from above" if repeats else "resolution"
+        return section(title, _aligned(steps)) or [Node("resolution: as above")] * repeats
+
+    def _guards(self, case: _Case) -> list[Node]:
+        before, self._around = (
+            self._around,
+            guards(case.units, case.site, self._lab.lines(case.module)),
+        )
+        if before and before == self._around:
+            return [Node("guards: as above")]
+        return section("guards", self._around) or [Node("guards: none")]
 
     def _conclusion(self, case: _Case, reached: dict[str, Outcome | None]) -> list[Node]:
         was, now, audit = reached.get("old"), reached["new"], "old" not in reached
         old, new = was.verdict if was else None, now.verdict if now else None
         if not case.differences:
             return [Node(f"no finding: {reasons.for_none(old, now, audit)}")]
-        nodes = []
+        nodes: dict[tuple[str, str], Node] = {}  # as in merge, one finding for a fingerprint
         for found in case.differences:
             task = Task("merge", compared={case.module: Compared((found,))})
             finding, fate = self._adopted(self._lab.run(task))
+            self._labels.append(views.label_of(finding) + " (not listed)" * bool(fate))
             node = views.finding_node(finding, "finding: ")
             why = Node(f"because {reasons.for_finding(old, new, found, audit)}")
-            nodes.append(Node(node.text, [why, *node.children, *map(Node, fate)]))
-        return nodes
+            node = Node(node.text, [why, *node.children, *map(Node, fate)])
+            nodes.setdefault((finding.status, finding.fingerprint), node)
+        return [*nodes.values()]
 
     def _adopted(self, merged: Merged) -> tuple[Finding, list[str]]:
         """The finding with the config's severity, and what keeps it out of the report."""
@@ -207,7 +222,8 @@ class _Line:
 
     def _nothing(self) -> Node:
         sites = self._lab.downstream.uses(self._module).sites
-        lines = sorted({s.line for s in sites}, key=lambda line: (abs(line - self._number), line))
+        others = {site.line for site in sites if site.kind not in _PASSIVE}
+        lines = sorted(others, key=lambda line: (abs(line - self._number), line))
         near = ", ".join(map(str, sorted(lines[:3])))
         notes = [
             "a site is an import, a call, an attribute, a use of a result, a class or an override",
@@ -246,8 +262,25 @@ def _worth_showing(cases: list[_Case]) -> list[_Case]:
             return getattr(rows[case.site.node], "func", None) == other.site.node
         return case.site.node in list(resolution.chain(rows, other.site.node))[1:]
 
-    active = [c for c in cases if c.outcomes or c.differences or c.site.kind not in _PASSIVE]
+    def is_idle(case: _Case) -> bool:
+        if case.differences or case.site.kind not in _PASSIVE:
+            return False
+        fine = all(isinstance(each.verdict, Ok) for each in case.outcomes.values())
+        return fine if case.site.kind == "discard" else not case.outcomes
+
+    active = [case for case in cases if not is_idle(case)]
     judged = [case for case in active if case.outcomes or case.differences]
+    # What comes after a failure is lost to sight at new, which is not worth saying.
+    failing = [
+        c for c in judged if "new" in c.outcomes and type(c.outcomes["new"].verdict) is not Ok
+    ]
+    judged = [
+        case
+        for case in judged
+        if case.differences
+        or "new" in case.outcomes
+        or not any(speaks_for(case, other) for other in failing)
+    ]
     rest = [c for c in active if not (c.outcomes or c.differences)]
     rest = [case for case in rest if not any(speaks_for(other, case) for other in judged)]
     rest = [case for case in rest if not any(speaks_for(other, case) for other in rest)]
@@ -262,8 +295,9 @@ def _as_guarded(case: _Case, side: str) -> Outcome | None:
     """The engine leaves the guards of a working site until a comparison needs them."""
     outcome = case.outcomes.get(side)
     if outcome and isinstance(outcome.verdict, Ok):
-        dead = case.units[side].gates.at(case.site.guard).dead
-        return replace(outcome, verdict=Dead()) if dead else outcome
+        with suppress(TooDeep):
+            if case.units[side].gates.at(case.site.guard).dead:
+                return replace(outcome, verdict=Dead())
     return outcome
 
 

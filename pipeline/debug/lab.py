@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -80,13 +80,14 @@ class Clock:
         self.units: Counter[str] = Counter()
 
     @contextmanager
-    def unit(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
+    def unit(self, stage: str, count: int = 1) -> Iterator[None]:
+        """A blob is indexed when a unit asks for it, and that time is not the unit's."""
+        started = time.perf_counter() - sum(self.seconds.values())
         try:
             yield
         finally:
-            self.seconds[stage] += time.perf_counter() - started
-            self.units[stage] += 1
+            self.seconds[stage] += time.perf_counter() - sum(self.seconds.values()) - started
+            self.units[stage] += count
 
     def timings(self) -> tuple[Timing, ...]:
         return tuple(Timing(stage, self.seconds[stage], self.units[stage], 0) for stage in STAGES)
@@ -103,14 +104,13 @@ class Lab:
         self.reads: dict[Side, set[Read]] = {side: set() for side in scene.upstream}
         self._clock = clock
         self._lines: dict[str, list[str]] = {}
-        memo = Memo()
-        self.downstream = _Watched(scene.downstream, memo, self._kept, self.indexed)
+        self._memo = Memo()
+        self.downstream = self._snapshot(scene.downstream)
         self.worlds = {
-            side: World(
-                _Watched(manifest, memo, self._kept, self.indexed), self.downstream, scene.settings
-            )
+            side: World(self._snapshot(manifest), self.downstream, scene.settings)
             for side, manifest in scene.upstream.items()
         }
+        self._delta = Delta(self.worlds.get("old"), self.worlds["new"])
 
     def prepare(self, task: Task) -> Task:
         """Run the stages that `task` stands on, and give it their results."""
@@ -123,9 +123,15 @@ class Lab:
             return replace(
                 task, relations=earlier.relations, compared=compared, unreadable=unreadable
             )
-        related = self.run(Task("relate", side=task.side))
+        related = self.related(task.side)
         task = replace(task, relations={side: each.join for side, each in related.items()})
         return self.with_outcomes(task, related) if task.stage == "compare" else task
+
+    def related(self, side: Side | None = None) -> dict[Side, Joined]:
+        """Relate over all modules, which every later stage needs."""
+        self.run(Task("index"))  # whole at once; else a module that is imported is parsed twice
+        joined: dict[Side, Joined] = self.run(Task("relate", side=side))
+        return joined
 
     def with_outcomes(self, task: Task, related: dict[Side, Joined]) -> Task:
         """Give a compare task, which has its relations, the outcomes of all three branches."""
@@ -187,10 +193,9 @@ class Lab:
         return self._each(task, side, BRANCHES[task.stage])
 
     def _compare(self, task: Task) -> dict[str, Compared]:
-        delta = Delta(self.worlds.get("old"), self.worlds["new"])
         old, new = task.outcomes.get("old", task.outcomes["new"]), task.outcomes["new"]
         return self._each(
-            task, "new", lambda _, m: compare(delta, m, old[m], new[m], self.scene.wanted)
+            task, "new", lambda _, m: compare(self._delta, m, old[m], new[m], self.scene.wanted)
         )
 
     def _merge(self, task: Task) -> Merged:
@@ -221,7 +226,7 @@ class Lab:
     @contextmanager
     def _unit(self, task: Task, module: str | None) -> Iterator[None]:
         try:
-            with self._clock.unit(task.stage):
+            with self._clock.unit(task.stage, task.stage != "index"):
                 yield
         except (KnockonError, MemoryError):
             raise
@@ -232,6 +237,15 @@ class Lab:
             }
             raise Crash(replace(task, module=module, outcomes=own)) from error
 
+    def _snapshot(self, manifest: Manifest) -> StoredSnapshot:
+        return _Watched(manifest, self._memo, self._kept, self._indexing)
+
+    def _indexing(self, blob: str) -> AbstractContextManager[None]:
+        if blob in self.indexed:
+            return nullcontext()
+        self.indexed.add(blob)
+        return self._clock.unit("index")
+
     def _kept(self, blob: str) -> bytes:
         self.blobs[blob] = self.read(blob)
         return self.blobs[blob]
@@ -239,15 +253,19 @@ class Lab:
 
 class _Watched(StoredSnapshot):
     def __init__(
-        self, manifest: Manifest, memo: Memo, read: Callable[[str], bytes], indexed: set[str]
+        self,
+        manifest: Manifest,
+        memo: Memo,
+        read: Callable[[str], bytes],
+        indexing: Callable[[str], AbstractContextManager[None]],
     ) -> None:
         super().__init__(manifest, memo, read)
-        self._noted = indexed
+        self._indexing = indexing
 
     def interface(self, module: str) -> Interface:
-        self._noted.add(self.manifest.modules[module].blob)
-        return super().interface(module)
+        with self._indexing(self.manifest.modules[module].blob):
+            return super().interface(module)
 
     def uses(self, module: str, focus: str = "") -> Uses:
-        self._noted.add(self.manifest.modules[module].blob)
-        return super().uses(module, focus)
+        with self._indexing(self.manifest.modules[module].blob):
+            return super().uses(module, focus)

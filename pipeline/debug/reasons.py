@@ -12,6 +12,7 @@ _DROPPED = {
     "override-parameter-order": _NO_CALLER,
     "patch-signature-mismatch": _NO_CALLER,
     "override-target-removed": "upstream still asks for the name, or never read it",
+    "member-removed": "a subclass has it, or other code assigns it",
     "abstract-method-added": "the class is only subclassed, so it may stay abstract",
     "base-init-skipped": "nothing was found to read the attribute",
 }
@@ -29,9 +30,9 @@ def for_finding(old: Verdict | None, new: Verdict | None, found: Difference, aud
             return "it worked at old, and at new a handler hides its failure"
         case Ok(), Unknown():
             return "it worked at old, and something that it resolves through has changed"
-        case _ if found.severity == "note" and isinstance(new, Ok | Dead):
+        case _ if found.severity == "note" and not isinstance(new, Fails | Absent):
             return "it does not fail, but the change bears on it"
-        case _, Ok() if found.proofs:
+        case _, Ok() if found.proofs and found.kind in ("override", "patch"):
             return "the definitions still fit each other, but upstream now calls it in another way"
         case Ok(), Ok():
             return "it runs in both worlds, but means something else at new"
@@ -53,7 +54,7 @@ def for_none(old: Verdict | None, now: Outcome | None, audit: bool) -> str:
         return _DROPPED.get(rows[0].failure.rule, "a closer look at upstream ruled the failure out")
     match new:
         case None if old is not None:
-            return "at new it no longer leads to upstream, and what it stands on is checked itself"
+            return "at new it is not seen to reach upstream; the names before it are checked apart"
         case None:
             return "it is not seen to reach upstream"
         case Ok():

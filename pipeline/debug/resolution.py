@@ -37,6 +37,7 @@ from stages.semantics.values import (
     Value,
     present,
     sole,
+    text,
 )
 from stages.semantics.world import TooDeep, World
 
@@ -52,7 +53,6 @@ _TAKEN = {
     "narrow": "`isinstance` makes it",
     "exclude": "`isinstance` leaves",
     "typed": "its annotation makes it",
-    "assigned": "the attribute was given that above, so it is",
 }
 
 
@@ -79,7 +79,7 @@ def _source(node: Expr) -> Expr:
             return node.base
         case Call():
             return node.func
-        case Op() if node.op in (*_TAKEN, "store", "unpack", "discard") and node.args:
+        case Op() if node.op in (*_TAKEN, "assigned", "store", "unpack", "discard") and node.args:
             return node.args[_SOURCE.get(node.op, 0)]
     return None
 
@@ -119,18 +119,25 @@ def _step(unit: Unit, row: int, is_last: bool, hops: int) -> Iterator[str]:
             for base in present(unit.scope.value(node.base)):
                 yield from _of_attribute(world, base, node.name)
         case Call():
-            if value is not None or not is_last:
-                yield f"calling `{_short(node.func, rows)}` gives {said}"
+            if not is_last:
+                yield f"calling {_callee(rows, node)} gives {said}"
         case Choice():
             for branch in (node.then, node.otherwise) if hops > _MAX_HOPS - 2 else ():
                 yield from _of_row(unit, branch, hops - 1)
             yield f"its value depends on `{_short(node.test, rows)}`: {said}"
+        case Op(op="assigned"):
+            yield f"`{_short(row, rows)}` was assigned earlier in this scope: {said}"
         case Op() if node.op in _TAKEN:
             yield f"{_TAKEN[node.op]} {said}"
         case Op() if node.op in ("unpack", "discard"):
             return
         case _:
             yield f"`{_short(row, rows)}` is {said}"
+
+
+def _callee(rows: tuple[Expr, ...], call: Call) -> str:
+    func = rows[call.func] if isinstance(call.func, int) else call.func
+    return f"`{func.name if isinstance(func, Attr) else _short(func, rows)}`"
 
 
 def _short(expr: Expr, rows: tuple[Expr, ...] = ()) -> str:
@@ -154,15 +161,15 @@ def _of_name(
     world: World, module: str, name: str, hops: int, *, outermost: bool = False
 ) -> Iterator[str]:
     """Follow a module's name through the imports that pass it on."""
-    bound = world.binding(module, name)
+    bound, file = world.binding(module, name), words.file_of(world, module)
     leaves, _, _ = names.reachable(evaluate.Scope(world, module), bound)
     leaves = [leaf for leaf in leaves if leaf not in (UNBOUND, DELETED)]
     imports = [leaf for leaf in leaves if isinstance(leaf, Import)]
     if isinstance(bound, Choice):
         paths = f"{len(leaves)} of its bindings" if leaves else "no binding"
-        yield f"{module} binds `{name}` under a condition, which leaves {paths}"
+        yield f"{file} binds `{name}` under a condition, which leaves {paths}"
     for leaf in imports if hops else ():
-        yield f"{module} takes `{name}` from `{words.import_statement(leaf)}`"
+        yield f"{file} gets `{name}` by `{words.import_statement(leaf)}`"
         if (names.absolute(world, module, leaf), leaf.name) != (module, name):
             yield from _of_import(world, module, leaf, (hops - 1) // len(imports))
         else:
@@ -175,7 +182,7 @@ def _of_name(
         return
     found = names.attribute(world, module, name, False)
     if isinstance(found, Missing):
-        yield f"{module}{words.place(world, Ref(module))} has no `{name}`{_unseen(found.opaque)}"
+        yield f"{file} has no `{name}`{_unseen(found.opaque)}"
         return
     how = (
         ""
@@ -183,7 +190,9 @@ def _of_name(
         else _indirectly(world, module, name)
     )
     doubt = f"; in doubt, as {found.doubt}" if found.doubt else ""
-    yield f"`{name}` in {module} is{how} {words.value(world, found.value)}{doubt}"
+    is_own = getattr(found.value, "ref", None) == Ref(module, name)
+    where = "" if is_own or isinstance(found.value, Module) else f" in {file}"
+    yield f"`{name}`{where} is{how} {words.value(world, found.value)}{doubt}"
 
 
 def _indirectly(world: World, module: str, name: str) -> str:
@@ -227,6 +236,11 @@ def _of_member(world: World, base: Instance | Class | Super, name: str) -> Itera
 
 def _of_arguments(unit: Unit, call: Call) -> Iterator[str]:
     world, signed = unit.world, False
+    if unit.scope.value(call.func) == External("builtins.getattr") and len(call.args) > 1:
+        yield from _of_row(unit, call.args[0])
+        if name := text(unit.scope.value(call.args[1])):
+            for base in present(unit.scope.value(call.args[0])):
+                yield from _of_attribute(world, base, name)
     for callee in present(unit.scope.value(call.func)):
         if found := signatures.signature(world, callee):
             signed = True
@@ -271,7 +285,7 @@ def _of_patch(unit: Unit, site: Site) -> Iterator[str]:
         yield from _of_attribute(world, owner, assignment.name)
         found, value = members.lookup(world, owner, assignment.name), assignment.value
         replacement = unit.scope.value(value)
-        yield f"the replacement is {words.value(world, replacement)}"
+        yield f"its new value is {words.value(world, replacement)}"
         for each in (sole(getattr(found, "value", None)), sole(replacement)):
             if isinstance(each, Function):
                 yield from _takes(world, each.ref)

@@ -64,7 +64,7 @@ def run(request: Request, task: Task, path: str | None, clock: Clock) -> list[En
         except Crash as crash:
             ending = Ending(crash.task, None, crash.__cause__)
         if path and (ending.error or not endings):
-            dump.save(_recorded(lab, ending.task), path)
+            dump.save(_recorded(lab, ending), path)
         endings.append(ending)
         if ending.error:
             break
@@ -117,10 +117,12 @@ def _attempt(lab: Lab, task: Task, call: Callable[[Callable[[], Any]], Any] = _d
     return Ending(task, views.of_stage(lab, task, output))
 
 
-def _recorded(used: Lab, task: Task) -> Dump:
+def _recorded(used: Lab, first: Ending) -> Dump:
     """The unit runs again alone, so that the dump has all that it reads and nothing more."""
     lab = Lab(used.scene, used.read, Clock())
-    ending = _attempt(lab, task)
+    ending = _attempt(lab, first.task)
+    if first.error and not ending.error:  # it crashes only after other units, so keep theirs too
+        lab, ending = used, first
     reads = {
         str(side): sorted(" ".join(filter(None, read)) for read in found)
         for side, found in lab.reads.items()

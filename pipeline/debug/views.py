@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from pipeline.debug import words
@@ -18,6 +19,12 @@ from stages.model.manifest import Manifest
 from stages.model.report import Finding
 from stages.model.verdict import Outcome, Ref
 from stages.semantics.binding import Signature, Slot, spelled
+
+_QUESTIONS = {
+    "<creation>": "can it be defined?",
+    "<abstract>": "does it implement what is abstract?",
+    "<init>": "does it set what its base's constructor does?",
+}
 
 
 class View(NamedTuple):
@@ -77,17 +84,22 @@ def line_of(lab: Lab, module: str, of: Outcome | Difference) -> tuple[str, int]:
 
 
 def title_of(lab: Lab, module: str, of: Outcome | Difference) -> str:
-    if of.at is not None:
-        return f"{of.kind} `{of.at.plain}`"
     site = lab.downstream.uses(module).sites[of.site]
-    kind = "attribute" if site.kind == "callee" else of.kind
-    return f"{kind} `{words.quoted(site, lab.lines(module))}`"
+    title = f"{of.kind} `{of.at.plain}`" if of.at else words.title(of.kind, site, lab.lines(module))
+    part = of.part if isinstance(of, Outcome) else ""
+    if part and of.kind == "call":
+        return f"{title}: does the callback in argument {part} fit?"
+    return f"{title}: {_QUESTIONS.get(part, part)}" if part and of.kind == "class" else title
+
+
+def label_of(finding: Finding) -> str:
+    kind = finding.severity if finding.status == "introduced" else finding.status
+    return f"{kind}[{finding.rule}]"
 
 
 def finding_node(finding: Finding, head: str = "") -> Node:
-    label = finding.severity if finding.status == "introduced" else finding.status
     return Node(
-        f"{head}{label}[{finding.rule}]: {finding.message}",
+        f"{head}{label_of(finding)}: {finding.message}",
         [Node(remark.text) for remark in remarks(finding)],
     )
 
@@ -252,7 +264,8 @@ def _checked(
 def _compare(lab: Lab, output: dict[str, Compared]) -> tuple[list[Node], dict[str, Any]]:
     tree, document = [], {}
     for module, compared in output.items():
-        found = [Node(_head(lab, module, each), _difference(each)) for each in compared.differences]
+        ordered = sorted(compared.differences, key=partial(line_of, lab, module))
+        found = [Node(_head(lab, module, each), _difference(each)) for each in ordered]
         if found or len(output) == 1:
             found += [Node(f"{n:,} unknown: {why}") for why, n in compared.unknown.items()]
             tree.append(Node(module, found))

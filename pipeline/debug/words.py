@@ -16,13 +16,18 @@ _BRACKETS = {"tuple": "()", "list": "[]", "set": "{}"}
 
 
 def quoted(site: Site, lines: Sequence[str], limit: int = 70) -> str:
-    """A site's own text, on one line."""
-    rows = [line.encode("utf-8", "replace") for line in lines[site.line - 1 : site.end_line]]
-    if rows:
-        rows[-1] = rows[-1][: site.end_column]
-        rows[0] = rows[0][site.column :]
-    text = " ".join(b" ".join(rows).decode("utf-8", "replace").split()).replace("( ", "(")
-    return shortened(text, limit)
+    """A site's own text, as far as its first line has it."""
+    line = "".join(lines[site.line - 1 : site.line]).encode("utf-8", "replace")
+    goes_on = site.end_line > site.line
+    text = line[site.column : None if goes_on else site.end_column].decode("utf-8", "replace")
+    return shortened(text.partition("  #")[0].rstrip() + "..." if goes_on else text, limit)
+
+
+def title(kind: str, site: Site, lines: Sequence[str]) -> str:
+    text = quoted(site, lines)
+    if site.kind == "class":
+        return f"class `{text.removeprefix('class ')}`"
+    return f"{'attribute' if site.kind == 'callee' else kind} `{text}`"
 
 
 def shortened(text: str, limit: int) -> str:
@@ -66,6 +71,11 @@ def spelt(expr: ex.Expr, rows: Sequence[ex.Expr] = (), depth: int = _DEPTH) -> s
 def import_statement(node: ex.Import) -> str:
     module = "." * node.level + node.module
     return f"from {module} import {node.name}" if node.name else f"import {module}"
+
+
+def file_of(world: World, module: str) -> str:
+    entry = world.snapshot(module).manifest.modules.get(module)
+    return entry.path if entry else f"the folder of {module}"
 
 
 def place(world: World, ref: Ref) -> str:
@@ -170,7 +180,8 @@ def _operation(op: str, args: list[str]) -> str:
     if op in _INFIX and args:
         return f" {op} ".join(args)
     if op in _BRACKETS:
-        return _BRACKETS[op][0] + ", ".join(args) + _BRACKETS[op][1]
+        lone = "," * (op == "tuple" and len(args) == 1)
+        return _BRACKETS[op][0] + ", ".join(args) + lone + _BRACKETS[op][1]
     match op, args:
         case (("not" | "await"), [operand]):
             return f"{op} ({operand})" if " " in operand else f"{op} {operand}"
@@ -181,7 +192,7 @@ def _operation(op: str, args: list[str]) -> str:
         case "super", [_]:
             return "super()"
         case "succeeds", [_, *tried]:
-            return f"try({', '.join(tried)})"
+            return f"<trying {', '.join(tried) or 'it'} succeeds>"
     return f"{op}({', '.join(args)})" if args else f"<{op}>"
 
 

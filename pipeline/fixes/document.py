@@ -23,6 +23,7 @@ class CannotRepair(Exception):
     """Its text says why a finding is left."""
 
 
+UNCERTAIN = "no repair is certain"
 MISMATCH = "the code here is not what the finding describes"
 
 

@@ -2,10 +2,11 @@
 
 import ast
 import re
+from contextlib import suppress
 
 from pipeline.fixes.document import MISMATCH, CannotRepair, Splice
-from pipeline.fixes.draft import Draft, FollowsImport, chain_of, moved_part, path_of
-from pipeline.fixes.uses import ONE_VERSION, move_use
+from pipeline.fixes.draft import Chain, Draft, FollowsImport, Path, chain_of, moved_part, path_of
+from pipeline.fixes.uses import ONE_VERSION, move_use, uses_of
 from stages.model.report import Move
 
 # What mock, wrapt and pytest's monkeypatch call their first two parameters.
@@ -17,7 +18,7 @@ _COMPUTED = "the target is not a dotted name or a plain string"
 
 def move_patch(draft: Draft, patch: ast.AST, move: Move) -> None:
     if isinstance(patch, ast.Call):
-        return _move_call(draft, patch, move)
+        return move_call(draft, patch, move)
     # Of several targets, the finding may be about any.
     refusals: list[Exception] = []
     chains = [chain for target in _targets(patch) if (chain := chain_of(target))]
@@ -25,6 +26,7 @@ def move_patch(draft: Draft, patch: ast.AST, move: Move) -> None:
     for chain in chains:
         try:
             move_use(draft, chain, move)
+            _move_readers(draft, chain, move)
         except (CannotRepair, FollowsImport) as refusal:
             refusals.append(refusal)
     if len(refusals) == len(chains):
@@ -40,11 +42,13 @@ def _targets(node: ast.AST) -> list[ast.AST]:
     return [node]
 
 
-def _move_call(draft: Draft, call: ast.Call, move: Move) -> None:
+def move_call(draft: Draft, call: ast.Call, move: Move) -> None:
+    """A call whose first arguments name an owner and its attribute."""
     owner = _argument(call, 0, _OWNER_KEYWORDS)
     beyond = path_of(_text(_argument(call, 1, _NAME_KEYWORDS)))
     if owner is not None and (chain := chain_of(owner)):
-        return move_use(draft, chain, move, beyond)
+        move_use(draft, chain, move, beyond)
+        return _move_readers(draft, chain, move, beyond)
     if owner is None or not (text := _text(owner)):
         raise CannotRepair(_COMPUTED)
 
@@ -58,6 +62,16 @@ def _move_call(draft: Draft, call: ast.Call, move: Move) -> None:
         raise CannotRepair(ONE_VERSION)
     old = text[: len(".".join(path[:replaced]))]
     draft.splices.append(_respelled(draft, owner, old, move.new_module))
+
+
+def _move_readers(draft: Draft, target: Chain, move: Move, beyond: Path = ()) -> None:
+    """A patch of the name itself kept it alive in its old module, so its readers had no finding."""
+    if (target.attributes + beyond)[-1:] != (move.name,):
+        return
+    for chain in uses_of(draft, move):
+        # One that cannot be respelled is reported by the next check.
+        with suppress(CannotRepair, FollowsImport):
+            move_use(draft, chain, move)
 
 
 def _respelled(draft: Draft, literal: ast.expr, old: str, new: str) -> Splice:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from pipeline.fixes.document import CannotRepair
+from pipeline.fixes.document import UNCERTAIN, CannotRepair
 from stages.model.report import Finding
 
 
@@ -36,9 +36,12 @@ def plan(
     wanted = [finding for finding in dict.fromkeys(findings) if finding.status != "fixed"]
     why: dict[Finding, str] = {}
     by_file: dict[str, list[Finding]] = defaultdict(list)
+    with_repairs = {finding.file for finding in wanted if finding.repair}
     for finding in wanted:
-        if finding.repair is None:
-            why[finding] = "no repair is certain"
+        # A call of a missing name may have no repair of its own, and be mended by its import's.
+        may_follow = finding.site == "call" and finding.rule in ("module-removed", "name-removed")
+        if finding.repair is None and not (may_follow and finding.file in with_repairs):
+            why[finding] = UNCERTAIN
         else:
             by_file[finding.file].append(finding)
 

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from pipeline.fixes.arguments import check_both_versions, repair_call
-from pipeline.fixes.document import CannotRepair, Document
+from pipeline.fixes.document import UNCERTAIN, CannotRepair, Document
 from pipeline.fixes.draft import Draft, FollowsImport, chain_of
 from pipeline.fixes.imports import keep_packages, move_import
-from pipeline.fixes.patches import move_patch
+from pipeline.fixes.patches import move_call, move_patch
 from pipeline.fixes.scopes import Scopes
-from pipeline.fixes.uses import move_use
+from pipeline.fixes.uses import is_downstream_name, move_use
 from stages.index.parse import ParseFailure
 from stages.model.report import Finding, Move, NameArguments, RenameKeyword
 
@@ -44,7 +44,9 @@ def repair_file(source: bytes, findings: list[Finding], *, keep_old: bool) -> Ou
         with attempt(finding):
             if isinstance(finding.repair, Move):
                 _move(draft, finding, finding.repair)
-            elif finding.repair is not None:
+            elif finding.repair is None:
+                _check_mended(draft, finding)
+            else:
                 if keep_old:
                     check_both_versions(finding)
                 calls[document.site(finding, ast.Call)][finding] = finding.repair
@@ -53,6 +55,17 @@ def repair_file(source: bytes, findings: list[Finding], *, keep_old: bool) -> Ou
             repair_call(draft, call, list(repairs.values()))
     keep_packages(draft)
     return Outcome(draft.result(), left, followers)
+
+
+def _check_mended(draft: Draft, finding: Finding) -> None:
+    """Raises unless the finding is a call of a name whose every import has been repaired."""
+    match draft.document.site(finding, ast.expr):
+        case ast.Call(func=ast.Name() as callee):
+            binders = draft.scopes.binders(callee.id, callee)
+            moved = [each.node.names[at] for each in draft.rewrites.values() for at in each.moved]
+            if binders and all(binder in moved for binder in binders):
+                return
+    raise CannotRepair(UNCERTAIN)
 
 
 def _move(draft: Draft, finding: Finding, move: Move) -> None:
@@ -64,10 +77,17 @@ def _move(draft: Draft, finding: Finding, move: Move) -> None:
         return move_patch(draft, patch, move)
     if finding.site not in ("call", "attribute"):
         raise FollowsImport
-    node = site(finding, ast.Call).func if finding.site == "call" else site(finding, ast.expr)
-    chain = chain_of(node)
+    # An attribute that is missing spans itself, called or not. A name whose import fails, or
+    # one that `getattr` asks for, spans the call.
+    node = site(finding, ast.expr)
+    match node:
+        case ast.Call(func=ast.Name(id="getattr")):
+            return move_call(draft, node, move)
+    chain = chain_of(node.func if isinstance(node, ast.Call) else node)
     if chain is None:
         raise CannotRepair("it is not reached by a dotted name")
     if not chain.attributes:
+        raise FollowsImport
+    if isinstance(node, ast.Call) and is_downstream_name(draft, chain, move):
         raise FollowsImport
     move_use(draft, draft.longest_chain(chain.root), move)

@@ -3,7 +3,17 @@
 import ast
 
 from pipeline.fixes.document import MISMATCH, CannotRepair
-from pipeline.fixes.draft import Chain, Draft, FollowsImport, Path, is_read, moved_part, path_of
+from pipeline.fixes.draft import (
+    Chain,
+    Draft,
+    FollowsImport,
+    Path,
+    is_read,
+    moved_part,
+    old_path,
+    path_of,
+    starts_with,
+)
 from pipeline.fixes.scopes import bound_name
 from pipeline.fixes.statements import Imported
 from stages.model.report import Move
@@ -32,6 +42,22 @@ def move_use(draft: Draft, chain: Chain, move: Move, beyond: Path = ()) -> None:
         raise CannotRepair(ONE_VERSION)
     draft.check_prefix(chain, replaced)
     draft.replace_prefix(chain, replaced, _spelling(draft, chain.root, imports, move.new_module))
+
+
+def uses_of(draft: Draft, move: Move) -> list[Chain]:
+    """Every dotted name in the file that goes through the old place of what moved."""
+    aliases = [node for node in ast.walk(draft.document.tree) if isinstance(node, ast.alias)]
+    return [
+        chain
+        for alias in aliases
+        for chain in map(draft.longest_chain, draft.scopes.uses(alias))
+        if starts_with(draft.bound_path(alias) + chain.attributes, old_path(move))
+    ]
+
+
+def is_downstream_name(draft: Draft, chain: Chain, move: Move) -> bool:
+    """Whether the chain starts at an import from outside upstream, such as `compat.Name`."""
+    return draft.bound_path(_imports_of(draft, chain.root)[0])[0] != old_path(move)[0]
 
 
 def _through_downstream(chain: Chain, move: Move, beyond: Path) -> Exception:

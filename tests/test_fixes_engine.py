@@ -127,6 +127,14 @@ NEW_ONLY = {
         MOCK + "with mock.patch('up.a.make') as made: assert made\n",
         "'up.b.make'",
     ),
+    "a string that names a member of a moved name": (
+        MOCK + "with mock.patch('up.a.Name.go') as go: assert go\n",
+        "'up.b.Name.go'",
+    ),
+    "a string that names a moved module": (
+        MOCK + "with mock.patch('up.old.Box.open') as opened: assert opened\n",
+        "'up.new.Box.open'",
+    ),
     "patch.object": (
         MOCK + "import up.a\nwith mock.patch.object(up.a, 'make') as made: assert made\n",
         "object(up.b, 'make')",
@@ -134,6 +142,10 @@ NEW_ONLY = {
     "wrapt": (
         "import wrapt\nwrapt.wrap_function_wrapper('up.a', 'make', lambda *_: 'mine')\n",
         "('up.b', 'make'",
+    ),
+    "wrapt on a member of a moved name": (
+        "import wrapt\nwrapt.wrap_function_wrapper('up.a', 'Name.go', lambda *_: 'mine')\n",
+        "('up.b', 'Name.go'",
     ),
     "a renamed keyword": (
         "from up.net import connect\nassert connect('h', proxies=1) == ('h', 1)\n",

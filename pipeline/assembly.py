@@ -65,14 +65,6 @@ def history(
     inputs: Inputs, commits: Sequence[Commit], results: Sequence[tuple[list["Merged"], "Merged"]]
 ) -> History:
     assert inputs.old
-    undecided: set[str] = set()
-
-    def is_news(finding: Finding) -> bool:
-        """That a site can now be checked matters only if the range had made it undecided."""
-        if finding.rule == "target-undecided" and finding.status == "introduced":
-            undecided.add(finding.fingerprint)
-        return finding.rule != "target-undecided" or finding.fingerprint in undecided
-
     entries = [
         CommitReport(
             sha=commit.sha,
@@ -81,9 +73,7 @@ def history(
             pull_request=commit.pull_request,
             result="pass",
             open_breaks=0,
-            findings=tuple(
-                f for merged, _ in results for f in merged[number].findings if is_news(f)
-            ),
+            findings=tuple(f for merged, _ in results for f in merged[number].findings),
             unreadable=tuple(
                 sorted({each for merged, _ in results for each in merged[number].unreadable})
             ),

@@ -16,8 +16,9 @@ class KnockonError(Exception):
 class StageError(Exception):
     """A fault in knockon itself, on its way from a worker to the Session."""
 
-    def __init__(self, stage: str, module: str, error: str) -> None:
-        super().__init__(stage, module, error)
+    def __init__(self, stage: str, module: str, error: str, commit: str = "") -> None:
+        super().__init__(stage, module, error, commit)
+        self.commit = commit  # in a history
         self.stage = stage
         self.module = module
         self.error = error

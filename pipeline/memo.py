@@ -15,7 +15,7 @@ T = TypeVar("T")
 Encoded = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
 
 MIB = 2**20
-_TREES = MIB  # of source, for the questions that follow; a tree is some 40 times as large
+_TREES = 2 * MIB  # of source, for the questions that follow; a tree is some 40 times as large
 _INTERFACES = msgpack.Decoder(Interface)
 _USES = msgpack.Decoder(Uses)
 _memos: dict[str, "Memo"] = {}

@@ -15,6 +15,7 @@ from itertools import chain
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from pipeline.errors import StageError
 from pipeline.parcel import Parcel
 from pipeline.sweep import BRANCHES, Sweep, blamed_on
 from pipeline.tasks import Bench, Cargo, Done, Job, Outcomes, Work, bench
@@ -32,6 +33,7 @@ COLLECT_EVERY = 200
 class Change(Struct, frozen=True, array_like=True):
     modules: dict[str, Entry | None]
     version: str | None
+    commit: str  # only to say where an internal error arose
 
 
 def applied(manifest: Manifest, change: Change) -> Manifest:
@@ -49,7 +51,10 @@ def segment_task(key: str, job: Job, cargo: Cargo, encoded: bytes, count_sites: 
         fold = _Fold(at)
         results = []
         for number, change in enumerate(msgpack.decode(encoded, type=list[Change]), 1):
-            results.append(fold.step(change))
+            try:
+                results.append(fold.step(change))
+            except StageError as fault:
+                raise StageError(fault.stage, fault.module, fault.error, change.commit) from fault
             if not number % COLLECT_EVERY:
                 gc.collect(0)
         if count_sites:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self, Unpack
 
+from msgspec.structs import replace
+
 from pipeline import assembly, log
 from pipeline.adoption import IgnoreComment, adopt
 from pipeline.errors import KnockonError, StageError
@@ -133,7 +135,7 @@ class Session:
         from stages.model.difference import Wanted
 
         walked = steps(inputs, from_fork_point, self._sources)
-        changes = [Change(step.changed, step.version) for step in walked]
+        changes = [Change(step.changed, step.version, step.commit.sha) for step in walked]
         results, comments = [], tuple[IgnoreComment, ...]()
         for downstream in inputs.downstreams:
             question, own = self._question(request, inputs, downstream)
@@ -199,6 +201,8 @@ class Session:
         try:
             yield self.inputs
         except StageError as error:
+            if error.commit:
+                request = replace(request, old=f"{error.commit}^", new=error.commit, base=None)
             module = ["--module", error.module] if error.module else []
             flags = [*module, *flags_of(request), "--dump", "knockon-dump.json"]
             command = shlex.join(["knockon", "stage", error.stage, *flags])

@@ -18,7 +18,7 @@ from pipeline.inputs import Inputs, Source
 from pipeline.reports.words import count
 from pipeline.request import Request
 from pipeline.sweep import tuned
-from stages.compare import _as_reached
+from stages.compare import as_reached
 from stages.merge import Merged
 from stages.model.difference import Compared, Difference, Wanted
 from stages.model.facts import Site
@@ -116,7 +116,7 @@ class _Line:
         by_key: dict[tuple[int, str], dict[str, Outcome]] = {}
         for side, world in lab.worlds.items():
             unit = units[side] = Unit(world, module, uses, joined=True)
-            for outcome in _as_reached(unit, task.outcomes[side][module]):
+            for outcome in as_reached(unit, task.outcomes[side][module]):
                 by_key.setdefault((outcome.site, outcome.part), {})[side] = outcome
         cases = [
             _Case(module, row, uses.sites[row], units, outcomes, [])

@@ -17,7 +17,7 @@ from stages.semantics.unit import Unit
 from stages.semantics.values import Instance
 from stages.semantics.world import World
 
-__all__ = ["Delta", "compare", "is_exposed"]
+__all__ = ["Delta", "as_reached", "compare", "is_exposed"]
 
 Outcomes = Sequence[Outcome]
 BySite = dict[tuple[int, str], Outcome]
@@ -27,12 +27,12 @@ UNSEEN = "it may come from a base or decorator that cannot be seen"
 def compare(delta: Delta, module: str, old: Outcomes, new: Outcomes, wanted: Wanted) -> Compared:
     """`old` and `new` are one module's outcomes from all three branches."""
     after = _unit(delta.new, module)
-    new = _as_reached(after, new)
+    new = as_reached(after, new)
     if delta.old is None:
         found = list(_audit(delta, after, new))
     else:
         before = _unit(delta.old, module)
-        found = list(_differences(delta, before, after, _as_reached(before, old), new, wanted))
+        found = list(_differences(delta, before, after, as_reached(before, old), new, wanted))
     unknown: Counter[str] = Counter()
     counted = set()
     for outcome in new:
@@ -56,7 +56,7 @@ def _unit(world: World, module: str) -> Unit:
     return Unit(world, module, world.downstream.uses(module), joined=True)
 
 
-def _as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
+def as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
     """Apply the guards around the imports of the module itself."""
     reach: Reach = unit.world.relations.reach.get(unit.module, "live")
     if reach == "live":
@@ -100,7 +100,7 @@ def _differences(
         if was != now or (wanted.preexisting and isinstance(now.verdict, Fails)):
             for found in _of_site(delta, before, after, was, now, wanted, disabled):
                 reported.add(found.failure.rule)
-                yield found
+                yield _unless_call_failed(before, earlier, found)
         if was and confirm.may_be_called_otherwise(delta, now):
             is_live = not after.gates.at(after.uses.sites[now.site].guard).dead
             for found in confirm.of_edited_calls(delta, after.module, now) if is_live else ():
@@ -146,6 +146,18 @@ def _of_site(
             yield _undecided(after, now, now, "fixed", reason)
         case Ok(traits=old), Ok(traits=new) if old != new:
             yield from filter(None, [direct.between(before, after, was, now)])
+
+
+def _unless_call_failed(before: Unit, earlier: BySite, found: Difference) -> Difference:
+    """A method that is gone is no new break on a line whose call of it failed already."""
+    sites = before.uses.sites
+    if (sites[found.site].kind, found.status, found.severity) != ("callee", "introduced", "break"):
+        return found
+    call = next((row for row in range(found.site, len(sites)) if before.calls(row, found.site)), -1)
+    was = earlier.get((call, ""))
+    if was and isinstance(was.verdict, Fails) and not was.verdict.failures[0].partial:
+        return replace(found, severity="review", reason=table.ALREADY_FAILING)
+    return found
 
 
 def _swallowed(found: Difference, disables_patch: bool) -> Difference:

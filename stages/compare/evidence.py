@@ -61,16 +61,26 @@ def _callers_in(world: World, contract: Contract, module: str) -> Iterator[Calle
         return
     by_name = contract.name != "__init__" and contract.name not in CALL_METHODS.values()
     uses = world.upstream.uses(module, contract.name if by_name else "")
-    unit = Unit(world, module, uses, joined=False)
+    unit, words = Unit(world, module, uses, joined=False), call_words(world, contract)
     for site in uses.sites:
         call = uses.nodes[site.node] if site.kind == "call" else None
         if not isinstance(call, Call):
             continue
-        callee = unit.scope.node(call.func)
-        if by_name and isinstance(callee, Attr | Global) and callee.name != contract.name:
-            continue
-        with suppress(TooDeep):
-            yield from filter(None, [_caller(unit, site, call, contract)])
+        if _is_spelled_right(unit.scope.node(call.func), contract.name, words):
+            with suppress(TooDeep):
+                yield from filter(None, [_caller(unit, site, call, contract)])
+
+
+def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
+    """Most calls are ruled out by name, which saves indexing the modules that they lead to."""
+    if not isinstance(callee, Attr | Global | Import):
+        return True
+    name = callee.name or ""
+    if name == method or name in words:
+        return True
+    if method == "__init__":  # a class in a variable
+        return name.lower().endswith(("cls", "class", "type"))
+    return method in CALL_METHODS.values() and isinstance(callee, Attr)
 
 
 def call_words(world: World, contract: Contract) -> list[str]:
@@ -162,12 +172,10 @@ def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> boo
             isinstance(c, Function) and c.ref == contract.original and bool(c.receiver)
             for c in callees
         )
-    if not callees:
-        made = (
-            results.returned(world, Function(Ref(unit.module, site.scope)), ())
-            if site.scope
-            else None
-        )
+    if not callees:  # it may be a factory that returns an instance of a class from a registry
+        if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
+            return False
+        made = results.returned(world, Function(Ref(unit.module, site.scope)), ())
         return None if isinstance(made, Instance) and _may_be_host(world, made, contract) else False
     if not contract.host.name:
         return any(

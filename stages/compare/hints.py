@@ -34,6 +34,11 @@ def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Di
     if failure.rule not in _MISSING or found.was is None or found.kind == "result":
         return found
     sought, was = failure.symbol, found.was
+    if sought.name and "." not in sought.name:
+        # A call or a patch had a member as its symbol, but what is gone is a name on the way to it.
+        earlier = names.attribute(before.world, sought.module, sought.name, False)
+        was = earlier.symbol if isinstance(earlier, Found) else was
+        found = replace(found, was=was)
     if (
         failure.rule == "name-removed"
         and sought.name

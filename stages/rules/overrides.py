@@ -101,7 +101,8 @@ def _against(
             found = contracts.failures(misfits, original.ref, RULES, "this override")
             contract = contracts.contract(world, name, ref, theirs, ours) or contract
         if found:
-            verdict, at = Fails(found, presence.UNDECIDED_VALUE if undecided else ""), function.ref
+            verdict = Fails(found, presence.UNDECIDED_VALUE if undecided else "")
+            at = _place_of(own, function)
             break
     yield Outcome(row, name, "override", base.symbol, verdict, at, contract)
 
@@ -141,11 +142,9 @@ def _of_kinds(
     return (Failure("override-kind-mismatch", "", base.symbol, message, remedy, ""),)
 
 
-def _place_of(own: Place) -> Ref:
-    function = next((o for o in options(own.value) if isinstance(o, Function)), None)
-    is_own = (
-        function
-        and function.ref.module == own.owner.module
-        and function.ref.plain == own.symbol.plain
-    )
-    return function.ref if function and is_own else own.symbol
+def _place_of(own: Place, value: Value = None) -> Ref:
+    """The `def` in the class, or the assignment there if the function comes from elsewhere."""
+    for function in options(value or own.value):
+        if isinstance(function, Function) and str(function.ref) == str(own.symbol):
+            return function.ref
+    return own.symbol

@@ -21,7 +21,7 @@ def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
         yield Outcome(row, "<abstract>", "class", line.upstream, _abstract(world, ref, line))
     init = members.own(world, ref, "__init__")
     function = sole(init.value) if init else None
-    if isinstance(function, Function):
+    if isinstance(function, Function) and world.is_downstream(function.ref.module):
         verdict = _verdict(skipped_init(world, ref, function.ref))
         yield Outcome(row, "<init>", "class", line.upstream, verdict, function.ref)
 

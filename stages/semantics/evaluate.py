@@ -25,6 +25,7 @@ from stages.semantics import functions, members, names, operators, results
 from stages.semantics.values import (
     NO,
     NOTHING,
+    UNDECIDED,
     UNSURE,
     YES,
     Anonymous,
@@ -155,6 +156,9 @@ def _known(scope: Scope, value: Value) -> Value:
         return value
     if value.name == "typing.TYPE_CHECKING":
         return Const(scope.typed, True)
+    name = value.name.lower()
+    if "version" in name and any(each in name for each in scope.world.upstream.manifest.packages):
+        return UNDECIDED  # another package tells upstream's version
     return Const(CONSTANTS[value.name], True) if value.name in CONSTANTS else value
 
 

@@ -8,7 +8,7 @@ import collections.abc
 
 from msgspec import Struct
 
-from stages.model.expr import DELETED, UNBOUND, Call, Op, dotted
+from stages.model.expr import DELETED, UNBOUND, Call, Def, Op, dotted
 from stages.model.facts import Member
 from stages.model.library import BASE_MEMBERS, DESCRIPTIONS, ENUM_BASES, PLAIN_DECORATORS
 from stages.model.verdict import Ref
@@ -88,6 +88,8 @@ def value_of(world: World, base: Value, name: str, typed: bool) -> Value:
             found = names.attribute(world, base.name, name, typed)
             if isinstance(found, Missing):
                 return Broken(found)
+            if type(found.value) is Instance:  # other modules may put another in its place
+                return widen(found.value)
             return UNTYPED if found.value is None and world.is_upstream(base.name) else found.value
         case Either():
             values = [value_of(world, o, name, typed) for o in base.options if not is_none(o)]
@@ -172,7 +174,8 @@ def own(world: World, ref: Ref, name: str) -> Place | None:
         )
         return Place(ref, ref.child(name), on_class=member.shared, lazy=lazy)
     doubt = names.CONDITIONAL if len(bound) < len(leaves) and not member.stores else ""
-    value = None if member.declared else either(map(scope.value, bound), unsure)
+    is_data = member.declared or (member.stores and not isinstance(bound[0], Def))
+    value = None if is_data else either(map(scope.value, bound), unsure)
     if not all(isinstance(o, Function | Class | Anonymous | Partial) for o in options(value)):
         return Place(ref, ref.child(name), doubt=doubt)
     read_only = isinstance(value, Function) and value.mode == "property" and not member.settable

@@ -158,8 +158,9 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
     if starred and (isinstance(starred, Found) or not found):
         # A star import on another path is a fall-back, such as a module of stand-ins.
         is_fallback = isinstance(starred, Found) and starred.doubt == CONDITIONAL
-        found.append(found[0] if found and is_fallback else starred)
-        doubt = doubt if DELETED in leaves else ""
+        if not (found and is_fallback):
+            found.append(starred)
+            doubt = doubt if DELETED in leaves else ""
     existing = [each for each in found if isinstance(each, Found)]
     if not existing:
         return found[0] if found else None

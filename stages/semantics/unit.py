@@ -50,6 +50,11 @@ class Unit:
         """The upstream function or class whose result an expression is, or is part of."""
         return self._source(expr)[0]
 
+    def calls(self, row: int, callee: int) -> bool:
+        """Whether one site is the call of another."""
+        site, other = self.uses.sites[row], self.uses.sites[callee]
+        return site.kind == "call" and (site.line, site.column) == (other.line, other.column)
+
     def call_behind(self, row: int) -> int | None:
         """The site of the call whose result another site uses."""
         sites = self.uses.sites

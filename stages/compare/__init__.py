@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from stages.semantics import patching
 from stages.semantics.guards import UNDECIDED_GUARD
 from stages.semantics.unit import Unit
 from stages.semantics.values import Instance
-from stages.semantics.world import World
+from stages.semantics.world import TooDeep, World
 
 __all__ = ["Delta", "as_reached", "compare", "is_exposed"]
 
@@ -82,7 +83,10 @@ def _audit(delta: Delta, unit: Unit, outcomes: Outcomes) -> Iterator[Difference]
     for outcome in outcomes:
         for row in table.audit_rows(outcome.verdict):
             suspected = _difference(unit, None, outcome, row)
-            if found := confirm.confirmed(delta, unit, suspected, None, outcome):
+            found: Difference | None = suspected
+            with suppress(TooDeep):
+                found = confirm.confirmed(delta, unit, suspected, None, outcome)
+            if found:
                 yield found
 
 
@@ -130,9 +134,12 @@ def _of_site(
     for row in table.rows(was.verdict if was else None, now.verdict):
         if row.status == "preexisting" and not wanted.preexisting:
             continue
-        found = confirm.confirmed(delta, after, _difference(after, was, now, row), was, now)
-        if found and found.status == "introduced":
-            found = hints.with_hints(delta, before, after, found)
+        suspected = _difference(after, was, now, row)
+        found: Difference | None = suspected
+        with suppress(TooDeep):  # it then stands without a proof or a hint
+            found = confirm.confirmed(delta, after, suspected, was, now)
+            if found and found.status == "introduced":
+                found = hints.with_hints(delta, before, after, found)
         if found and found.severity == "note":
             found = _swallowed(found, site.scope in disabled or (not site.scope and bool(disabled)))
         if found:

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
+from stages.model.verdict import Ref
 from stages.semantics.world import World
 
 _CALLED = re.compile(rb"(\w+)(?:\[[^\n]*\])?\(")
@@ -21,6 +22,7 @@ class Delta:
         if changed is not None:  # a history knows already
             self.changed = changed
         self.callers: dict[Hashable, list[Any]] = {}  # what `evidence` has found
+        self.siblings: dict[Ref, tuple[set[str], int]] = {}  # names added, and how many removed
         self._hits: dict[tuple[bool, str], list[str]] = {}
 
     @cached_property

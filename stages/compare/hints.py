@@ -52,7 +52,7 @@ def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Di
             return found
         message, now, repair = (
             f"`{was.plain}` was removed",
-            _renamed(before.world, delta.new, was),
+            _renamed(delta, before.world, was),
             None,
         )
         if was.owner != sought.owner and _exists(delta.new, was):
@@ -136,7 +136,7 @@ def _of_name(
         message = f"`{name}` is no longer in `{sought.module}`"
         remedy = f"It is in `{'` or `'.join(homes[:3])}`."
         return message, remedy, now, Move(sought.module, homes[0], name) if certain else None
-    renamed = _renamed(old, new, was) if was.name else None
+    renamed = _renamed(delta, old, was) if was.name else None
     remedy = f"It was likely renamed to `{renamed.last}`." if renamed else ""
     return f"`{name}` was removed from `{sought.module}`", remedy, renamed, None
 
@@ -181,16 +181,18 @@ def _moved_module(delta: Delta, old: World, module: str) -> str | None:
     return same[0] if len(same) == 1 else None
 
 
-def _renamed(old: World, new: World, was: Ref) -> Ref | None:
+def _renamed(delta: Delta, old: World, was: Ref) -> Ref | None:
     """A sibling that is new, and is like it by name or by signature."""
-    owner = was.owner
+    owner, new = was.owner, delta.new
     before, after = _interface(old, was.module), _interface(new, was.module)
-    earlier, later = (
-        set(facts.members.get(owner.name, ())) if owner.name else _defined(facts)
-        for facts in (before, after)
-    )
-    added, function = later - earlier, before.functions.get(was.name)
-    is_only_change = len(added) == len(earlier - later) == 1
+    if owner not in delta.siblings:
+        earlier, later = (
+            set(facts.members.get(owner.name, ())) if owner.name else _defined(facts)
+            for facts in (before, after)
+        )
+        delta.siblings[owner] = later - earlier, len(earlier - later)
+    (added, removed), function = delta.siblings[owner], before.functions.get(was.name)
+    is_only_change = len(added) == removed == 1
     scored = []
     for name in sorted(added) if len(added) <= MAX_SIBLINGS else ():
         if bool(function) != (owner.child(name).name in after.functions):

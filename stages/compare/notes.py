@@ -61,8 +61,8 @@ def of_guards(before: Unit, after: Unit) -> Iterator[Difference]:
     symbol = Ref(after.world.upstream.manifest.name)
     for row, site in enumerate(after.uses.sites):
         if site.kind == "test" and {
-            before.scope.truth(site.node),
-            (now := after.scope.truth(site.node)),
+            before.gates.truth(site.node),
+            (now := after.gates.truth(site.node)),
         } == {YES, NO}:
             failure = Failure(
                 "guard-obsolete",

@@ -117,14 +117,6 @@ def children(expr: Expr) -> tuple[Expr, ...]:
     return ()
 
 
-def larger_than(expr: Expr, limit: int) -> bool:
-    pending = [expr]
-    while pending and limit >= len(pending):
-        limit -= 1
-        pending += children(pending.pop())
-    return bool(pending)
-
-
 def dotted(expr: Expr) -> str:
     """How a name or attribute chain is spelled; of a call, how its callee is."""
     match expr:

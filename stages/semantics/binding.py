@@ -1,5 +1,7 @@
 """Python's binding of arguments to parameters."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from stages.model.expr import Kind
@@ -17,7 +19,7 @@ class Slot(Struct, frozen=True):
     alias: str = ""  # another keyword that fills it
 
 
-class Signature(Struct, frozen=True):
+class Signature(Struct, frozen=True, dict=True):
     slots: tuple[Slot, ...]
     symbol: Ref
     upstream: Ref | None = None  # the first upstream function that has a say in it
@@ -32,7 +34,12 @@ class Signature(Struct, frozen=True):
         return any(slot.kind == kind for slot in self.slots)
 
     def named(self, name: str) -> Slot | None:
-        return next((s for s in self.slots if s.kind in NAMED and name in (s.name, s.alias)), None)
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Slot]:
+        named = [slot for slot in reversed(self.slots) if slot.kind in NAMED]
+        return {name: slot for slot in named for name in (slot.name, slot.alias) if name}
 
 
 class Arguments(Struct, frozen=True):

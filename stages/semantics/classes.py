@@ -99,10 +99,12 @@ def _value(scope: evaluate.Scope, expr: Expr) -> Value:
 
 def _bases(value: Value, expr: Expr) -> list[Ancestor]:
     known = present(value)
-    if len(known) > 1:  # a class with a fall-back
-        known = [option for option in known if isinstance(option, Class)]
+    seen = [option.ref for option in known if isinstance(option, Class)]
+    if len(seen) == 1:  # what may stand in for it can have other members
+        others = [option.name for option in known if isinstance(option, External)]
+        return [*seen, *(name for name in others if not name.startswith("builtins."))]
     match known[0] if len(known) == 1 else None:
-        case Class(ref=ref) | Form(instance=Instance(ref=ref)):
+        case Form(instance=Instance(ref=ref)):
             return [ref]
         case External(name=name):
             return [name]

@@ -10,7 +10,8 @@ from stages.model.expr import NEVER, Call, Choice, Def, Expr, Global, Lit, Op
 from stages.model.facts import UNGUARDED, Body, Catch, Uses, When
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
 from stages.semantics import evaluate, handlers, members
-from stages.semantics.values import NO, UNSURE, YES, External
+from stages.semantics.values import NO, UNSURE, YES, External, Truth
+from stages.semantics.world import TooDeep
 
 UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
 ONLY_DEAD_CALLS = "this module calls its function only where a guard rules that out"
@@ -82,10 +83,16 @@ class Gates:
             return "dead" if gate.dead else "caught"
         return "doubt" if gate.doubt else "live"
 
+    def truth(self, test: Expr) -> Truth:
+        try:
+            return self._scope.truth(test)
+        except TooDeep:
+            return UNSURE
+
     def _through(self, gate: Gate, row: int) -> Gate:
         match guard := self._guards[row]:
             case When():
-                answer = self._scope.truth(guard.test)
+                answer = self.truth(guard.test)
                 if answer is (NO if guard.expected else YES):
                     return _DEAD
                 probed = self._probed(guard.test, guard.expected)

@@ -27,14 +27,14 @@ from stages.semantics.values import (
 _PROBING = (ImportError, AttributeError, TypeError)
 
 
-def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str) -> bool:
+def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str, depth: int = 4) -> bool:
     """`Op("not")` marks a clause that raises again."""
     raised = getattr(builtins, exception, None)
     for expr in types if raised else ():
         node = scope.node(expr)
         reraises = isinstance(node, Op) and node.op == "not"
-        if isinstance(node, Op) and node.op == "tuple":
-            if catches(scope, node.args, exception):
+        if isinstance(node, Op) and node.op == "tuple" and depth:
+            if catches(scope, node.args, exception, depth - 1):
                 return True
             continue
         caught = scope.value(node.args[0] if isinstance(node, Op) and reraises else expr)

@@ -49,7 +49,8 @@ SERVED = "a `__getattr__` may serve the name"
 _OF_INSTANCES = frozenset(
     {*dir(object), "__dict__", "__module__", "__weakref__", "__annotations__", "__slots__"}
     | {"__dataclass_fields__", "__dataclass_params__", "__attrs_attrs__", "__match_args__"}
-    | {"__orig_bases__", "__abstractmethods__", "__parameters__"}
+    | {"__orig_bases__", "__abstractmethods__", "__parameters__", "__type_params__"}
+    | {"__firstlineno__", "__static_attributes__", "__final__"}
 )
 _OF_CLASSES = frozenset({*dir(type), *_OF_INSTANCES, "__class_getitem__"})
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")

@@ -18,7 +18,7 @@ START_METHODS = ["fork", "spawn"] if hasattr(os, "fork") else ["spawn"]
 
 
 def environment(**extra):
-    unwanted = ("KNOCKON_", "VLLM_", "GIT_", "NO_COLOR", "FORCE_COLOR", "BUILDKITE")
+    unwanted = ("VLLM_", "GIT_", "NO_COLOR", "FORCE_COLOR", "BUILDKITE")
     unwanted += ("PYTHONDONTWRITEBYTECODE",)  # compiling is a third of a short run
     kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     return kept | {"PYTHONPATH": str(ROOT)} | extra

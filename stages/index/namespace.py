@@ -128,7 +128,8 @@ class Namespace:
         made = as_class(target.id, node.value) if type(target) is ast.Name else None
         if made:
             return self._define(self, made)
-        return unrolled(node.value) or self.trees.tree(node.value)
+        value = unrolled(node.value) or self.trees.tree(node.value)
+        return self._within(MAX_INLINED, value) if len(node.targets) > 4 else value
 
     def _bind(self, name: str, value: Expr, node: ast.AST) -> None:
         name = mangled(name, self.trees.owner)

@@ -30,6 +30,8 @@ def test_a_module_with_unseen_names(source, expected):
         ("class C: ...\nfor name in names: setattr(C, name, 1)", True),
         ("class C:\n @classmethod\n def register(cls, name): setattr(cls, name, 1)", True),
         ("class C:\n def __init_subclass__(cls): setattr(cls, f'set_{x}', 1)", True),
+        ("class C:\n __slots__ = date.__slots__ + time.__slots__", True),
+        ("class C:\n __slots__ = dict(a='An a.')", False),
         ("class C: ...\nSequence.register(C)", False),
         ("class C: ...\nregistry.add('c', C)", False),
         ("class C:\n def set(self, name): setattr(self, name, 1)", False),

@@ -28,7 +28,7 @@ SAMPLE = """
     dataclasses datetime decimal email enum fractions functools gettext hashlib http importlib
     inspect io ipaddress json logging os pathlib pickle queue random re selectors shutil signal
     socket ssl string subprocess tarfile tempfile threading tokenize typing unittest urllib uuid
-    weakref xml zipfile
+    weakref xml zipfile _pydatetime
 """
 # These act when they are imported, need a display, or patch other modules.
 UNSAFE = {"antigravity", "this", "idlelib", "turtledemo", "tix", "test", "tests", "__main__"}

@@ -21,7 +21,7 @@ from stages.index.syntax import (
     walk_lines,
 )
 from stages.index.trees import Trees, unpacked
-from stages.model.expr import NONE, Call, Choice, Expr, Lit, Op, Param, children
+from stages.model.expr import NONE, Call, Choice, Expr, Global, Lit, Op, Param
 from stages.model.facts import Forward, Returns, Touches
 from stages.model.library import ATTRIBUTE_SETTERS, PROBE_WORDS
 
@@ -330,10 +330,19 @@ def _keys(keys: list[str | None]) -> tuple[str, ...]:
     return tuple(sorted({key for key in keys if key}))
 
 
-def slots_of(value: Expr) -> list[str]:
-    """The names in `__slots__`, which may be a sum, a choice or a call of `dict`."""
-    if isinstance(value, Lit):
-        return [value.text] if value.kind == "str" and value.text.isidentifier() else []
-    keywords = [name for name, _ in value.keywords if name] if isinstance(value, Call) else []
-    parts = (value.then, value.otherwise) if isinstance(value, Choice) else children(value)
-    return keywords + [name for part in parts for name in slots_of(part)]
+def slots_of(value: Expr) -> list[str | None]:
+    """The names in `__slots__`. None stands for those that are computed."""
+    match value:
+        case Lit():
+            return [value.text] if value.kind == "str" else []
+        case Call(func=Global(name="dict"), args=()):
+            return [name or None for name, _ in value.keywords]
+        case Op(op="dict"):
+            parts = value.args[::2]
+        case Op(op="tuple" | "list" | "set" | "+"):
+            parts = value.args
+        case Choice():
+            parts = (value.then, value.otherwise)
+        case _:
+            return [None]
+    return [name for part in parts for name in slots_of(part)]

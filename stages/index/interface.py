@@ -112,7 +112,8 @@ class InterfaceBuilder:
             )
         for member, annotation in scope.annotations.items():
             self._update(name, member, annotation=annotation, declared=True)
-        for member in slots_of(bound.get("__slots__")):
+        slots = slots_of(bound["__slots__"]) if "__slots__" in bound else []
+        for member in filter(None, slots):
             self._update(name, mangled(member, node.name), declared=True, shared=True)
         for member, line in scope.lines.items():
             self._out.places.setdefault(f"{name}.{member}", (line, line))
@@ -121,7 +122,7 @@ class InterfaceBuilder:
         )
         self._out.layouts[name] = Layout(tuple(bound), tuple(scope.annotations), abstract)
         release(scope)
-        dynamic = name in self._dynamic_classes
+        dynamic = name in self._dynamic_classes or None in slots
         self._out.classes[name] = ClassFacts(bases, keywords, decorators, dynamic)
 
     def _base(self, node: ast.expr, heir: str, trees: Trees, outer: Lookup) -> Expr:

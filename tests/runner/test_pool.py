@@ -173,7 +173,8 @@ def test_workers_exit_when_the_parent_is_killed(tmp_path, method):
 
 
 @posix
-def test_it_forks_only_when_there_is_no_other_thread(tmp_path):
+def test_it_forks_only_when_there_is_no_other_thread(tmp_path, monkeypatch):
+    monkeypatch.delenv("KNOCKON_START_METHOD", raising=False)
     rest = """
 def forked():
     pool.close()

@@ -42,7 +42,7 @@ class Sweep:
         `changed` is what `World.inherit` gave for `earlier`.
         """
         mine, theirs = self.units[stage], earlier.units[stage] if earlier else {}
-        if earlier and stage == "call-discover":
+        if earlier and stage != "relate":
             changed = changed | changed_relations(earlier.world.relations, self.world.relations)
         computed = []
         for module in modules:

@@ -15,7 +15,7 @@ def import_check(world: World, module: str) -> tuple[Outcome, ...]:
         if not isinstance(node, Import):
             continue
         try:
-            if answer := presence.of_import(unit, node):
+            if answer := presence.of_import(unit, row, node):
                 outcomes.append(
                     Outcome(row, "", "import", answer[0], unit.guarded(site, answer[1]))
                 )

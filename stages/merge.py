@@ -28,7 +28,7 @@ _RANKS = {
     )
     for rank, name in enumerate(order)
 }
-_ON_CREATION = ("base-order-conflict", "field-order-conflict")
+_ON_CREATION = ("base-rejects-class", "base-order-conflict", "field-order-conflict")
 
 
 class Merged(Struct, frozen=True):

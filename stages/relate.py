@@ -30,15 +30,11 @@ def relate(world: World, module: str) -> Related:
                 node = unit.uses.nodes[site.node]
                 assert isinstance(node, Def)
                 ref = Ref(module, node.name)
-                if (line := classes.lineage(world, ref)).upstream and not unit.gates.at(
-                    site.guard
-                ).dead:
-                    lineage.append((ref, line.refs[1:]))
-                found = (
-                    (*subclasses.of_class(world, row, ref), *overrides.of_class(world, row, ref))
-                    if line.upstream
-                    else ()
-                )
+                line, found = classes.lineage(world, ref), [*subclasses.of_class(world, row, ref)]
+                if line.upstream:
+                    found += overrides.of_class(world, row, ref)
+                    if not unit.gates.at(site.guard).dead:
+                        lineage.append((ref, line.refs[1:]))
                 outcomes += [replace(o, verdict=unit.guarded(site, o.verdict)) for o in found]
             elif site.kind == "import":
                 for target in _downstream_targets(unit, unit.uses.nodes[site.node]):
@@ -59,7 +55,7 @@ def join(related: Mapping[str, Related]) -> Relations:
             continue
         for patch in related[module].patches:
             by_target.setdefault(relation_key(patch.target), []).append(patch)
-            if patch.value:
+            if patch.value and patch.value.module in related:
                 hosts.setdefault(relation_key(patch.value), patch.target)
         for ref, ancestors in related[module].lineage:
             for ancestor in ancestors:

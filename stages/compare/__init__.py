@@ -196,6 +196,8 @@ def _scopes_that_lost_a_patch(before: Unit, earlier: BySite, later: BySite) -> s
 
 
 def _difference(unit: Unit, was: Outcome | None, now: Outcome, row: table.Row) -> Difference:
+    if was and not row.failure.symbol.module:  # it no longer leads to upstream at all
+        row = row._replace(failure=replace(row.failure, symbol=was.symbol))
     symbol = row.failure.symbol
     earlier = was.symbol if was and _existed(was.verdict) else None
     is_missing = row.failure.rule.endswith("-removed") and now.kind != "result"

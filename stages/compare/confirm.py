@@ -11,8 +11,9 @@ from stages.compare.evidence import Caller
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
 from stages.model.verdict import Contract, Dead, Failure, Outcome, Ref
-from stages.semantics import classes, signatures
+from stages.semantics import classes, members, signatures
 from stages.semantics.unit import Unit
+from stages.semantics.values import Class, Function
 from stages.semantics.world import World
 
 NOT_PASSED = "no upstream call that can reach it was found to pass the argument"
@@ -40,6 +41,8 @@ def confirmed(
         and survival.comes_from_elsewhere(delta, unit, found)
     ):
         return None
+    if rule == "base-init-skipped" and found.failure.latent:
+        return _with_outside_reader(delta, found, new) if found.status == "introduced" else None
     if found.status != "introduced" or delta.old is None or found.severity == "note":
         return found
     if rule == "override-target-removed" and old and old.contract:
@@ -47,7 +50,9 @@ def confirmed(
     if rule.startswith("call-") and found.severity == "break":
         return _doubted(found, survival.overridden_to_fit(unit, found))
     if rule == "abstract-method-added":
-        return None if _is_only_a_base(unit, found) else found
+        return _if_instantiated(delta, unit, found)
+    if rule == "override-async-mismatch" and new.contract:
+        return _doubted(found, survival.takes_either(delta, new.contract))
     if rule == "base-init-skipped":
         return _with_reader(delta, found)
     if rule == "member-removed" and found.severity == "break" and found.was:
@@ -180,6 +185,8 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
         reason = "upstream was not found to use it at old"
         return None if is_data else replace(found, severity="review", reason=reason)
     proofs = (Proof("old", *reader, "upstream used it here"),)
+    if survival.has_successor(delta, before, host, old.symbol):
+        return None
     reason = found.reason
     if is_data:
         reason = "a value that upstream no longer reads may be harmless"
@@ -188,13 +195,26 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
     return replace(found, severity="review" if reason else "break", reason=reason, proofs=proofs)
 
 
-def _is_only_a_base(unit: Unit, found: Difference) -> bool:
-    """A class that is subclassed and never called may stay abstract."""
+def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference | None:
     node = unit.uses.nodes[unit.uses.sites[found.site].node]
     ref, world = Ref(unit.module, getattr(node, "name", "")), unit.world
-    if not world.subclasses(ref):
-        return False
-    return not survival.in_downstream(world, rb"(?<!class )\b%b\(" % re.escape(ref.last.encode()))
+    is_called = survival.in_downstream(world, rb"(?<!class )\b%b\(" % re.escape(ref.last.encode()))
+    if not is_called and world.subclasses(ref):
+        return None  # a mere base may stay abstract
+    owner, name = found.failure.symbol.owner, found.failure.detail
+    methods = [members.value_of(world, Class(owner), n, False) for n in world.layout(owner).bound]
+    if is_called or any(isinstance(m, Function) and m.mode == "function" for m in methods):
+        return found
+    if any(m is None for m in methods) or next(evidence.readers(delta, world, ref, name), None):
+        return found
+    return _doubted(found, "the class may never be instantiated, and no call of it was found")
+
+
+def _with_outside_reader(delta: Delta, found: Difference, new: Outcome) -> Difference | None:
+    host = new.contract.host if new.contract else found.at and found.at.owner
+    name = found.failure.detail
+    reader = host and next(evidence.readers(delta, delta.new, host, name, outside=True), None)
+    return replace(found, proofs=(Proof("new", *reader, "read here"),)) if reader else None
 
 
 def _with_reader(delta: Delta, found: Difference) -> Difference | None:

@@ -35,7 +35,7 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         )
 
     if site.kind == "attribute" and not was.traits and now.traits == ("method",):
-        called = any(isinstance(each, Call) and each.func == site.node for each in after.uses.nodes)
+        called = site.node in after.callees
         return (
             None
             if called or _is_probed(after, site.node)

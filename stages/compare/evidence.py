@@ -1,12 +1,14 @@
 """Upstream's own calls and reads, which prove that an override or a patch will fail."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import NamedTuple
 
 from stages.compare.delta import Delta, source
-from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, Param
+from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, Param, children
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
 from stages.model.verdict import Contract, Ref
@@ -91,23 +93,26 @@ def call_words(world: World, contract: Contract) -> list[str]:
     return [ref.last for ref in classes.lineage(world, owner).refs if world.is_upstream(ref.module)]
 
 
-def readers(delta: Delta, world: World, host: Ref, name: str) -> Iterator[tuple[str, int]]:
-    """Upstream's reads of an attribute on something that may be an instance of `host`."""
+def readers(
+    delta: Delta, world: World, host: Ref, name: str, *, outside: bool = False
+) -> Iterator[tuple[str, int]]:
+    """Upstream's reads of an attribute on something that may be an instance of `host`.
+
+    With `outside`, only those that are unguarded, not on `self`, and on a known receiver.
+    """
     contract = Contract(name, host.child(name), host)
     for module in _likeliest(world, contract, delta.mentioning(world, f".{name}"), ""):
         unit = Unit(world, module, world.upstream.uses(module, name), joined=False)
         for site in unit.uses.sites:
-            node = unit.uses.nodes[site.node]
-            if (
-                site.kind in ("attribute", "callee")
-                and isinstance(node, Attr)
-                and node.name == name
-            ):
-                try:
-                    reach = _reaches(unit, site, node, contract)
-                except TooDeep:
-                    continue
-                if reach or (reach is None and _is_distinctive(name)):
+            node = unit.uses.nodes[site.node] if site.kind in ("attribute", "callee") else None
+            if not isinstance(node, Attr) or node.name != name or _never_runs(unit, site):
+                continue
+            with suppress(TooDeep):
+                reach = _reaches(unit, site, node, contract)
+                if outside:
+                    on_self = getattr(unit.scope.node(node.base), "name", "") == "self"
+                    reach = reach and not on_self and not unit.gates.at(site.guard).chosen
+                if reach or (reach is None and not outside and _is_distinctive(name)):
                     yield module, site.line
 
 
@@ -140,11 +145,35 @@ def _caller(unit: Unit, site: Site, call: Call, contract: Contract) -> Caller | 
     problems = [(rule, name) for rule, name, _ in wrong]
     if "TypeError" in unit.gates.at(site.guard).caught:
         problems = []
-    if reach is None and not _is_distinctive(contract.name):
+    problems = [problem for problem in problems if not _asks_for(unit, site, problem[1])]
+    if reach is None and not (_is_distinctive(contract.name) and _is_trusted(unit, site, contract)):
         problems = [problem for problem in problems if problem[0] == "call-unexpected-keyword"]
     if contract.arity is not None and _unpacks_otherwise(unit, site.node, contract.arity):
         problems.append(("unpack", ""))
     return Caller(unit.module, site.line, arguments, tuple(problems))
+
+
+def _asks_for(unit: Unit, site: Site, parameter: str) -> bool:
+    """Whether the caller tests for the parameter by name, as it does to suit older overrides."""
+    pending: list[Expr] = [
+        each.node for each in unit.uses.sites if each.kind == "test" and each.scope == site.scope
+    ]
+    for expr in islice(pending, 500):  # it grows as it is walked
+        node = unit.scope.node(expr)
+        if Lit("str", parameter) in children(node) and getattr(node, "op", "in").endswith("in"):
+            return "get" not in getattr(unit.scope.node(getattr(node, "func", None)), "name", "")
+        pending += children(node)
+    return False
+
+
+def _is_trusted(unit: Unit, site: Site, contract: Contract) -> bool:
+    """An unknown callee counts for a constructor if a factory of that class returns its result."""
+    if contract.name != "__init__":
+        return True
+    if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
+        return False
+    made = results.returned(unit.world, Function(Ref(unit.module, site.scope)), ())
+    return isinstance(made, Instance) and _may_be_host(unit.world, made, contract)
 
 
 def _never_runs(unit: Unit, site: Site) -> bool:
@@ -172,11 +201,11 @@ def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> boo
             isinstance(c, Function) and c.ref == contract.original and bool(c.receiver)
             for c in callees
         )
-    if not callees:  # it may be a factory that returns an instance of a class from a registry
-        if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
-            return False
-        made = results.returned(world, Function(Ref(unit.module, site.scope)), ())
-        return None if isinstance(made, Instance) and _may_be_host(world, made, contract) else False
+    if not callees:
+        from_registry = isinstance(node, Op) and node.op == "index"
+        return None if from_registry or _is_trusted(unit, site, contract) else False
+    if isinstance(node, Attr) and _is_chosen_by_downstream(world, node.name, contract.host):
+        return True
     if not contract.host.name:
         return any(
             isinstance(c, Class)
@@ -185,6 +214,15 @@ def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> boo
             for c in callees
         )
     return any(isinstance(c, Class) and _may_be_host(world, c, contract) for c in callees)
+
+
+def _is_chosen_by_downstream(world: World, attribute: str, host: Ref) -> bool:
+    """`worker_class = Mine`, where upstream calls `self.worker_class(...)`."""
+    if not world.is_downstream(host.module):
+        return False
+    words = (re.escape(each.encode()) for each in (attribute, host.last))
+    chosen = re.compile(rb"\b%b\s*(?::[^=\n]+)?=\s*%b\s*$" % tuple(words), re.MULTILINE)
+    return bool(chosen.search(world.downstream.source(host.module)))
 
 
 def _sees_patch(unit: Unit, callee: Expr, contract: Contract) -> bool:

@@ -52,7 +52,7 @@ def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Di
             return found
         message, now, repair = (
             f"`{was.plain}` was removed",
-            _renamed(delta, before.world, was),
+            renamed(delta, before.world, was),
             None,
         )
         if was.owner != sought.owner and _exists(delta.new, was):
@@ -136,9 +136,9 @@ def _of_name(
         message = f"`{name}` is no longer in `{sought.module}`"
         remedy = f"It is in `{'` or `'.join(homes[:3])}`."
         return message, remedy, now, Move(sought.module, homes[0], name) if certain else None
-    renamed = _renamed(delta, old, was) if was.name else None
-    remedy = f"It was likely renamed to `{renamed.last}`." if renamed else ""
-    return f"`{name}` was removed from `{sought.module}`", remedy, renamed, None
+    heir = renamed(delta, old, was) if was.name else None
+    remedy = f"It was likely renamed to `{heir.last}`." if heir else ""
+    return f"`{name}` was removed from `{sought.module}`", remedy, heir, None
 
 
 def _new_homes(delta: Delta, old: World, was: Ref) -> list[str]:
@@ -181,7 +181,7 @@ def _moved_module(delta: Delta, old: World, module: str) -> str | None:
     return same[0] if len(same) == 1 else None
 
 
-def _renamed(delta: Delta, old: World, was: Ref) -> Ref | None:
+def renamed(delta: Delta, old: World, was: Ref) -> Ref | None:
     """A sibling that is new, and is like it by name or by signature."""
     owner, new = was.owner, delta.new
     before, after = _interface(old, was.module), _interface(new, was.module)

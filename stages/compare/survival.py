@@ -1,8 +1,9 @@
 """Reasons why a line that fails by its declared types may work all the same."""
 
 import re
+from itertools import islice
 
-from stages.compare import evidence
+from stages.compare import evidence, hints
 from stages.compare.delta import Delta, source
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Call
@@ -13,6 +14,8 @@ from stages.semantics.members import Place
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Instance, present, sole
 from stages.semantics.world import World
+
+_AWAITS_IF_NEEDED = re.compile(rb"is_?awaitable|is_?coroutine|ensure_async|(?i:maybe_?(await|def))")
 
 
 def may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> str:
@@ -79,6 +82,31 @@ def driven_by_downstream(world: World, contract: Contract, found: Difference) ->
                 receiver = sole(unit.scope.value(callee.base))
                 if receiver == Instance(contract.original.owner):
                     return f"downstream passes it itself, in `{module}`, through upstream's class"
+    return ""
+
+
+def has_successor(delta: Delta, before: World, host: Ref, was: Ref) -> bool:
+    """Whether the class also overrides what took the place of a removed member."""
+    world = delta.new
+    renamed = hints.renamed(delta, before, was)
+    old = members.find(world, host, was.last, None, True)
+    if not isinstance(old, Place):
+        return False
+    for name in sorted(delta.siblings[was.owner][0]):
+        new = members.find(world, host, name, None, True)
+        if isinstance(new, Place) and world.is_downstream(new.owner.module):
+            linked = name in world.touches(old.symbol).loads
+            linked |= was.last in world.touches(new.symbol).loads
+            if linked or (new.value and new.value == old.value) or was.owner.child(name) == renamed:
+                return True
+    return False
+
+
+def takes_either(delta: Delta, contract: Contract) -> str:
+    for caller in islice(evidence.callers(delta, delta.new, contract), 5):
+        lines = source(delta.new, caller.module).splitlines()[caller.line - 1 : caller.line + 5]
+        if _AWAITS_IF_NEEDED.search(b"".join(lines)):
+            return "upstream awaits the result only if it can be awaited"
     return ""
 
 

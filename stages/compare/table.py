@@ -91,6 +91,8 @@ def _introduced(old: Verdict | None, new: Fails | Absent, failure: Failure) -> R
 
 def _blocks(earlier: Failure, failure: Failure) -> bool:
     """Whether an older failure meant that the line could not have worked anyway."""
+    if earlier.rule in _ADDITIONS and failure.rule not in _ADDITIONS:
+        return False  # it overrode or replaced nothing, and worked
     if earlier.latent or "base-init-skipped" in (earlier.rule, failure.rule):
         return False
     return not earlier.partial or failure.partial

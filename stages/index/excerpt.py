@@ -5,7 +5,8 @@ import ast
 from stages.index.parse import ParseFailure, decode_lines, parse
 from stages.index.syntax import FunctionNode
 from stages.index.uses import uses_of
-from stages.model.facts import Interface, Uses
+from stages.model.expr import Global, Param, children
+from stages.model.facts import Body, Interface, Uses
 
 
 def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
@@ -30,3 +31,14 @@ def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
     definitions = (n for n in ast.walk(tree) if isinstance(n, FunctionNode | ast.ClassDef))
     qualified: dict[ast.AST, str] = {n: at[n.lineno] for n in definitions if n.lineno in at}
     return uses_of(tree, qualified, lambda _: True)
+
+
+def setter_in(uses: Uses) -> tuple[str, ...]:
+    """The parameters that the one function in `uses` hands to `setattr` on every path."""
+    for site in uses.sites:
+        call = uses.nodes[site.node]
+        if site.kind == "patcher" and site.scope and isinstance(uses.guards[site.guard], Body):
+            func, *args = (uses.nodes[e] if isinstance(e, int) else e for e in children(call))
+            if func == Global("setattr"):
+                return tuple(arg.name for arg in args if isinstance(arg, Param))
+    return ()

@@ -12,7 +12,7 @@ MUTATORS = frozenset(
 )
 PATCHER_NAMES = frozenset(
     {"setattr", "patch", "object", "wrap_function_wrapper", "patch_function_wrapper"}
-    | {"wrap_object", "transient_function_wrapper"}
+    | {"wrap_object", "transient_function_wrapper", "multiple"}
 )
 # A short function that holds one of these words may be a guard's helper.
 PROBE_WORDS = (b"ersion", b"VERSION", b"hasattr", b"getattr", b"find_spec", b"signature", b"import")
@@ -36,7 +36,9 @@ ALIASES = {
 
 # The names of the target, attribute and replacement parameters. A target that holds the attribute
 # too has no name for it. wrapt passes its wrapper other arguments, so that is no replacement.
-PATCHERS = {
+Patcher = tuple[str, str | None, str | None]
+PATCHERS: dict[str, Patcher] = {
+    "unittest.mock.patch.multiple": ("target", "**", None),
     "builtins.setattr": ("obj", "name", "value"),
     "unittest.mock.patch": ("target", None, "new"),
     "unittest.mock.patch.object": ("target", "attribute", "new"),
@@ -45,7 +47,10 @@ PATCHERS = {
     "wrapt.transient_function_wrapper": ("module", "name", None),
     "wrapt.wrap_object": ("module", "name", None),
 }
+PATCH_OPTIONS = frozenset({"", "target", "spec", "create", "spec_set", "autospec", "new_callable"})
 
+# These call their first argument with the rest.
+RUNNERS = frozenset({"asyncio.to_thread", "anyio.to_thread.run_sync"})
 PROPERTIES = frozenset({"property", "abstractproperty", "DynamicClassAttribute"})
 CACHED_PROPERTIES = frozenset({"cached_property", "lazy_property", "cachedproperty", "reify"})
 CONTEXT_MANAGERS = {"contextmanager": "context", "asynccontextmanager": "async context"}

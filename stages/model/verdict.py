@@ -117,6 +117,7 @@ class Patch(_Record, frozen=True):
     module: str
     site: int
     value: Ref | None  # the replacement, if it is a function or class
+    backfill: bool = False  # it is made because upstream lacks the name
 
 
 class Related(_Record, frozen=True):

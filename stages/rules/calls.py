@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from stages.model.expr import Attr, Call, Def, Expr, Global, Import, Lambda, Lit
+from stages.model.expr import ANY_ARGUMENTS, Attr, Call, Def, Expr, Global, Import, Lambda, Lit
+from stages.model.library import RUNNERS
 from stages.model.verdict import Absent, Fails, Failure, Ok, Ref, Unknown, Verdict
-from stages.rules import contracts, presence
+from stages.rules import callbacks, presence
 from stages.rules.presence import Answer
 from stages.semantics import classes, functions, members, patching, shapes, signatures
 from stages.semantics.binding import Arguments, Signature, mismatches
@@ -22,51 +23,52 @@ from stages.semantics.values import (
     Instance,
     Method,
     Missing,
+    Partial,
     Value,
+    either,
     is_none,
+    sole,
 )
 
 NO_SIGNATURE = "the signature of the target is not known"
 REPLACED = "downstream replaces the target with something whose signature is not known"
-_GETATTR = External("builtins.getattr")
+_MAKERS = (Def, Lambda, Global, Call)
+_FALLBACK = Const(None, True)
 _NOT_CALLABLE = ("sequence", "number", "text", "dict")
 
 
 def of_call(unit: Unit, row: int, call: Call) -> Answer | None:
-    callee = unit.scope.value(call.func)
-    if callee is None or type(callee) is Method:
+    scope = unit.scope
+    callee = scope.value(call.func)
+    if callee is None:
+        node = scope.node(call.func)
+        is_executor = type(node) is Attr and node.name == "submit"
+        return _of_deferred(unit, row, call) if is_executor else None
+    if type(callee) is Method:
         return None
     if type(callee) is External:
-        return _of_getattr(unit, row, call) if callee == _GETATTR else None
+        return _of_standard(unit, row, call, callee.name)
     if type(callee) is not Either:
-        return _of_one(unit, call, callee)
-    answers = [
-        None if o is None else _of_one(unit, call, o) for o in callee.options if not is_none(o)
-    ]
-    return presence.combine(answers, callee.undecided)
+        return _of_one(unit, row, call, callee)
+    answers = [o and _of_one(unit, row, call, o) for o in callee.options if not is_none(o)]
+    return presence.combine([answer or None for answer in answers], callee.undecided)
 
 
 def of_callbacks(unit: Unit, call: Call) -> list[tuple[str, Answer]]:
-    """Functions that are passed to a parameter which declares how it will call them."""
+    """Functions and objects that are passed to a parameter which declares how it will use them."""
     scope, world = unit.scope, unit.world
     arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
-    given = [(key, arg) for key, arg in arguments if type(scope.node(arg)) in (Def, Lambda, Global)]
+    given = [(key, scope.value(arg)) for key, arg in arguments if type(scope.node(arg)) in _MAKERS]
+    given = [(key, value) for key, value in given if _is_stand_in(unit, value)]
     found = signatures.signature(world, scope.value(call.func)) if given else None
     if found is None:
         return []
-    answers = []
-    for key, arg in given:
-        slot = (
-            found.named(key) if isinstance(key, str) else dict(enumerate(found.positional)).get(key)
-        )
-        callback = scope.value(arg)
-        if (
-            slot
-            and world.is_upstream(slot.symbol.module)
-            and isinstance(callback, Function | Anonymous)
-        ):
+    answers, at = [], dict(enumerate(found.positional))
+    for key, value in given:
+        slot = found.named(key) if isinstance(key, str) else at.get(key)
+        if slot and world.is_upstream(slot.symbol.module):
             wanted = functions.parameter(world, slot.symbol, slot.name)
-            if answer := contracts.of_callback(world, slot, wanted, callback):
+            if answer := callbacks.of_argument(world, slot, wanted, value):
                 answers.append((str(key), answer))
     return answers
 
@@ -95,18 +97,68 @@ def _landing(verdict: Ok) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(traits[1].split()), tuple(traits[2].split())
 
 
-def _of_one(unit: Unit, call: Call, callee: Value) -> Answer | None:
-    world, scope = unit.world, unit.scope
-    if isinstance(callee, Broken):
-        if not callee.imported:  # the attribute's own site reports it
+def _is_stand_in(unit: Unit, value: Value) -> bool:
+    if isinstance(value, Instance):
+        return classes.lineage(unit.world, value.ref).upstream is None
+    return isinstance(value, Function | Anonymous)
+
+
+def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Answer | None:
+    if name == "builtins.getattr":
+        return _of_getattr(unit, row, call)
+    if name in RUNNERS:
+        return _of_deferred(unit, row, call)
+    if name not in ("functools.partial", "dataclasses.replace") or not call.args:
+        return None
+    target, keywords = sole(unit.scope.value(call.args[0])), (*call.keywords, ("", None))
+    if name == "dataclasses.replace":
+        if not isinstance(target, Instance):
+            return None
+        return _of_one(unit, row, Call(None, (), keywords), Class(target.ref))
+    if unit.uses.sites[row].node in unit.callees or not isinstance(target, Function | Class):
+        return None  # it is checked where it is called
+    return _of_one(
+        unit, row, Call(call.args[0], (*call.args[1:], *ANY_ARGUMENTS), keywords), target
+    )
+
+
+def _of_deferred(unit: Unit, row: int, call: Call) -> Answer | None:
+    """A call that something else makes, given the function and its arguments."""
+    target = sole(unit.scope.value(call.args[0])) if call.args else None
+    if not isinstance(target, Function):
+        return None
+    answer = _of_one(unit, row, Call(call.args[0], call.args[1:], call.keywords), target)
+    return answer and (answer[0], Ok(answer[1].opaque) if isinstance(answer[1], Ok) else answer[1])
+
+
+def _of_broken(unit: Unit, row: int, call: Call, callee: Broken) -> Answer | None:
+    node = unit.scope.node(call.func)
+    if callee.imported:
+        if presence.is_put_back(unit, row, callee.missing):
             return None
         return callee.missing.symbol, presence.missing(callee.missing, "")
+    # The attribute's own site reports it, unless downstream saved something under that name.
+    saved = sole(either(patching.replacements(unit.scope, node))) if type(node) is Attr else None
+    return _of_one(unit, row, call, saved) if isinstance(saved, Function) else None
+
+
+def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Answer | None:
+    world, scope = unit.world, unit.scope
+    if isinstance(callee, Broken):
+        return _of_broken(unit, row, call, callee)
+    if callee == _FALLBACK:
+        message = "the fall-back for a name that upstream lacks is None, which cannot be called"
+        failure = Failure("call-not-callable", "", Ref(""), message, "Test for None first.")
+        return Ref(""), Fails((failure,), "the call may be guarded in a way that cannot be seen")
     found = signatures.signature(world, callee)
     if found is None:
         return _without_signature(unit, call, callee)
     if found.upstream is None:
         return None
     arguments = signatures.arguments_of(scope, call)
+    if isinstance(callee, Partial):
+        unknown = tuple(keyword for keyword in callee.keywords if not found.named(keyword))
+        arguments = replace(arguments, keywords=(*arguments.keywords, *unknown))
     verdict = _bind(unit, found, arguments, callee)
     node = scope.node(call.func)
     replaced = patching.replacements(scope, node) if isinstance(node, Attr) else []

@@ -62,7 +62,7 @@ RULES = {
         Rule(
             "callback-mismatch",
             "break",
-            "A function that is passed to upstream no longer fits the declared callback.",
+            "What is passed to upstream no longer fits the declared callback or protocol.",
             "fails when upstream calls it back",
         ),
         Rule(
@@ -157,6 +157,12 @@ RULES = {
             "base-order-conflict",
             "break",
             "A class's bases no longer have a consistent order.",
+            "raises TypeError when the class is created",
+        ),
+        Rule(
+            "base-rejects-class",
+            "break",
+            "A base is no longer a class, or takes other type arguments or class keywords.",
             "raises TypeError when the class is created",
         ),
         Rule(

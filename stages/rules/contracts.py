@@ -2,19 +2,16 @@
 
 from stages.model.expr import Call, Expr, Global, Parameter
 from stages.model.library import CONTEXT_MANAGERS
-from stages.model.verdict import Contract, Fails, Failure, Ok, Ref
+from stages.model.verdict import Contract, Failure, Ref
 from stages.rules.parameters import Misfit, of_signatures
-from stages.rules.presence import Answer
 from stages.semantics import annotations as forms
-from stages.semantics import classes, containers, evaluate, functions, results, shapes, signatures
-from stages.semantics.binding import Arguments, Signature, Slot, mismatches
+from stages.semantics import containers, evaluate, functions, results, shapes, signatures
+from stages.semantics.binding import Signature
 from stages.semantics.values import (
     NO,
     Anonymous,
     Builtin,
-    Const,
     Function,
-    Instance,
     Items,
     Partial,
     Value,
@@ -82,32 +79,6 @@ def failures(
     )
 
 
-def of_callback(world: World, slot: Slot, wanted: Value, callback: Value) -> Answer | None:
-    wanted, own = sole(wanted), signatures.signature(world, callback)
-    symbol, problem = slot.symbol, ""
-    if isinstance(wanted, Instance) and classes.lineage(world, wanted.ref).is_protocol:
-        method = signatures.call_method(world, wanted)
-        if method is None:
-            return None
-        symbol = wanted.ref
-        found = [each.problem for each in misfits(world, method, callback) if not each.latent]
-        problem = found[0].replace("the replacement", "the callback") if found else ""
-    elif isinstance(wanted, Builtin) and wanted.kind == "callable" and wanted.args and own:
-        count, result = wanted.args
-        if isinstance(count, Const) and mismatches(own, Arguments(count.value)):
-            passed = f"{count.value} argument{'s' * (count.value != 1)}"
-            problem = f"calls `{slot.name}` with {passed}, which the callback does not take"
-        elif not shapes.fits(world, result, given := given_result(world, callback)):
-            theirs, ours = shapes.describe(world, result), shapes.describe(world, given)
-            problem = f"expects {theirs} from `{slot.name}`, which gives {ours}"
-    else:
-        return None
-    if not problem:
-        return symbol, Ok()
-    message, remedy = f"`{symbol.plain}` {problem}", "Change the callback to match."
-    return symbol, Fails((Failure("callback-mismatch", "", symbol, message, remedy, ""),))
-
-
 def given_result(world: World, value: Value, exact: bool = False) -> Value:
     """What a function of downstream's really returns; its annotation may be out of date.
 
@@ -165,10 +136,16 @@ def _of_results(world: World, original: Function, replacement: Value) -> list[Mi
         return [Misfit("async-mismatch", "", problem, "Make it `async`.")]
     is_async = isinstance(replacement, Function) and world.function(replacement.ref).is_async
     if is_async and awaitable and not awaited:
-        if world.function(original.ref).is_async:  # an asynchronous generator, or a stub of one
+        if world.function(original.ref).is_generator and world.function(original.ref).is_async:
+            problem = "is an asynchronous generator, and the replacement is a coroutine"
+            return [Misfit("return-mismatch", "", problem, "Yield its items.")]
+        if world.function(original.ref).is_async:  # the stub of an asynchronous generator
             return []
         problem = "is not `async`, and the replacement is"
         return [Misfit("async-mismatch", "", problem, "Drop `async`.")]
+    if isinstance(expected, Builtin) and expected.kind == "context" and is_none(given):
+        problem = "gives a context manager, and the replacement gives None"
+        return [Misfit("return-mismatch", "", problem, "Make it a context manager.")]
     if _returns_fit(world, expected, given):
         return []
     given = given_result(world, replacement, True)

@@ -86,6 +86,8 @@ def _against(
     verdict: Verdict = Ok(opaque, () if own.value else ("data",))
     contract = Contract(name, base.symbol, ref)
     at = _place_of(own)
+    if not own.value and (found := _of_data(world, ref, base, name)):
+        verdict = Fails(found)
     for function in options(own.value):
         if not isinstance(function, Function) or len(originals) > 1:
             continue
@@ -140,6 +142,15 @@ def _of_kinds(
         else f"Make it a {theirs}."
     )
     return (Failure("override-kind-mismatch", "", base.symbol, message, remedy, ""),)
+
+
+def _of_data(world: World, ref: Ref, base: Place, name: str) -> tuple[Failure, ...]:
+    is_method = isinstance(base.value, Function) and "property" not in base.value.mode
+    value = members.value_of(world, Instance(ref), name, False) if is_method else None
+    if shapes.family(world, value) not in ("sequence", "number", "text", "dict"):
+        return ()
+    message = f"`{base.symbol.plain}` is a method, and this override is a plain attribute"
+    return (Failure("override-kind-mismatch", "", base.symbol, message, "Make it a method.", ""),)
 
 
 def _place_of(own: Place, value: Value = None) -> Ref:

@@ -60,7 +60,7 @@ def _lack(slot: Slot, counterpart: Slot | None, own: Signature, is_named: bool) 
     if by_keyword and (by_position or slot.kind == "keyword"):
         return None
     if by_position or (by_keyword and slot.kind != "positional"):  # one of the two ways works
-        return "review" if slot.required and not is_named else "quiet"
+        return "review" if slot.required and not (is_named or by_position) else "quiet"
     return "" if slot.required else "review"
 
 

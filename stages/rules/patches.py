@@ -16,7 +16,8 @@ from stages.model.verdict import (
     Unknown,
     Verdict,
 )
-from stages.rules import contracts, presence, subclasses
+from stages.rules import contracts, presence
+from stages.rules.initialisers import skipped_init
 from stages.semantics import classes, members, names, patching, records
 from stages.semantics.members import Place
 from stages.semantics.patching import Assignment
@@ -45,6 +46,7 @@ RULES = {
     ),
     "return-mismatch": "patch-return-mismatch",
 }
+_CALLABLE = (Function, Class, Anonymous, Partial, Instance)
 ON_INSTANCE = "the assignment still works, and only upstream has stopped reading the attribute"
 
 
@@ -61,11 +63,13 @@ def of_site(unit: Unit, row: int, site: Site) -> Iterator[tuple[Outcome, Patch |
                 yield Outcome(row, part, "patch", missing.symbol, unit.guarded(site, verdict)), None
         elif answer := _of_assignment(unit, site, assignment):
             symbol, verdict, contract, patch = answer
-            outcome = Outcome(
-                row, part, "patch", symbol, unit.gates.apply(site.guard, verdict), contract=contract
-            )
-            lasts = patch and not assignment.must_exist and not unit.gates.at(site.guard).dead
-            yield outcome, Patch(patch[0], unit.module, row, patch[1]) if patch and lasts else None
+            gate, guarded = unit.gates.at(site.guard), unit.gates.apply(site.guard, verdict)
+            outcome = Outcome(row, part, "patch", symbol, guarded, contract=contract)
+            if patch is None or assignment.must_exist or gate.dead:
+                yield outcome, None
+            else:
+                backfill = gate.chosen and isinstance(verdict, Absent)
+                yield outcome, Patch(patch[0], unit.module, row, patch[1], backfill)
 
 
 def _of_assignment(
@@ -84,8 +88,8 @@ def _of_assignment(
         answer = _of_instance(unit, site, owner, name, found)
         if answer is None or not isinstance(answer[1], Ok):
             return answer and (*answer, None, None)
-    value = unit.scope.value(assignment.value)
-    patch = None if isinstance(owner, Instance) else _patch(world, host.child(name), value)
+    value = assignment.value
+    patch = None if isinstance(owner, Instance) else _patch(world, host.child(name), value, found)
     if isinstance(found, Missing):
         return found.symbol, _gone(found, assignment.must_exist), None, patch
     if found is None or (isinstance(found, Place) and not world.is_upstream(found.owner.module)):
@@ -145,11 +149,12 @@ def _of_instance(
     return found.symbol, Fails((failure,))
 
 
-def _patch(world: World, target: Ref, value: Value) -> tuple[Ref, Ref | None] | None:
-    """Putting back what upstream had replaces nothing."""
+def _patch(world: World, target: Ref, value: Value, found: object) -> tuple[Ref, Ref | None] | None:
+    """Putting back what upstream had replaces nothing; saving it under a new name adds one."""
     value = sole(value)
     if isinstance(value, Function | Class):
-        return None if world.is_upstream(value.ref.module) else (target, value.ref)
+        restores = world.is_upstream(value.ref.module) and not isinstance(found, Missing)
+        return None if restores else (target, value.ref)
     return None if isinstance(value, Broken) else (target, None)
 
 
@@ -161,9 +166,7 @@ def _fit(
     symbol = original.ref if isinstance(original, Function) else original.ref.child("__init__")
     contract: Contract | None = Contract(name, symbol, host)
     for replacement in present(value):
-        if replacement == original or not isinstance(
-            replacement, Function | Class | Anonymous | Partial
-        ):
+        if replacement == original or not isinstance(replacement, _CALLABLE):
             continue
         theirs: Value = original
         ours: Value = replacement
@@ -187,7 +190,7 @@ def _fit(
             contracts.misfits(world, theirs, ours), symbol, RULES, "its replacement"
         )
         if name == "__init__" and isinstance(replacement, Function):
-            found += tuple(subclasses.skipped_init(world, host, replacement.ref))
+            found += tuple(skipped_init(world, host, replacement.ref))
         if found:
             return found, contract
     return (), contract

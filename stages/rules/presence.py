@@ -34,7 +34,7 @@ _UNTYPED: Answer = (Ref(""), Unknown(NO_TYPE))
 _CONCRETE = ("tuple", "list", "str", "bytes", "dict")
 
 
-def of_import(unit: Unit, node: Import) -> Answer | None:
+def of_import(unit: Unit, row: int, node: Import) -> Answer | None:
     world = unit.world
     source = names.absolute(world, unit.module, node)
     named = f"{source}.{node.name}"
@@ -47,6 +47,8 @@ def of_import(unit: Unit, node: Import) -> Answer | None:
         found = names.module_named(world, named)
     if isinstance(found, Found):
         return found.symbol, Unknown(found.doubt) if found.doubt else Ok(found.opaque)
+    if is_put_back(unit, row, found):
+        return found.symbol, Ok()
     return found.symbol, missing(found, handlers.import_error(found))
 
 
@@ -58,6 +60,17 @@ def of_attribute(unit: Unit, row: int, base: Expr, name: str) -> Answer | None:
         return _of_one(unit, row, base, value, name)
     answers = [_of_one(unit, row, base, o, name) for o in value.options if not is_none(o)]
     return combine(answers, value.undecided)
+
+
+def is_put_back(unit: Unit, row: int, found: Missing) -> bool:
+    """Whether downstream supplies a missing name before it is imported.
+
+    Any other patch proves nothing, since it may well be applied later.
+    """
+    return any(
+        patch.site < row if patch.module == unit.module else patch.backfill
+        for patch in unit.world.patches(found.symbol)
+    )
 
 
 def missing(found: Missing, exception: str) -> Verdict:

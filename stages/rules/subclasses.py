@@ -2,49 +2,38 @@
 
 from collections.abc import Iterator
 
-from stages.model.expr import UNBOUND, Attr, Param
+from stages.model.expr import Call, Expr, Op, dotted
 from stages.model.verdict import Absent, Fails, Failure, Ok, Outcome, Ref, Verdict
-from stages.semantics import classes, evaluate, members, records
+from stages.rules.initialisers import skipped_init
+from stages.semantics import classes, evaluate, members, records, signatures
+from stages.semantics.binding import Arguments, mismatches
 from stages.semantics.members import Place
-from stages.semantics.values import Function, Generated, Instance, present, sole
+from stages.semantics.values import Class, External, Function, sole
 from stages.semantics.world import World
 
+_GENERIC = External("typing.Generic")
 _ABSTRACT_MARKS = frozenset({"abc.ABC", "abc.ABCMeta", "typing.Protocol"})
 
 
 def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
     line = classes.lineage(world, ref)
-    if line.upstream is None or classes.BROKEN_BASE in line.opaque:
+    if classes.BROKEN_BASE in line.opaque:
         return
-    yield Outcome(row, "<creation>", "class", line.upstream, _verdict(_creation(world, ref, line)))
+    rejected = list(_rejections(world, ref, line))
+    if line.upstream is None:
+        if rejected:
+            yield Outcome(row, "<creation>", "class", rejected[0].symbol, _verdict(rejected))
+        return
+    created = _verdict(rejected or _creation(world, ref, line))
+    yield Outcome(row, "<creation>", "class", line.upstream, created)
     if not world.layout(ref).abstract:
         yield Outcome(row, "<abstract>", "class", line.upstream, _abstract(world, ref, line))
-    init = members.own(world, ref, "__init__")
-    function = sole(init.value) if init else None
-    if isinstance(function, Function) and world.is_downstream(function.ref.module):
-        verdict = _verdict(skipped_init(world, ref, function.ref))
-        yield Outcome(row, "<init>", "class", line.upstream, verdict, function.ref)
-
-
-def skipped_init(world: World, ref: Ref, init: Ref) -> list[Failure]:
-    """Attributes that only a constructor which `init` never calls would set, and that are read."""
-    line, ran = classes.lineage(world, ref), _constructors_run(world, ref, init)
-    if ran is None:
-        return []
-    failures: list[Failure] = []
-    for ancestor in line.refs:
-        skipped = ancestor.child("__init__")
-        if skipped in ran or not world.is_upstream(ancestor.module):
-            continue
-        for name in world.touches(skipped).stores:
-            reader = None if _set_elsewhere(world, line, name, ran) else _reader(world, ref, name)
-            if reader and all(failure.detail != name for failure in failures):
-                message = f"`{reader.plain}` reads `{name}`, which only `{skipped.plain}` sets"
-                remedy = f"Set `self.{name}`, or call the base's `__init__`."
-                failures.append(
-                    Failure("base-init-skipped", name, ancestor.child(name), message, remedy, "")
-                )
-    return failures
+    for name in ("__init__", "__post_init__"):
+        place = members.own(world, ref, name)
+        function = sole(place.value) if place else None
+        if isinstance(function, Function) and world.is_downstream(function.ref.module):
+            verdict = _verdict(skipped_init(world, ref, function.ref, name))
+            yield Outcome(row, f"<{name}>", "class", line.upstream, verdict, function.ref)
 
 
 def _verdict(failures: list[Failure]) -> Verdict:
@@ -109,58 +98,56 @@ def _abstract(world: World, ref: Ref, line: classes.Lineage) -> Verdict:
     return Absent(tuple(failures), line.opaque, doubt) if hidden else Fails(tuple(failures))
 
 
-def _constructors_run(world: World, ref: Ref, init: Ref) -> set[Ref] | None:
-    """None if it hands `self` to something that cannot be followed."""
-    ran, pending = set(), [init]
-    while pending:
-        current = pending.pop()
-        if current in ran:
+def _rejections(world: World, ref: Ref, line: classes.Lineage) -> Iterator[Failure]:
+    """The ways in which the `class` statement no longer suits its bases."""
+    facts, scope = world.class_facts(ref), evaluate.Scope(world, ref.module)
+    for expr in facts.bases:
+        generic = expr if isinstance(expr, Op) and expr.op == "index" else None
+        base = scope.value(generic.args[0] if generic else expr)
+        if not isinstance(base, Function | Class) or not world.is_upstream(base.ref.module):
             continue
-        ran.add(current)
-        parameters, touches = world.function(current).parameters, world.touches(current)
-        if not parameters or not (world.function(current).owner or parameters[0].name == "self"):
-            return None
-        scope = evaluate.Scope(
-            world, current.module, bindings=(((current.name, parameters[0].name), Instance(ref)),)
-        )
-        for expr in touches.delegates:
-            callees = present(scope.value(expr))
-            pending += [callee.ref for callee in callees if isinstance(callee, Function)]
-            is_init = isinstance(expr, Attr) and expr.name == "__init__"
-            if not callees and (isinstance(expr, Param) or (not is_init and current == init)):
-                return None
-            if is_init and not callees and "__init__" not in touches.supers:
-                return None
-            for callee in callees:
-                if isinstance(callee, Generated) and callee.ref.module:
-                    pending.append(callee.ref.child("__post_init__"))
-        for name in touches.loads if current == init or current.last == "__init__" else ():
-            helper = members.find(world, ref, name, None, True)
-            if isinstance(helper, Place) and isinstance(helper.value, Function):
-                pending.append(helper.value.ref)
-    return ran
+        if isinstance(base, Function):
+            if not world.function(base.ref).decorators:
+                yield _rejected(base.ref, "is a function, not a class", "Extend what it makes.")
+        elif generic and (count := _type_parameters(world, base.ref)) not in (
+            None,
+            _count(generic),
+        ):
+            problem = f"takes {count} type argument{'s' * (count != 1)}"
+            yield _rejected(base.ref, problem, "Give it as many.")
+    keywords = tuple(name for name, _ in facts.keywords if name != "metaclass")
+    hook = members.find(world, ref, "__init_subclass__", ref, True) if line.upstream else None
+    if isinstance(hook, Place) and not line.metaclass and "" not in keywords:
+        found = signatures.signature(world, members.bind(world, hook.value, Class(ref)))
+        for rule, name, symbol in mismatches(found, Arguments(0, keywords)) if found else ():
+            verb = "requires" if rule == "call-missing-argument" else "does not take"
+            yield _rejected(symbol, f"{verb} `{name}`", "Change the class's keywords.", name)
 
 
-def _set_elsewhere(world: World, line: classes.Lineage, name: str, ran: set[Ref]) -> bool:
-    if any(name in world.touches(function).stores for function in ran):
-        return True
-    for ancestor in line.refs:
-        member = world.member(ancestor, name)
-        if member and (member.value != UNBOUND or any(by != "__init__" for by, _ in member.stores)):
-            return True
-    return any(members.supplies(base, name) for base in line.opaque)
+def _rejected(symbol: Ref, problem: str, remedy: str, detail: str = "") -> Failure:
+    return Failure("base-rejects-class", detail, symbol, f"`{symbol.plain}` {problem}", remedy)
 
 
-def _reader(world: World, ref: Ref, name: str) -> Ref | None:
-    """A method that instances of `ref` really have, and that reads the attribute."""
-    hidden: set[str] = {"__init__"}
-    for ancestor in classes.lineage(world, ref).refs:
-        for method in world.layout(ancestor).bound:
-            if method in hidden:
-                continue
-            touches = world.touches(ancestor.child(method))
-            if name in touches.loads:
-                return ancestor.child(method)
-            if method not in touches.supers:
-                hidden.add(method)
+def _type_parameters(world: World, ref: Ref) -> int | None:
+    """How many it takes, if it lists them in `Generic[...]` and none is optional or variadic."""
+    scope = evaluate.Scope(world, ref.module)
+    for base in world.class_facts(ref).bases:
+        if isinstance(base, Op) and base.op == "index" and scope.value(base.args[0]) == _GENERIC:
+            made = [world.binding(ref.module, dotted(each)) for each in _items(base)]
+            plain = all(
+                isinstance(call, Call)
+                and dotted(call).endswith("TypeVar")
+                and "default" not in dict(call.keywords)
+                for call in made
+            )
+            return len(made) if plain else None
     return None
+
+
+def _items(subscript: Op) -> tuple[Expr, ...]:
+    index = subscript.args[1]
+    return index.args if isinstance(index, Op) and index.op == "tuple" else (index,)
+
+
+def _count(subscript: Op) -> int:
+    return len(_items(subscript))

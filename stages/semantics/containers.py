@@ -16,6 +16,7 @@ from stages.semantics.values import (
     Items,
     Method,
     Missing,
+    Partial,
     Table,
     Value,
     decided,
@@ -23,6 +24,7 @@ from stages.semantics.values import (
     is_none,
     options,
     present,
+    text,
     widen,
 )
 from stages.semantics.world import World
@@ -122,7 +124,7 @@ def edited(op: str, value: Value, args: list[Value]) -> Value:
         if op == "updated":
             return updated(value, key)
         if not isinstance(key, Const) or op == "mutated":
-            return Table(value.items if op == "with" else {}, True)
+            return Table(value.items, True) if op == "with" else None  # any key may be gone
         if op == "with":
             return Table({**value.items, key.value: args[1]}, value.open)
         return Table({k: v for k, v in value.items.items() if k != key.value}, value.open)
@@ -137,8 +139,12 @@ def method_result(world: World, method: Method, args: list[Value], running: bool
     receiver, name = method.receiver, method.name
     if isinstance(receiver, Const):
         return constants.fold(lambda text, *rest: getattr(text, name)(*rest), receiver, *args)
+    if isinstance(receiver, Function):  # its `__get__`
+        return Partial(receiver, 1, ())
     if isinstance(receiver, Table):
         key = args[0] if args else None
+        if name == "get" and not (running or receiver.probe) and text(key) in receiver.items:
+            return receiver.items[text(key)]
         if name in ("get", "pop") and isinstance(key, Const) and (running or receiver.probe):
             if key.value in receiver.items:
                 return Const(True, True) if receiver.probe else decided(receiver.items[key.value])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from stages.model.expr import (
@@ -36,6 +36,7 @@ from stages.semantics.values import (
     Const,
     External,
     Function,
+    Instance,
     Missing,
     Truth,
     Value,
@@ -55,6 +56,8 @@ class Scope:
     With `rows` it belongs to a unit of work, and may consult the join. Queries never do.
     """
 
+    assumed: Mapping[int, Value] = {}
+
     def __init__(
         self,
         world: World,
@@ -71,6 +74,7 @@ class Scope:
         self.rows = rows
         self.running = running  # a function is being run on known arguments
         self.joined = False
+        self.passed: Callable[[Scope, Param], Value] | None = None
         self._values: list[Value] = [_PENDING] * len(rows)
         self._depth = 0
         self._as_types: Scope | None = None
@@ -95,6 +99,14 @@ class Scope:
 
     def node(self, expr: Expr) -> Expr:
         return self.rows[expr] if type(expr) is int else expr
+
+    def assuming(self, row: int, value: Value) -> Scope:
+        """A fresh scope in which one row has a given value."""
+        scope = Scope(self.world, self.module, self.typed, self.bindings, self.rows)
+        scope.assumed = {**self.assumed, row: value}
+        for each, assumed in scope.assumed.items():
+            scope._values[each] = assumed
+        return scope
 
     def as_types(self) -> Scope:
         """The same scope, as annotations see it."""
@@ -179,7 +191,10 @@ def _parameter(scope: Scope, node: Param) -> Value:
     ref = Ref(scope.module, node.function)
     if scope.joined and (target := scope.world.host(ref)):
         return functions.patched_parameter(scope.world, ref, node.name, target)
-    return functions.parameter(scope.world, ref, node.name)
+    value = functions.parameter(scope.world, ref, node.name)
+    if scope.joined and node.name == "self" and type(value) is Instance:
+        return functions.mixed_in(scope.world, value)
+    return scope.passed(scope, node) if value is None and scope.passed else value
 
 
 def _choice(scope: Scope, node: Choice) -> Value:

@@ -16,11 +16,13 @@ from stages.semantics.values import (
     Mode,
     Module,
     Value,
+    either,
     present,
     sole,
 )
 from stages.semantics.world import World, query
 
+MAX_HOSTS = 4
 _IMPLICIT_CLASSMETHODS = ("__init_subclass__", "__class_getitem__")
 
 
@@ -132,6 +134,13 @@ def patched_parameter(world: World, ref: Ref, name: str, target: Ref) -> Value:
     if is_receiver and original.mode == "function":
         return Instance(host)
     return _counterpart(world, parameters, position, original.ref, True)
+
+
+def mixed_in(world: World, receiver: Instance) -> Value:
+    """In a mixin, `self` is one of the classes that mix it with upstream's."""
+    if classes.lineage(world, receiver.ref).upstream:
+        return receiver
+    return either(map(Instance, world.subclasses(receiver.ref)[:MAX_HOSTS])) or receiver
 
 
 def _counterpart(

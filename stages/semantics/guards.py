@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from msgspec import Struct
+from msgspec.structs import replace
 
-from stages.model.expr import NEVER, Call, Choice, Def, Expr, Global, Lit, Op
+from stages.model.expr import NEVER, Call, Choice, Expr, Lit, Op
 from stages.model.facts import UNGUARDED, Body, Catch, Uses, When
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
 from stages.semantics import evaluate, handlers, members
-from stages.semantics.values import NO, UNSURE, YES, External, Truth
+from stages.semantics.callers import Calls
+from stages.semantics.values import MAYBE, NO, UNSURE, YES, External, Truth
 from stages.semantics.world import TooDeep
 
 UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
 ONLY_DEAD_CALLS = "this module calls its function only where a guard rules that out"
 _PROBES = (External("builtins.hasattr"), External("builtins.getattr"))
+_WRAPPERS = (External("builtins.callable"), External("builtins.bool"))
 _MAX_CALLERS = 50  # in a chain
 _EXCEPTIONS = (
     "ModuleNotFoundError",
@@ -33,6 +34,7 @@ class Gate(Struct, frozen=True):
     doubt: str = ""  # why it is not known whether the site runs
     caught: frozenset[str] = frozenset()
     probed: frozenset[str] = frozenset()  # attributes that `hasattr` has found
+    chosen: bool = False  # it runs because of what upstream is
 
 
 OPEN = Gate()
@@ -40,10 +42,10 @@ _DEAD = Gate(dead=True)
 
 
 class Gates:
-    def __init__(self, scope: evaluate.Scope, uses: Uses) -> None:
+    def __init__(self, scope: evaluate.Scope, uses: Uses, calls: Calls) -> None:
         self._scope = scope
         self._guards = uses.guards
-        self._sites = uses.sites
+        self._calls = calls
         self._known: dict[int, Gate] = {UNGUARDED: OPEN}
         self._entered: set[int] = set()
 
@@ -96,19 +98,22 @@ class Gates:
                 if answer is (NO if guard.expected else YES):
                     return _DEAD
                 probed = self._probed(guard.test, guard.expected)
-                if answer is not UNSURE and not probed:
+                if answer is MAYBE and not probed:
                     return gate
                 doubt = UNDECIDED_GUARD if answer is UNSURE else gate.doubt
-                return Gate(False, doubt, gate.caught, gate.probed | probed)
+                chosen = gate.chosen or answer is not MAYBE
+                return Gate(False, doubt, gate.caught, gate.probed | probed, chosen)
             case Catch():
                 caught = {e for e in _EXCEPTIONS if handlers.catches(self._scope, guard.types, e)}
-                return Gate(False, gate.doubt, gate.caught | caught, gate.probed)
+                return replace(gate, caught=gate.caught | caught)
             case Body():
-                return self._body(Gate(False, gate.doubt, frozenset(), gate.probed), guard, row)
+                return self._body(replace(gate, caught=frozenset()), guard, row)
 
     def _body(self, gate: Gate, body: Body, row: int) -> Gate:
         """A private function is guarded by whatever guards every mention of it."""
-        mentions = body.mentions or self._calls.get(body.function)
+        mentions = body.mentions or [
+            (s.guard, True) for s in self._calls.of(body.function, methods=False)
+        ]
         if not mentions or len(self._entered) > _MAX_CALLERS or row in self._entered:
             return gate
         world, ref = self._scope.world, Ref(self._scope.module, body.function)
@@ -121,29 +126,23 @@ class Gates:
         self._entered.discard(row)
         live = [(each, is_call) for each, is_call in gates if not each.dead]
         if not body.mentions:  # it is public, so there may be other callers
-            return gate if live else Gate(False, ONLY_DEAD_CALLS, gate.caught, gate.probed)
+            return gate if live else replace(gate, doubt=ONLY_DEAD_CALLS)
         if not live:
             return _DEAD
         caught = [each.caught if is_call else frozenset() for each, is_call in live]
         probed = frozenset.intersection(*(each.probed for each, _ in live))
         doubt = gate.doubt or min(each.doubt for each, _ in live)
-        return Gate(False, doubt, frozenset.intersection(*caught), gate.probed | probed)
-
-    @cached_property
-    def _calls(self) -> dict[str, list[tuple[int, bool]]]:
-        """The guards of the calls of each of the module's own names."""
-        rows, found = self._scope.rows, dict[str, list[tuple[int, bool]]]()
-        for site in self._sites:
-            call = rows[site.node] if site.kind == "call" else None
-            callee = self._scope.node(call.func) if isinstance(call, Call) else None
-            if isinstance(callee, Global | Def):
-                found.setdefault(callee.name, []).append((site.guard, True))
-        return found
+        return Gate(
+            False, doubt, frozenset.intersection(*caught), gate.probed | probed, gate.chosen
+        )
 
     def _probed(self, test: Expr, holds: bool, depth: int = 0) -> frozenset[str]:
         node = self._scope.node(test)
         if depth > 8:
             return frozenset()
+        if isinstance(node, Call) and len(node.args) == 1:
+            passes_on = self._scope.value(node.func) in _WRAPPERS
+            return self._probed(node.args[0], holds, depth + 1) if passes_on else frozenset()
         if isinstance(node, Call) and holds and len(node.args) > 1:
             name = node.args[1]
             if isinstance(name, Lit) and self._scope.value(node.func) in _PROBES:

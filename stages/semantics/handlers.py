@@ -37,7 +37,8 @@ def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str, dept
             if catches(scope, node.args, exception, depth - 1):
                 return True
             continue
-        caught = scope.value(node.args[0] if isinstance(node, Op) and reraises else expr)
+        is_wrapped = isinstance(node, Op) and node.op in ("not", "star")
+        caught = scope.value(node.args[0] if isinstance(node, Op) and is_wrapped else expr)
         if raised and issubclass(raised, _classes(caught)):
             return not reraises
     return False

@@ -151,6 +151,10 @@ def _compare(scope: evaluate.Scope, node: Op) -> Value:
         return from_truth(answers.pop()) if answers in ({YES}, {NO}) else None
     if node.args == _MAIN_TEST and scope.world.is_upstream(scope.module):  # it is imported
         return Const(node.op != "==", True)
+    if node.op in ("in", "not in") and (name := text(left)):
+        answer = probes.is_listed(scope, name, node.args[1])
+        if answer is not None:
+            return from_truth(answer if node.op == "in" else {YES: NO, NO: YES}.get(answer, answer))
     if left is None and isinstance(right, Const):
         left = _length(scope, scope.node(node.args[0]))
     answers = {

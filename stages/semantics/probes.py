@@ -8,7 +8,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from stages.model.expr import Call, Expr
+from stages.model.expr import Attr, Call, Expr
 from stages.model.library import VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
 from stages.semantics import classes, constants, evaluate, members, names, records, signatures
@@ -27,6 +27,8 @@ from stages.semantics.values import (
     Found,
     Function,
     Instance,
+    Items,
+    Method,
     Missing,
     Module,
     Super,
@@ -39,11 +41,13 @@ from stages.semantics.values import (
     present,
     sole,
     text,
+    truth,
     widen,
 )
 from stages.semantics.world import World
 
 LOADED_MODULES = External("sys.modules")
+_LISTERS = (External("builtins.dir"), External("builtins.vars"))
 FIELD_LISTS = frozenset({"_fields", "__dataclass_fields__", "model_fields", "__struct_fields__"})
 
 
@@ -106,6 +110,21 @@ def has_attribute(world: World, value: Value, name: str) -> Truth:
     return UNSURE if UNSURE in answers else MAYBE
 
 
+def is_listed(scope: evaluate.Scope, name: str, listing: Expr) -> Truth | None:
+    """`name in dir(x)`, `vars(x)`, `x.__dict__` or `x.__annotations__`; None for anything else."""
+    node = scope.node(listing)
+    if isinstance(node, Attr) and node.name in ("__dict__", "__annotations__"):
+        owner, inherited = sole(scope.value(node.base)), False
+    elif isinstance(node, Call) and node.args and scope.value(node.func) in _LISTERS:
+        owner, inherited = sole(scope.value(node.args[0])), scope.value(node.func) == _LISTERS[0]
+    else:
+        return None
+    if isinstance(owner, Class) and not inherited and scope.world.is_upstream(owner.ref.module):
+        return YES if members.own(scope.world, owner.ref, name) else NO
+    answer = has_attribute(scope.world, owner, name)
+    return MAYBE if answer is YES and not (inherited or isinstance(owner, Module)) else answer
+
+
 def field_names(world: World, ref: Ref) -> Value:
     if not records.own_record(world, ref) or not classes.lineage(world, ref).upstream:
         return None
@@ -115,6 +134,8 @@ def field_names(world: World, ref: Ref) -> Value:
 def function_attribute(world: World, function: Function, name: str) -> Value:
     if name in ("__func__", "__wrapped__", "fn"):
         return Function(function.ref)
+    if name == "__get__":
+        return Method(function, name)
     if name == "__code__":
         return _described(world, Function(function.ref), "code")
     return None
@@ -148,9 +169,7 @@ def _hasattr(scope: evaluate.Scope, call: Call) -> Value:
         return None
     value, name = scope.value(call.args[0]), text(scope.value(call.args[1]))
     if name is None:
-        return (
-            UNDECIDED if isinstance(value, Module) and scope.world.is_upstream(value.name) else None
-        )
+        return _inspects(scope, call) if isinstance(value, Module | Class) else None
     return from_truth(has_attribute(scope.world, value, name))
 
 
@@ -253,6 +272,28 @@ def _is_awaitable(scope: evaluate.Scope, call: Call) -> Value:
     return None if value is None else UNDECIDED
 
 
+def _is_callable(scope: evaluate.Scope, call: Call) -> Value:
+    value = scope.value(call.args[0]) if call.args else None
+    answer = truth(value)
+    return None if answer is YES and isinstance(value, Const | Module) else from_truth(answer)
+
+
+def _quantified(decisive: Truth) -> Callable[[evaluate.Scope, Call], Value]:
+    """`any` and `all` over probes."""
+
+    def handler(scope: evaluate.Scope, call: Call) -> Value:
+        given = scope.value(call.args[0]) if call.args else None
+        parts = given.items if isinstance(given, Items) else ()
+        answers = set(map(truth, given.args[:1] if isinstance(given, Builtin) else parts))
+        if given is UNDECIDED or (UNSURE in answers and decisive not in answers):
+            return UNDECIDED
+        if decisive in answers or len(answers) == 1:
+            return from_truth(decisive if decisive in answers else answers.pop())
+        return None
+
+    return handler
+
+
 def _inspects(scope: evaluate.Scope, call: Call) -> Value:
     """Any other look inside something of upstream's."""
     value = sole(scope.value(call.args[0])) if call.args else None
@@ -266,6 +307,9 @@ def _inspects(scope: evaluate.Scope, call: Call) -> Value:
 CALLS: dict[str, Callable[[evaluate.Scope, Call], Value]] = {
     "builtins.hasattr": _hasattr,
     "builtins.getattr": _getattr,
+    "builtins.callable": _is_callable,
+    "builtins.any": _quantified(YES),
+    "builtins.all": _quantified(NO),
     "importlib.import_module": _import_module,
     "sys.modules.get": lambda scope, call: either(
         [loaded_module(scope, key) for key in call.args[:1]] + [None]

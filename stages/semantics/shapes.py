@@ -60,9 +60,8 @@ def fits(world: World, expected: Value, actual: Value) -> bool:
     if not wanted:
         return True
     if is_none(actual):
-        return len(wanted) < len(options(expected)) or all(
-            family(world, w) == UNKNOWN for w in wanted
-        )
+        is_vague = all(family(world, w) == UNKNOWN and not _is_set(w) for w in wanted)
+        return is_vague or len(wanted) < len(options(expected))
     return all(any(_fits(world, each, option) for each in wanted) for option in present(actual))
 
 
@@ -138,3 +137,7 @@ def _fits(world: World, expected: Value, actual: Value) -> bool:
 
 def _inner(world: World, expected: Value, actual: Value) -> bool:
     return is_none(actual) or fits(world, expected, actual)
+
+
+def _is_set(value: Value) -> bool:
+    return isinstance(value, Builtin) and value.kind == "set"

@@ -26,6 +26,7 @@ from stages.semantics.values import (
     Partial,
     Table,
     Value,
+    options,
     present,
     sole,
 )
@@ -54,6 +55,7 @@ def arguments_of(scope: evaluate.Scope, call: Call) -> Arguments:
         undecided |= isinstance(value, Either) and value.undecided
         tables = [option for option in present(value) if isinstance(option, Table)]
         more_keywords |= not isinstance(value, Table) or value.open
+        tables = [] if None in options(value) else tables
         keywords += [key for table in tables for key in table.items if isinstance(key, str)]
     return Arguments(
         count, tuple(dict.fromkeys(keywords)), more_positional, more_keywords, exact, undecided

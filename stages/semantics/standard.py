@@ -167,6 +167,18 @@ def _iterator(scope: evaluate.Scope, call: Call) -> Value:
     return Builtin("iterator", (_element(scope, _argument(scope, call)),))
 
 
+def _extreme(scope: evaluate.Scope, call: Call) -> Value:
+    return _element(scope, _argument(scope, call)) if len(call.args) == 1 else None
+
+
+def _chain(scope: evaluate.Scope, call: Call) -> Value:
+    return Builtin("iterator", (either([_element(scope, scope.value(a)) for a in call.args]),))
+
+
+def _filter(scope: evaluate.Scope, call: Call) -> Value:
+    return Builtin("iterator", (_element(scope, _argument(scope, call, 1)),))
+
+
 def _copy(scope: evaluate.Scope, call: Call) -> Value:
     value = _argument(scope, call)
     return None if isinstance(value, Const) else value
@@ -181,6 +193,12 @@ _HANDLERS: dict[str, Handler] = {
     "builtins.iter": _iterator,
     "builtins.reversed": _iterator,
     "builtins.next": lambda scope, call: _element(scope, _argument(scope, call)),
+    "builtins.max": _extreme,
+    "builtins.min": _extreme,
+    "builtins.filter": _filter,
+    "itertools.chain": _chain,
+    "types.MethodType": lambda scope, call: Partial(_argument(scope, call), 1, ()),
+    "asyncio.wait_for": _argument,
     "builtins.staticmethod": _as("staticmethod"),
     "builtins.classmethod": _as("classmethod"),
     "builtins.property": _as("property"),

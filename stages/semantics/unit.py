@@ -6,6 +6,7 @@ from stages.model.expr import Attr, Call, Choice, Expr, Global, Import, Op
 from stages.model.facts import Site, Uses
 from stages.model.verdict import Ok, Ref, Verdict
 from stages.semantics import classes, evaluate, members, names, signatures
+from stages.semantics.callers import Calls
 from stages.semantics.guards import Gates
 from stages.semantics.values import Class, Found, Function, Instance, Module, Value, present
 from stages.semantics.world import World
@@ -20,11 +21,18 @@ class Unit:
         self.module = module
         self.uses = uses
         self.scope = evaluate.Scope(world, module, rows=uses.nodes)
+        self._calls = Calls(uses)
         self.scope.joined = joined
+        self.scope.passed = self._calls.passed if joined else None
 
     @cached_property
     def gates(self) -> Gates:
-        return Gates(self.scope, self.uses)
+        return Gates(self.scope, self.uses, self._calls)
+
+    @cached_property
+    def callees(self) -> set[Expr]:
+        """The rows that are called."""
+        return {node.func for node in self.uses.nodes if type(node) is Call}
 
     def guarded(self, site: Site, verdict: Verdict) -> Verdict:
         """Most sites are fine, and the guards of those are left until a comparison needs them."""

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property, wraps
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
-from stages.index.excerpt import excerpt
+from stages.index.excerpt import excerpt, setter_in
 from stages.index.steps import steps_of
 from stages.model.expr import UNBOUND, Expr
 from stages.model.facts import (
@@ -107,6 +107,10 @@ class World:
 
     def steps(self, ref: Ref) -> tuple[Step, ...]:
         return self.read(("steps", ref.module, ref.name, ""))  # type: ignore[no-any-return]
+
+    def setter(self, ref: Ref) -> tuple[str, ...]:
+        """The parameters that a function always hands to `setattr`, if it does."""
+        return self.read(("setter", ref.module, ref.name, ""))  # type: ignore[no-any-return]
 
     def uses(self, module: str) -> Uses:
         self.read(("blob", module, "", ""))
@@ -258,10 +262,11 @@ class World:
                 return facts.members.get(name, {}).get(member)
             case "header":
                 return facts.header
-            case "steps":
+            case "steps" | "setter":
                 if name not in facts.functions:
                     return ()
-                return steps_of(excerpt(snapshot.source(module), facts, name), name)
+                uses = excerpt(snapshot.source(module), facts, name)
+                return steps_of(uses, name) if kind == "steps" else setter_in(uses)
         return getattr(facts, _TABLES[kind]).get(name)
 
     @cached_property

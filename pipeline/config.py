@@ -42,11 +42,12 @@ class Config(Struct, frozen=True, kw_only=True, rename="kebab"):
     baseline: str | None = None
     unversioned_is_unreleased: bool = False
     predicates: tuple[Predicate, ...] = ()
+    never_runs: tuple[str, ...] = ()
     ignore: tuple[Ignore, ...] = ()
     severity: dict[str, Severity] = {}
 
     def settings(self) -> Settings:
-        return Settings(self.predicates, self.unversioned_is_unreleased)
+        return Settings(self.predicates, self.unversioned_is_unreleased, self.never_runs)
 
 
 def named_config(name: str) -> Config:
@@ -165,7 +166,7 @@ def _checked(document: Any) -> dict[str, Any]:
         raise KnockonError(f"format: {version!r} is not a format", f"Write `format = {FORMAT}`.")
     table = _table(document, Config.__struct_encode_fields__, "")
     table["format"] = FORMAT
-    for key in ("package", "downstream-package", "exclude", "predicates", "ignore"):
+    for key in ("package", "downstream-package", "exclude", "predicates", "never-runs", "ignore"):
         if isinstance(table.get(key), str | dict):
             table[key] = [table[key]]
     for key in ("package", "downstream-package"):

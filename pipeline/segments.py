@@ -140,7 +140,7 @@ class _Fold:
     def _note_exposed(self, modules: Sequence[str]) -> None:
         for module in modules:
             outcomes = self._sweep.units["relate"][module].result.outcomes
-            self._exposed[module] = tuple(o for o in outcomes if o.contract and o.contract.exposed)
+            self._exposed[module] = tuple(o for o in outcomes if o.contract)
 
     def _compare(
         self, delta: Delta, old: Sweep, new: Sweep, modules: Sequence[str]

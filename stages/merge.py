@@ -196,11 +196,11 @@ def _effect(found: Difference) -> str:
     if failure.rule in ("module-removed", "name-removed") and not failure.exception:
         return "calls a name whose import fails"
     raises = failure.exception and found.severity != "note" and failure.rule != "patch-disabled"
-    return (
-        f"raises {failure.exception}"
-        if raises and failure.rule not in _ON_CREATION
-        else rule.effect
-    )
+    is_own = raises and failure.rule not in _ON_CREATION
+    effect = f"raises {failure.exception}" if is_own else rule.effect
+    if failure.rule == "call-not-callable" and not failure.exception:
+        effect = "raises an exception"
+    return re.sub("^raises", "may raise", effect) if found.severity == "review" else effect
 
 
 def _cause(new: World, found: Difference, symbol: Ref) -> str:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from stages.model.expr import Def, Import
+from stages.model.expr import Call, Def, Import
+from stages.model.facts import Site
 from stages.model.verdict import Outcome, Patch, Reach, Ref, Related, Relations, Unknown
 from stages.rules import overrides, patches, subclasses
 from stages.semantics import classes, names
 from stages.semantics.unit import TOO_DEEP, Unit
+from stages.semantics.values import Module
 from stages.semantics.world import TooDeep, World, relation_key
 
 _REACHES: tuple[Reach, ...] = ("live", "doubt", "caught", "dead")
@@ -36,8 +38,8 @@ def relate(world: World, module: str) -> Related:
                     if not unit.gates.at(site.guard).dead:
                         lineage.append((ref, line.refs[1:]))
                 outcomes += [replace(o, verdict=unit.guarded(site, o.verdict)) for o in found]
-            elif site.kind == "import":
-                for target in _downstream_targets(unit, unit.uses.nodes[site.node]):
+            elif site.kind in ("import", "call") and (wanted := _imported(unit, site)):
+                for target in _downstream_targets(unit, wanted):
                     imports[target, unit.gates.reach(site.guard)] = None
         except TooDeep:
             outcomes.append(Outcome(row, "", "class", Ref(""), Unknown(TOO_DEEP)))
@@ -68,8 +70,17 @@ def join(related: Mapping[str, Related]) -> Relations:
     )
 
 
-def _downstream_targets(unit: Unit, node: object) -> list[str]:
-    assert isinstance(node, Import)
+def _imported(unit: Unit, site: Site) -> Import | None:
+    node = unit.uses.nodes[site.node]
+    if not isinstance(node, Call):
+        return node if isinstance(node, Import) else None
+    if getattr(unit.scope.node(node.func), "name", "") != "import_module":
+        return None
+    value = unit.scope.value(site.node)
+    return Import(value.name) if isinstance(value, Module) else None
+
+
+def _downstream_targets(unit: Unit, node: Import) -> list[str]:
     world, name = unit.world, names.absolute(unit.world, unit.module, node)
     if name.partition(".")[0] != unit.module.partition(".")[0]:
         return []

@@ -283,8 +283,7 @@ def _of_patch(unit: Unit, site: Site) -> Iterator[str]:
         if isinstance(owner, Broken):
             continue
         yield from _of_attribute(world, owner, assignment.name)
-        found, value = members.lookup(world, owner, assignment.name), assignment.value
-        replacement = unit.scope.value(value)
+        found, replacement = members.lookup(world, owner, assignment.name), assignment.value
         yield f"its new value is {words.value(world, replacement)}"
         for each in (sole(getattr(found, "value", None)), sole(replacement)):
             if isinstance(each, Function):

@@ -6,16 +6,16 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from stages.compare import confirm, direct, hints, notes, table
+from stages.compare import conditions, confirm, direct, hints, notes, survival, table, vanished
 from stages.compare.delta import Delta
 from stages.model.difference import Compared, Difference, Wanted
 from stages.model.report import Status
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Reach, Unknown, Verdict
-from stages.rules import overrides
-from stages.semantics import patching
+from stages.rules import overrides, presence
+from stages.semantics import names, patching
 from stages.semantics.guards import UNDECIDED_GUARD
 from stages.semantics.unit import Unit
-from stages.semantics.values import Instance
+from stages.semantics.values import Found, Instance
 from stages.semantics.world import TooDeep, World
 
 __all__ = ["Delta", "as_reached", "compare", "is_exposed"]
@@ -50,7 +50,10 @@ def compare(delta: Delta, module: str, old: Outcomes, new: Outcomes, wanted: Wan
 
 def is_exposed(delta: Delta, outcomes: Outcomes) -> bool:
     """Whether a module whose verdicts are the same in both worlds can have a finding anyway."""
-    return any(confirm.may_be_called_otherwise(delta, outcome) for outcome in outcomes)
+    return any(
+        confirm.may_be_called_otherwise(delta, outcome) or vanished.may_be_unused(delta, outcome)
+        for outcome in outcomes
+    )
 
 
 def _unit(world: World, module: str) -> Unit:
@@ -95,6 +98,11 @@ def _differences(
 ) -> Iterator[Difference]:
     earlier = {(outcome.site, outcome.part): outcome for outcome in old}
     later = {(outcome.site, outcome.part): outcome for outcome in new}
+    for key in sorted(earlier.keys() - later.keys()):
+        if isinstance(earlier[key].verdict, Ok) and (
+            lost := vanished.as_missing(after, earlier[key])
+        ):
+            later[key] = lost
     disabled = _scopes_that_lost_a_patch(before, earlier, later)
     for key, now in later.items():
         was = earlier.get(key)
@@ -105,17 +113,43 @@ def _differences(
             for found in _of_site(delta, before, after, was, now, wanted, disabled):
                 reported.add(found.failure.rule)
                 yield _unless_call_failed(before, earlier, found)
-        if was and confirm.may_be_called_otherwise(delta, now):
-            is_live = not after.gates.at(after.uses.sites[now.site].guard).dead
-            for found in confirm.of_edited_calls(delta, after.module, now) if is_live else ():
-                if not reported or (found.status == "fixed" and found.failure.rule not in reported):
-                    yield found
+        if was and now.contract:
+            with suppress(TooDeep):
+                yield from _by_upstream_use(delta, after, was, now, reported)
     for key, was in earlier.items():
         if key not in later and isinstance(was.verdict, Fails):
             gone = replace(was, verdict=Ok())
             yield from (_difference(after, was, gone, row) for row in table.rows(was.verdict, Ok()))
     if wanted.notes:
         yield from notes.of_guards(before, after)
+
+
+def _by_upstream_use(
+    delta: Delta, after: Unit, was: Outcome, now: Outcome, reported: set[str]
+) -> Iterator[Difference]:
+    """What follows for an override or patch from edits to its callers."""
+    is_touched = was.symbol != now.symbol or is_exposed(delta, (now,))
+    if not is_touched or after.gates.at(after.uses.sites[now.site].guard).dead:
+        return
+    if not reported:
+        yield from vanished.unused(delta, after, was, now)
+    if confirm.may_be_called_otherwise(delta, now):
+        for found in confirm.of_edited_calls(delta, after.module, now):
+            if not reported or (found.status == "fixed" and found.failure.rule not in reported):
+                yield found
+
+
+def _settled(delta: Delta, before: Unit, after: Unit, found: Difference) -> Difference | None:
+    """What is left of an introduced finding once both worlds have been looked at."""
+    found = hints.with_hints(delta, before, after, found)
+    if found.severity == "note":
+        return found
+    if survival.is_harmless(before, after, found):
+        return None
+    if found.severity == "break":
+        reason = survival.one_of_several(before, after, found) or conditions.doubt(after, found)
+        return replace(found, severity="review", reason=reason) if reason else found
+    return found
 
 
 def _of_site(
@@ -131,6 +165,8 @@ def _of_site(
     unguarded = was is None or isinstance(was.verdict, Ok)  # their guards were left for now
     if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(site.guard).dead:
         was = replace(was or now, verdict=Dead())
+    elif now.kind == "call" and (was is None or isinstance(was.verdict, Unknown)):
+        was = _as_imported(before, now) or was
     for row in table.rows(was.verdict if was else None, now.verdict):
         if row.status == "preexisting" and not wanted.preexisting:
             continue
@@ -139,7 +175,7 @@ def _of_site(
         with suppress(TooDeep):  # it then stands without a proof or a hint
             found = confirm.confirmed(delta, after, suspected, was, now)
             if found and found.status == "introduced":
-                found = hints.with_hints(delta, before, after, found)
+                found = _settled(delta, before, after, found)
         if found and found.severity == "note":
             found = _swallowed(found, site.scope in disabled or (not site.scope and bool(disabled)))
         if found:
@@ -148,11 +184,24 @@ def _of_site(
         return
     match was.verdict, now.verdict:
         case Ok(), Unknown(reason=reason):
-            yield _undecided(after, was, now, "introduced", reason)
-        case Unknown(reason=reason), Ok() | Fails() | Absent() | Dead():
+            # A receiver that merely lost its type is no news while the member is still there.
+            if reason != presence.NO_TYPE or not hints.exists(delta.new, was.symbol):
+                yield _undecided(after, was, now, "introduced", reason)
+        case Unknown(reason=reason), Ok() | Fails() | Absent() | Dead() if was.symbol.module:
             yield _undecided(after, now, now, "fixed", reason)
         case Ok(traits=old), Ok(traits=new) if old != new:
             yield from filter(None, [direct.between(before, after, was, now)])
+
+
+def _as_imported(before: Unit, now: Outcome) -> Outcome | None:
+    """A call of a name whose import broke shares that verdict, whatever its signature was."""
+    failures = table.failures_of(now.verdict)
+    if not failures or failures[0].exception or failures[0].rule != "name-removed":
+        return None
+    found = names.attribute(before.world, now.symbol.module, now.symbol.name, False)
+    if not isinstance(found, Found) or found.doubt:
+        return None
+    return replace(now, symbol=found.symbol, verdict=Ok(found.opaque))
 
 
 def _unless_call_failed(before: Unit, earlier: BySite, found: Difference) -> Difference:

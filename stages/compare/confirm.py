@@ -17,6 +17,7 @@ from stages.semantics.values import Class, Function
 from stages.semantics.world import World
 
 NOT_PASSED = "no upstream call that can reach it was found to pass the argument"
+_DOWNSTREAMS_OWN = "downstream uses it too, so it may now be downstream's own"
 _ARGUMENT_RULES = (
     "override-missing-parameter",
     "override-extra-parameter",
@@ -31,16 +32,22 @@ def confirmed(
     rule = found.failure.rule
     if rule in _ARGUMENT_RULES and found.failure.detail and new.contract:
         settled = _by_callers(delta, found, new.contract)
+        if settled and found.failure.latent and found.kind == "override" and delta.old:
+            earlier = old.contract if old and old.contract else new.contract
+            settled = settled if _was_constructed(delta, delta.old, earlier) else None
         if settled and rule == "override-extra-parameter" and settled.status == "introduced":
             return _doubted(settled, survival.driven_by_downstream(delta.new, new.contract, found))
         return settled
-    never_seen = found.status == "preexisting" or (found.status == "introduced" and not found.was)
+    was_there = bool(found.was and found.was.module)
+    never_seen = found.status == "preexisting" or (found.status == "introduced" and not was_there)
     if (
         rule == "member-removed"
         and never_seen
         and survival.comes_from_elsewhere(delta, unit, found)
     ):
         return None
+    if rule == "abstract-method-added" and found.failure.latent:
+        return _if_hook_is_called(delta, unit, found) if found.status == "introduced" else None
     if rule == "base-init-skipped" and found.failure.latent:
         return _with_outside_reader(delta, found, new) if found.status == "introduced" else None
     if found.status != "introduced" or delta.old is None or found.severity == "note":
@@ -51,6 +58,10 @@ def confirmed(
         return _doubted(found, survival.overridden_to_fit(unit, found))
     if rule == "abstract-method-added":
         return _if_instantiated(delta, unit, found)
+    if rule == "patch-target-removed" and found.severity == "break" and not found.failure.exception:
+        called = rb"\.%b\(" % re.escape(found.failure.detail.encode())
+        is_used = found.failure.symbol.owner.name and survival.in_downstream(delta.new, called)
+        return _doubted(found, _DOWNSTREAMS_OWN) if is_used else found
     if rule == "override-async-mismatch" and new.contract:
         return _doubted(found, survival.takes_either(delta, new.contract))
     if rule == "base-init-skipped":
@@ -90,6 +101,10 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
         if any(problem in c.problems for c in evidence.callers(delta, other, contract, problem[1])):
             continue
         caller = (after if introduced else before)[problem]
+        if caller.text in source(other, caller.module):
+            continue  # the call is the same, and only what is known of its receiver changed
+        if outcome.kind == "override" and not _was_constructed(delta, other, contract):
+            continue
         yield Difference(
             module=module,
             site=outcome.site,
@@ -109,6 +124,13 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
                 ),
             ),
         )
+
+
+def _was_constructed(delta: Delta, world: World, contract: Contract) -> bool:
+    """A subclass may have a constructor of its own, unless upstream had a call that suited it."""
+    if contract.name != "__init__":
+        return True
+    return any(not caller.problems for caller in evidence.callers(delta, world, contract))
 
 
 def _failure(
@@ -180,6 +202,8 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
     if next(evidence.readers(delta, delta.new, host, name), None):
         return None  # upstream still asks for it, so the override still has its effect
     reader = next(evidence.readers(delta, before, host, name), None)
+    if reader is None and not evidence.quoting(delta, delta.new, name):
+        reader = evidence.quoting(delta, before, name)
     is_data = getattr(old.verdict, "traits", ()) == ("data",)
     if reader is None:
         reason = "upstream was not found to use it at old"
@@ -191,13 +215,12 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
     if is_data:
         reason = "a value that upstream no longer reads may be harmless"
     elif survival.in_downstream(delta.new, rb"(?<!super\(\))\.%b\b" % re.escape(name.encode())):
-        reason = "downstream uses it too, so it may now be downstream's own"
+        reason = _DOWNSTREAMS_OWN
     return replace(found, severity="review" if reason else "break", reason=reason, proofs=proofs)
 
 
 def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference | None:
-    node = unit.uses.nodes[unit.uses.sites[found.site].node]
-    ref, world = Ref(unit.module, getattr(node, "name", "")), unit.world
+    ref, world = _class_of(unit, found), unit.world
     is_called = survival.in_downstream(world, rb"(?<!class )\b%b\(" % re.escape(ref.last.encode()))
     if not is_called and world.subclasses(ref):
         return None  # a mere base may stay abstract
@@ -208,6 +231,20 @@ def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference 
     if any(m is None for m in methods) or next(evidence.readers(delta, world, ref, name), None):
         return found
     return _doubted(found, "the class may never be instantiated, and no call of it was found")
+
+
+def _if_hook_is_called(delta: Delta, unit: Unit, found: Difference) -> Difference | None:
+    ref, name = _class_of(unit, found), found.failure.detail
+    reader = next(evidence.readers(delta, delta.new, ref, name), None)
+    if reader is None or delta.new.subclasses(ref):
+        return None
+    found = replace(found, proofs=(Proof("new", *reader, "upstream calls it here"),))
+    return _doubted(found, "upstream may call it only for a feature that downstream does not use")
+
+
+def _class_of(unit: Unit, found: Difference) -> Ref:
+    node = unit.uses.nodes[unit.uses.sites[found.site].node]
+    return Ref(unit.module, getattr(node, "name", ""))
 
 
 def _with_outside_reader(delta: Delta, found: Difference, new: Outcome) -> Difference | None:

@@ -8,7 +8,7 @@ from typing import Any
 from stages.model.verdict import Ref
 from stages.semantics.world import World
 
-_CALLED = re.compile(rb"(\w+)(?:\[[^\n]*\])?\(")
+_CALLED = re.compile(rb"(?<!def )(?<!class )\b(\w+)(?:\[[^\n]*\])?\(")
 _CONTINUES = (b"(", b",", b"[", b"{")
 _MAX_LINES_UP = 80
 
@@ -36,20 +36,31 @@ class Delta:
     def changed_set(self) -> frozenset[str]:
         return frozenset(self.changed)
 
-    @cached_property
+    @property
     def edited_calls(self) -> dict[str, list[str]]:
         """For each name, the changed modules in which a changed line is part of a call of it."""
-        found: dict[str, list[str]] = {}
+        return self._calls[0]
+
+    @property
+    def toggled_calls(self) -> set[str]:
+        """The names that some changed module calls in only one of the worlds."""
+        return self._calls[1]
+
+    @cached_property
+    def _calls(self) -> tuple[dict[str, list[str]], set[str]]:
+        edited: dict[str, list[str]] = {}
+        toggled: set[str] = set()
         for module in self.changed:
             assert self.old
-            before, after = (source(world, module).splitlines() for world in (self.old, self.new))
-            for name in _calls_at_changes(before, after) | _calls_at_changes(after, before):
-                found.setdefault(name.decode(), []).append(module)
-                if (
-                    name.lower().endswith((b"cls", b"class")) and name != b"cls"
-                ):  # a class in a variable
-                    found.setdefault("cls", []).append(module)
-        return found
+            texts = source(self.old, module), source(self.new, module)
+            before, after = map(bytes.splitlines, texts)
+            lost, gained = _calls_at_changes(before, after), _calls_at_changes(after, before)
+            for name in lost | gained:
+                edited.setdefault(name.decode(), []).append(module)
+                if name.lower().endswith((b"cls", b"class")) and name != b"cls":
+                    edited.setdefault("cls", []).append(module)  # a class in a variable
+            toggled.update(name.decode() for name in lost ^ gained)
+        return edited, toggled
 
     def mentioning(self, world: World, word: str) -> list[str]:
         """The upstream modules whose bytes hold a word. It reads the whole snapshot."""
@@ -78,7 +89,7 @@ def _calls_at_changes(lines: list[bytes], others: list[bytes]) -> set[bytes]:
             first -= 1
         last = number + lines[number].rstrip().endswith(b"(")
         for line in lines[first : last + 1]:
-            if not line.lstrip().startswith((b"def ", b"async def ", b"class ", b"#")):
+            if not line.lstrip().startswith(b"#"):
                 names.update(_CALLED.findall(line))
         seen = number
     return names

@@ -7,7 +7,9 @@ from stages.model.difference import Difference, Proof
 from stages.model.expr import Call, Op, children
 from stages.model.verdict import Failure, Ok, Outcome
 from stages.rules import calls, results
+from stages.semantics import classes, functions
 from stages.semantics.unit import Unit
+from stages.semantics.values import Instance, sole
 
 
 def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference | None:
@@ -42,15 +44,15 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
             else saying("member-became-method", "", "is now a method", "Call it.")
         )
     if site.kind == "call" and isinstance(node, Call):
-        if moved := calls.drift(was, now):
+        if moved := calls.drift(was, now) or _retyped(before, after, node, was, now):
             position, name, other = moved
             message = f"now takes `{other}` where this call passes `{name}`"
-            drifted = saying(
-                "call-positional-drift", name, message, "Pass the arguments by keyword."
-            )
-            return replace(
-                drifted, repair=hints.named_arguments(after, node, position, calls.landed(was))
-            )
+            repair = hints.named_arguments(after, node, position, calls.landed(was))
+            remedy = "Pass the arguments by keyword." if repair else f"Pass `{other}` there."
+            drifted = saying("call-positional-drift", name, message, remedy)
+            if reason := _may_be_meant(before, after, node, name):
+                return replace(drifted, severity="review", reason=reason)
+            return replace(drifted, repair=repair)
         if (
             calls.is_async(was) is False
             and calls.is_async(now)
@@ -67,6 +69,37 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         proof = Proof("downstream", after.module, site.line, "its items are read here")
         return replace(changed, site=call, proofs=(proof,))
     return None
+
+
+def _retyped(
+    before: Unit, after: Unit, call: Call, was: Ok, now: Ok
+) -> tuple[int, str, str] | None:
+    """A new name is no mere rename if it comes with another class than the argument has."""
+    old, new = hints.signature_of(before, call), hints.signature_of(after, call)
+    names = zip(calls.landed(was), calls.landed(now), call.args, strict=False)
+    for position, (name, other, arg) in enumerate(names) if old and new else ():
+        slots = old and old.named(name), new and new.named(other)
+        if name == other or not (slots[0] and slots[1]):
+            continue
+        earlier = sole(functions.parameter(before.world, slots[0].symbol, name))
+        wanted = sole(functions.parameter(after.world, slots[1].symbol, other))
+        given = sole(after.scope.value(arg))
+        if isinstance(wanted, Instance) and isinstance(given, Instance):
+            world, line = after.world, classes.lineage(after.world, wanted.ref)
+            fits = classes.is_instance(world, given, wanted) or given.ref in line.refs
+            if classes.is_instance(before.world, given, earlier) and not (fits or line.is_protocol):
+                return position, name, other
+    return None
+
+
+def _may_be_meant(before: Unit, after: Unit, call: Call, name: str) -> str:
+    old, new = hints.signature_of(before, call), hints.signature_of(after, call)
+    was, now = old and old.named(name), new and new.named(name)
+    if was and now and was.required and not now.required and now.kind == "keyword":
+        return f"`{name}` may be kept only as a deprecated spelling"
+    if new and after.world.module(new.symbol.module) in (("stub", False), ("stub", True)):
+        return "the signature comes from a stub, and compiled code may go by types instead"
+    return ""
 
 
 def _is_probed(unit: Unit, row: int) -> bool:

@@ -30,6 +30,7 @@ from stages.semantics.values import (
 from stages.semantics.world import TooDeep, World
 
 MAX_MODULES = 40  # looked into for one question, the likeliest first
+_TESTS = re.compile(r"(?:^|\.)(?:tests|test_\w+|conftest)(?:\.|$)")
 
 
 class Caller(NamedTuple):
@@ -37,6 +38,8 @@ class Caller(NamedTuple):
     line: int
     arguments: Arguments
     problems: tuple[tuple[str, str], ...]  # the binding rule, or "unpack", and the name concerned
+    text: bytes
+    is_certain: bool  # else its receiver is not known
 
 
 def callers(delta: Delta, world: World, contract: Contract, hint: str = "") -> Iterator[Caller]:
@@ -54,12 +57,17 @@ def callers_in(
     for module in modules:
         key = (world is delta.new, contract, module)
         if key not in delta.callers:
-            delta.callers[key] = list(_callers_in(world, contract, module))
+            delta.callers[key] = [
+                caller
+                for caller in _callers_in(world, contract, module)
+                if caller.is_certain
+                or not (caller.problems and _has_rival(delta, world, contract, caller))
+            ]
         yield from delta.callers[key]
 
 
 def _callers_in(world: World, contract: Contract, module: str) -> Iterator[Caller]:
-    if not source(world, module) or world.header(module).error:
+    if not source(world, module) or _TESTS.search(module) or world.header(module).error:
         return
     by_name = contract.name != "__init__" and contract.name not in CALL_METHODS.values()
     uses = world.upstream.uses(module, contract.name if by_name else "")
@@ -73,6 +81,22 @@ def _callers_in(world: World, contract: Contract, module: str) -> Iterator[Calle
                 yield from filter(None, [_caller(unit, site, call, contract)])
 
 
+def _has_rival(delta: Delta, world: World, contract: Contract, caller: Caller) -> bool:
+    """Whether an unrelated class has a method that the call would suit as well."""
+    name, family = contract.name, set(classes.lineage(world, contract.host).refs)
+    family = {ref for ref in family if world.member(ref, name)}
+    for module in delta.mentioning(world, f"def {name}(")[:MAX_MODULES] * (name != "__init__"):
+        for owner, own in world.upstream.interface(module).members.items():
+            rival = Ref(module, owner)
+            if name in own and family.isdisjoint(classes.lineage(world, rival).refs):
+                method = sole(members.value_of(world, Instance(rival), name, False))
+                found = signatures.signature(world, method)
+                named = found and all(map(found.named, caller.arguments.keywords))
+                if found and named and not mismatches(found, caller.arguments):
+                    return True
+    return False
+
+
 def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
     """Most calls are ruled out by name, which saves indexing the modules that they lead to."""
     if not isinstance(callee, Attr | Global | Import):
@@ -81,7 +105,7 @@ def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
     if name == method or name in words:
         return True
     if method == "__init__":  # a class in a variable
-        return name.lower().endswith(("cls", "class", "type"))
+        return name.lower().endswith(("cls", "class"))
     return method in CALL_METHODS.values() and isinstance(callee, Attr)
 
 
@@ -114,6 +138,15 @@ def readers(
                     reach = reach and not on_self and not unit.gates.at(site.guard).chosen
                 if reach or (reach is None and not outside and _is_distinctive(name)):
                     yield module, site.line
+
+
+def quoting(delta: Delta, world: World, name: str) -> tuple[str, int] | None:
+    """A call that is given the name as a string, as dispatchers of hooks are."""
+    quoted = re.compile(rb"""[(,]\s*(['"])%b\1\s*[,)]""" % re.escape(name.encode()))
+    for module in delta.mentioning(world, name) if _is_distinctive(name) else ():
+        if found := quoted.search(text := source(world, module)):
+            return module, text.count(b"\n", 0, found.end()) + 1
+    return None
 
 
 def _likeliest(world: World, contract: Contract, modules: Iterable[str], hint: str) -> list[str]:
@@ -150,7 +183,9 @@ def _caller(unit: Unit, site: Site, call: Call, contract: Contract) -> Caller | 
         problems = [problem for problem in problems if problem[0] == "call-unexpected-keyword"]
     if contract.arity is not None and _unpacks_otherwise(unit, site.node, contract.arity):
         problems.append(("unpack", ""))
-    return Caller(unit.module, site.line, arguments, tuple(problems))
+    lines = source(unit.world, unit.module).splitlines() if problems else []
+    text = b"\n".join(lines[site.line - 1 : site.end_line])
+    return Caller(unit.module, site.line, arguments, tuple(problems), text, bool(reach))
 
 
 def _asks_for(unit: Unit, site: Site, parameter: str) -> bool:

@@ -55,7 +55,7 @@ def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Di
             renamed(delta, before.world, was),
             None,
         )
-        if was.owner != sought.owner and _exists(delta.new, was):
+        if was.owner != sought.owner and exists(delta.new, was):
             message, now = f"`{sought.owner.plain}` does not have `{was.plain}`", None
         remedy = f"It was likely renamed to `{now.last}`." if now else ""
     else:
@@ -78,7 +78,7 @@ _REMEDIES = {
 
 def named_arguments(after: Unit, call: Call, first: int, landed: tuple[str, ...]) -> Repair | None:
     """Keywords that send drifting arguments to the parameters that they used to fill."""
-    found, given = _signature(after, call), signatures.arguments_of(after.scope, call)
+    found, given = signature_of(after, call), signatures.arguments_of(after.scope, call)
     keywords = landed[first:]
     if (
         found is None
@@ -127,7 +127,7 @@ def _of_name(
     new, name = delta.new, sought.name
     homes = (
         [was.module]
-        if was != sought and was.name == name and _exists(new, was)
+        if was != sought and was.name == name and exists(new, was)
         else _new_homes(delta, old, was)
     )
     if homes and was.name == name:
@@ -208,7 +208,7 @@ def renamed(delta: Delta, old: World, was: Ref) -> Ref | None:
 def _renamed_keyword(before: Unit, after: Unit, found: Difference) -> Difference:
     call = after.uses.nodes[after.uses.sites[found.site].node]
     assert isinstance(call, Call)
-    old, new, name = _signature(before, call), _signature(after, call), found.failure.detail
+    old, new, name = signature_of(before, call), signature_of(after, call), found.failure.detail
     if not old or not new or len(old.slots) != len(new.slots):
         return found
     changed = [(a, b) for a, b in zip(old.slots, new.slots, strict=True) if a.name != b.name]
@@ -244,7 +244,7 @@ def _same_but_for_name(old: World, new: World, function: Ref, before: str, after
     return bool(texts[0]) and renamed[0] == renamed[1]
 
 
-def _signature(unit: Unit, call: Call) -> Signature | None:
+def signature_of(unit: Unit, call: Call) -> Signature | None:
     return signatures.signature(unit.world, sole(unit.scope.value(call.func)))
 
 
@@ -262,7 +262,7 @@ def _alike(old: World, was: Ref, new: World, now: Ref) -> bool:
     return before.names.get(was.name) == after.names.get(now.name)
 
 
-def _exists(world: World, ref: Ref) -> bool:
+def exists(world: World, ref: Ref) -> bool:
     owner = ref.owner
     if owner.name:
         return world.member(owner, ref.last) is not None

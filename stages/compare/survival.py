@@ -2,13 +2,14 @@
 
 import re
 from itertools import islice
+from typing import cast
 
 from stages.compare import evidence, hints
 from stages.compare.delta import Delta, source
 from stages.model.difference import Difference
-from stages.model.expr import Attr, Call
+from stages.model.expr import Attr, Call, Choice, Expr, Param, children, dotted
 from stages.model.verdict import Contract, Ref
-from stages.semantics import classes, members, signatures
+from stages.semantics import classes, functions, members, shapes, signatures
 from stages.semantics.binding import mismatches
 from stages.semantics.members import Place
 from stages.semantics.unit import Unit
@@ -18,12 +19,58 @@ from stages.semantics.world import World
 _AWAITS_IF_NEEDED = re.compile(rb"is_?awaitable|is_?coroutine|ensure_async|(?i:maybe_?(await|def))")
 
 
+def is_harmless(before: Unit, after: Unit, found: Difference) -> bool:
+    rule, old, new = found.failure.rule, before.world, after.world
+    if rule in ("member-removed", "override-target-removed") and found.was:
+        # Upstream's version called `super()`, so a base that cannot be seen has it too.
+        passed_on = found.failure.detail in old.touches(found.was).supers
+        if passed_on and classes.lineage(new, found.was.owner).opaque:
+            return True
+    if rule == "patch-target-removed" and found.now and not hints.exists(old, found.now):
+        return bool(new.patches(found.now))  # downstream patches the new name as well
+    return (
+        found.failure.partial
+        and _has_more_options(before, after, found)
+        and _is_result(after, found)
+    )
+
+
+def one_of_several(before: Unit, after: Unit, found: Difference) -> str:
+    """Why a failure of one member of a union may never happen."""
+    known = present(after.scope.value(_subject(after, found))) if found.failure.partial else []
+    if len(known) > 1 and (_is_result(after, found) or _has_more_options(before, after, found)):
+        return "it fails for only some of the types that the value may have"
+    return ""
+
+
+def _subject(unit: Unit, found: Difference) -> Expr:
+    """The receiver or result that a site uses."""
+    node = unit.uses.nodes[unit.uses.sites[found.site].node]
+    if isinstance(node, Call) and isinstance(callee := unit.scope.node(node.func), Attr):
+        node = callee
+    return next(iter(children(node)), None)
+
+
+def _is_result(unit: Unit, found: Difference) -> bool:
+    """Which of its types a call gives depends on the arguments."""
+    subject = _subject(unit, found)
+    return not isinstance(unit.scope.node(subject), Choice) and unit.call_of(subject) is not None
+
+
+def _has_more_options(before: Unit, after: Unit, found: Difference) -> bool:
+    if isinstance(after.scope.node(_subject(after, found)), Choice):
+        return False  # downstream's own branches give the options
+    old, new = (
+        {shapes.describe(unit.world, o) for o in present(unit.scope.value(_subject(unit, found)))}
+        for unit in (before, after)
+    )
+    return bool(old) and old < new
+
+
 def may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> str:
     """Why a member that its class no longer has may be there all the same."""
     assert found.was
     name, world = found.failure.detail, delta.new
-    if name in before.touches(found.was).supers:
-        return "upstream's version called `super()`, so a base that cannot be seen has it too"
     was_method = (
         found.was.name in before.snapshot(found.was.module).interface(found.was.module).functions
     )
@@ -31,6 +78,15 @@ def may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> s
         hidden = members.hidden(world, receiver.ref)
         if not was_method and any(each.startswith("computed") for each in hidden):
             return "the constructor sets attributes by computed names"
+        if members.SERVED in hidden and not (
+            was_method and _serves_data(before, world, receiver.ref)
+        ):
+            return "a `__getattr__` may serve the name"
+        hook = members.find(world, receiver.ref, "__getattribute__", None, True)
+        if isinstance(hook, Place) and f'"{name}"'.encode() in source(world, receiver.ref.module):
+            return "its `__getattribute__` may serve the name"
+        if not was_method and (helper := _setting_function(delta, receiver.ref, name)):
+            return f"`{helper}` may set it"
         is_open = not receiver.exact and world.is_upstream(receiver.ref.module)
         if is_open and (heir := _heir(delta, receiver.ref, name)):
             return f"the value may be a `{heir.plain}`, which has it"
@@ -113,6 +169,37 @@ def takes_either(delta: Delta, contract: Contract) -> str:
 def in_downstream(world: World, pattern: bytes) -> bool:
     search, entries = re.compile(pattern).search, world.downstream.manifest.modules
     return any(search(world.downstream.source(m)) for m in entries if entries[m].blob)
+
+
+def _serves_data(old: World, new: World, ref: Ref) -> bool:
+    """A `__getattr__` that is as it was, and is no proxy, has not taken over a method."""
+    getter = members.find(new, ref, "__getattr__", None, True)
+    if not isinstance(getter, Place) or not new.is_upstream(getter.owner.module):
+        return False
+    steps = new.steps(getter.symbol)
+    is_proxy = any(dotted(step.value) == "getattr" for step in steps)
+    return bool(steps) and steps == old.steps(getter.symbol) and not is_proxy
+
+
+def _setting_function(delta: Delta, ref: Ref, name: str) -> Ref | None:
+    """A plain function that sets the attribute on its first argument."""
+    world = delta.new
+    stores = re.compile(rb"(?<!\bself)\.%b = " % re.escape(name.encode())).search
+    modules = [module for module in delta.mentioning(world, name) if stores(source(world, module))]
+    for module in modules[: evidence.MAX_MODULES]:
+        uses = world.upstream.uses(module, name)
+        for site in (each for each in uses.sites if each.kind == "store"):
+            target = uses.nodes[cast(int, children(uses.nodes[site.node])[0])]
+            function = Ref(module, site.scope)
+            if not isinstance(target, Attr) or target.name != name:
+                continue
+            facts, base = world.function(function), target.base
+            first = facts.parameters and Param(site.scope, facts.parameters[0].name)
+            if first and not facts.owner and isinstance(base, int) and uses.nodes[base] == first:
+                kind = functions.parameter(world, function, first.name)
+                if kind is None or classes.is_instance(world, Instance(ref), kind):
+                    return function
+    return None
 
 
 def _receivers(unit: Unit, found: Difference) -> list[Instance | Class]:

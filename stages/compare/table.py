@@ -1,5 +1,6 @@
 """From two verdicts on one site to what is reported. `docs/architecture.md` has it as a table."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ def rows(old: Verdict | None, new: Verdict | None) -> Iterator[Row]:
             assert isinstance(new, Fails | Absent)
             if row := _introduced(old, new, failure):
                 yield row
+        elif isinstance(old, Absent) and (row := _exposed(old, new, failure)):
+            yield row
         elif isinstance(new, Fails) and not (failure.partial or failure.latent):
             if isinstance(old, Fails | Absent) and old.doubt and not new.doubt:
                 yield Row(
@@ -87,6 +90,19 @@ def _introduced(old: Verdict | None, new: Fails | Absent, failure: Failure) -> R
     elif any(_blocks(earlier, failure) for earlier in old.failures):
         reason = reason or ALREADY_FAILING
     return Row(failure, "introduced", "review" if reason else "break", reason)
+
+
+def _exposed(old: Absent, new: Verdict | None, failure: Failure) -> Row | None:
+    """What might have supplied it at old is gone, as when a decorator stops renaming a keyword."""
+    if failure.rule in _ADDITIONS or failure.partial or not isinstance(new, Fails | Absent):
+        return None
+    gone = [each for each in old.opaque if each not in getattr(new, "opaque", ())]
+    named = re.compile(rf"[( ]{re.escape(failure.detail)}[,)]").search
+    if failure.detail and any(map(named, gone)) and not any(map(named, getattr(new, "opaque", ()))):
+        return Row(failure, "introduced", "review" if new.doubt else "break", new.doubt)
+    if gone and isinstance(new, Fails):
+        return Row(failure, "introduced", "review", f"at old it may have come from {gone[0]}")
+    return None
 
 
 def _blocks(earlier: Failure, failure: Failure) -> bool:

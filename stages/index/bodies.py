@@ -49,7 +49,7 @@ class FunctionBody:
         self.trees = Trees(self.name, owner, brief=not _may_store_a_guard(text))
         self.definitions: list[FunctionNode | ast.ClassDef] = []
         self.globals: list[str] = []
-        self.sets_any_attribute = False
+        self.computed: set[str] = set()  # patterns of the names that it sets on its receiver
         self._qualified = name
         self._outer = outer
         self.receiver = receiver
@@ -71,6 +71,14 @@ class FunctionBody:
     @property
     def is_generator(self) -> bool:
         return bool(self._yields)
+
+    @property
+    def only_raises(self) -> bool:
+        *docstring, last = self.node.body
+        return isinstance(last, ast.Raise) and all(
+            isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant)
+            for each in docstring
+        )
 
     def define(self, name: str, value: Expr) -> None:
         self._locals.setdefault(name, []).append(value)
@@ -159,7 +167,8 @@ class FunctionBody:
                     taken.append(text_of(node.slice))
                 elif isinstance(node.ctx, ast.Store):
                     given.append(text_of(node.slice))
-        if len(calls) != 1 or None in taken or None in given:
+        is_one_call = len({ast.dump(call) for call in calls[:8]}) == 1 if calls[1:] else bool(calls)
+        if not is_one_call or None in taken or None in given or b"except TypeError" in self.text:
             return None
         call = calls[0]
         passes_args, passes_kwargs = _passes(call, star, double)
@@ -236,7 +245,8 @@ class FunctionBody:
                 key = rest[0] if rest else next((k.value for k in node.keywords), None)
                 self._set_by_name(key, rest[1] if len(rest) > 1 else None)
         elif name == "update" and isinstance(node.func, ast.Attribute):
-            self.sets_any_attribute |= last_name(node.func.value) in ("__dict__", "vars")
+            if last_name(node.func.value) in ("__dict__", "vars"):
+                self.computed.add("*")
         elif name == "__init__" or on_self:
             self._delegates.append(node.func)
 
@@ -244,7 +254,9 @@ class FunctionBody:
         if name := text_of(key):
             self._stores.append((name, source, None, False))
         else:
-            self.sets_any_attribute = True
+            parts = key.values if isinstance(key, ast.JoinedStr) else [key]
+            pattern = "".join(text_of(part) or "*" for part in parts)
+            self.computed.add(pattern if pattern.strip("*") else "*")
 
     def _convert(self, source: Any) -> Expr:
         if isinstance(source, ast.expr):

@@ -216,20 +216,47 @@ class Flow(Rows):
     def _match(self, node: ast.Match) -> bool:
         subject, guard = self.visit(node.subject), self.guard
         arms: list[Arm] = []
+        first, goes_on = self.env.mark(), True
         for case in node.cases:
-            start = self.env.mark()
+            test, before, start = self._pattern(subject, case.pattern), self.guard, self.env.mark()
+            classes = self._classes(case.pattern)
+            if classes is not None:
+                self.refine(node.subject, subject, classes, True)
             for name in captures(case.pattern):
-                self.env.set(name, None)
-            for part in ast.walk(case.pattern):
-                if isinstance(part, ast.MatchValue):
-                    self.visit(part.value)
-                elif isinstance(part, ast.MatchClass):
-                    classes = self.visit(part.cls)
-                    if part is case.pattern:
-                        self.refine(node.subject, subject, classes, True)
+                is_whole = isinstance(case.pattern, ast.MatchAs) and case.pattern.name == name
+                narrowed = self.row(Op("narrow", (None, classes))) if classes is not None else None
+                self.env.set(name, narrowed if is_whole else None)
+            if test is not None:
+                self.push(When(self.guard, test, True))
             if case.guard:
                 self.assume(case.guard, self.visit(case.guard), True)
             ends = ALWAYS if self._block(case.body) else NEVER
-            arms.append((None, self.env.rewind(start), ends))
-            self.guard = guard
-        return self._join(guard, [*arms, (None, {}, ALWAYS)])
+            arms.append((None if case.guard else test, self.env.rewind(start), ends))
+            self.guard = before
+            if case.guard:
+                continue
+            if test is not None:
+                self.push(When(before, test, False))
+            is_bare = isinstance(case.pattern, ast.MatchClass) and not case.pattern.kwd_patterns
+            if is_bare and len(arms) < MAX_ARMS:
+                self.refine(node.subject, subject, classes, False)
+                subject = self.row(Op("exclude", (subject, classes)))
+            goes_on &= not (isinstance(case.pattern, ast.MatchAs) and not case.pattern.pattern)
+        self.env.rewind(first)
+        return self._join(guard, [*arms, (None, {}, ALWAYS)] if goes_on else arms)
+
+    def _pattern(self, subject: Expr, pattern: ast.pattern) -> Expr:
+        """Visit the values in a pattern. If it only lists values, give it as a test."""
+        parts = ast.walk(pattern)
+        values = {p: self.visit(p.value) for p in parts if isinstance(p, ast.MatchValue)}
+        options = pattern.patterns if isinstance(pattern, ast.MatchOr) else [pattern]
+        if subject is None or list(values) != options:
+            return None
+        return self.row(Op("in", (subject, self.row(Op("tuple", tuple(values.values()))))))
+
+    def _classes(self, pattern: ast.pattern) -> Expr:
+        """Visit the classes in a pattern, and give the one that the whole must be."""
+        whole = pattern.pattern if isinstance(pattern, ast.MatchAs) else pattern
+        parts = ast.walk(pattern)
+        found = {p: self.visit(p.cls) for p in parts if isinstance(p, ast.MatchClass)}
+        return found[whole] if isinstance(whole, ast.MatchClass) else None

@@ -39,7 +39,7 @@ class InterfaceBuilder:
         self._out = Interface()
         self._counts: Counter[str] = Counter()
         self._set_by_functions: dict[str, list[tuple[str, Expr]]] = {}
-        self._dynamic_classes: set[str] = set()
+        self._computed: dict[str, set[str]] = {}
         self._abstract: set[str] = set()
         self._overloads: dict[str, list[str]] = {}
 
@@ -52,7 +52,8 @@ class InterfaceBuilder:
         for node in self._tree.body:  # a module that always raises still shows what it would bind
             scope.run([node])
         names = {name: value for name, value in scope.env.values.items() if value != UNBOUND}
-        stars = tuple(names.pop(name) for name in list(names) if name.startswith("*"))
+        starred = {int(name[1:]): names.pop(name) for name in list(names) if name.startswith("*")}
+        stars = tuple(starred.get(number + 1) for number in range(max(starred, default=0)))
         called = {last_name(node.value) for node in self._tree.body if type(node) is ast.Expr}
         for name, stores in self._set_by_functions.items():
             values = (*[value for _, value in stores[:8]], None)
@@ -67,7 +68,8 @@ class InterfaceBuilder:
             self._out.classes[owner] = replace(self._out.classes[owner], dynamic=True)
         for name, line in scope.lines.items():
             self._out.places.setdefault(name, (line, line))
-        header = Header("", stars, *dynamics(self._tree, self._source))
+        raises = any(type(node) is ast.Raise for node in self._tree.body)
+        header = Header("", stars, *dynamics(self._tree, self._source), raises)
         release(scope)
         return replace(self._out, header=header, names=names)
 
@@ -117,13 +119,18 @@ class InterfaceBuilder:
             self._update(name, mangled(member, node.name), declared=True, shared=True)
         for member, line in scope.lines.items():
             self._out.places.setdefault(f"{name}.{member}", (line, line))
-        abstract = tuple(
-            [m for m, v in bound.items() if isinstance(v, Def) and v.name in self._abstract]
-        )
-        self._out.layouts[name] = Layout(tuple(bound), tuple(scope.annotations), abstract)
+        methods = {m: v.name for m, v in bound.items() if isinstance(v, Def) and not v.is_class}
+        abstract = tuple([m for m, function in methods.items() if function in self._abstract])
+        raising = [m for m, function in methods.items() if self._only_raises(function)]
+        hooks = tuple([member for member in raising if member not in abstract])
+        self._out.layouts[name] = Layout(tuple(bound), tuple(scope.annotations), abstract, hooks)
         release(scope)
-        dynamic = name in self._dynamic_classes or None in slots
-        self._out.classes[name] = ClassFacts(bases, keywords, decorators, dynamic)
+        computed = self._computed.get(name, set())
+        dynamic, patterns = "*" in computed or None in slots, tuple(sorted(computed - {"*"}))
+        self._out.classes[name] = ClassFacts(bases, keywords, decorators, dynamic, patterns)
+
+    def _only_raises(self, function: str) -> bool:
+        return function in self._out.functions and self._out.functions[function].only_raises
 
     def _base(self, node: ast.expr, heir: str, trees: Trees, outer: Lookup) -> Expr:
         made = as_class(heir, node)
@@ -165,6 +172,7 @@ class InterfaceBuilder:
             isinstance(node, ast.AsyncFunctionDef),
             body.is_generator,
             tuple(self._overloads.get(plain, ())[:32]),
+            body.only_raises,
         )
         self._body(node, name, body, owner)
         release(body)
@@ -179,8 +187,8 @@ class InterfaceBuilder:
             self._out.touches[name] = touches
         if not owner:
             return
-        if body.sets_any_attribute and (node.name in _CONSTRUCTORS or body.receiver == "cls"):
-            self._dynamic_classes.add(owner)
+        if body.computed and (node.name in _CONSTRUCTORS or body.receiver == "cls"):
+            self._computed.setdefault(owner, set()).update(body.computed)
         members = self._out.members[owner]
         for attribute, value, on_class in body.stores():
             old = members.get(attribute) or Member()

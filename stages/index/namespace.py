@@ -16,7 +16,7 @@ from stages.index.syntax import (
     reraises,
     target_names,
 )
-from stages.index.trees import Trees, unpacked
+from stages.index.trees import Trees, literal, unpacked
 from stages.index.tuples import as_class
 from stages.index.unroll import unrolled
 from stages.model.expr import (
@@ -151,11 +151,12 @@ class Namespace:
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias, (name, value, _) in zip(node.names, imports(node), strict=True):
             if name == "*":
-                self._stars += 1
-                name = f"*{self._stars}"
+                later = Op("starred", (literal(self._stars),)) if self._stars else UNBOUND
                 for key in self._deleted:
                     if self.env.values.get(key) == DELETED:
-                        self.env.set(key, UNBOUND)
+                        self.env.set(key, later)
+                self._stars += 1
+                name = f"*{self._stars}"
             self._bind(name, value, alias)
 
     def _assign(self, target: ast.expr, value: Expr) -> None:

@@ -135,7 +135,9 @@ class Rows:
                 self._store(target, value, whole)
             case ast.Tuple() | ast.List():
                 starred = any(isinstance(item, ast.Starred) for item in target.elts)
-                self.use("unpack", value, at, literal(len(target.elts) - starred), literal(starred))
+                shape = literal(len(target.elts) - starred), literal(starred)
+                if isinstance(row := self.derive("unpack", value, *shape), int):
+                    self.site("unpack", row, at)
                 for item, part in zip(target.elts, unpacked(value, target), strict=True):
                     known = self.derive("item", *part.args) if isinstance(part, Op) else None
                     self.assign(item, known, at, whole)

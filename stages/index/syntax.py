@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 
 from stages.model.expr import Import
+from stages.model.library import EXITS
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 DOTTED_NAME = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d]\w*)*\Z")
@@ -150,6 +151,13 @@ def mangled(name: str, owner: str) -> str:
     if owner and name.startswith("__") and not name.endswith("__") and owner.strip("_"):
         return f"_{owner.lstrip('_')}{name}"
     return name
+
+
+def is_exit(call: ast.Call) -> bool:
+    func = call.func
+    if type(func) is not ast.Attribute or type(func.value) is not ast.Name:
+        return False
+    return f"{func.value.id}.{func.attr}" in EXITS
 
 
 def reraises(handler: ast.ExceptHandler) -> bool:

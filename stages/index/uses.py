@@ -12,13 +12,16 @@ from stages.index.syntax import (
     FunctionNode,
     bound_by,
     imports,
+    is_exit,
+    last_name,
     release,
     statements,
 )
-from stages.model.expr import NONE, UNBOUND, Def, Expr, Op, Param
-from stages.model.facts import Body, Exit, Site, Uses
+from stages.model.expr import NONE, UNBOUND, Call, Def, Expr, Op, Param
+from stages.model.facts import Body, Exit, Site, Uses, When
+from stages.model.library import SKIPPERS
 
-Deferred = tuple[FunctionNode, int, str]
+Deferred = tuple[FunctionNode, int, str, dict[str, Expr]]
 
 
 def uses_of(
@@ -105,10 +108,18 @@ class _Walk(Flow):
         else:
             self.edit(node.target, "mutated", current, None)
 
-    def _expression(self, node: ast.Expr) -> None:
-        value = self.visit(node.value)
-        if type(node.value) is ast.Call:
-            self.use("discard", value, node.value)
+    def _expression(self, node: ast.Expr) -> bool:
+        call = node.value
+        value = self.visit(call)
+        if type(call) is not ast.Call:
+            return True
+        self.use("discard", value, call)
+        if type(call.func) is ast.Name and call.func.id != "print":
+            for arg in call.args:  # a helper that is given a dict may change it
+                row = self.env.values.get(arg.id) if type(arg) is ast.Name else None
+                if isinstance(row, int) and getattr(self.nodes[row], "op", "") in ("dict", "with"):
+                    self.edit(arg, "mutated", row, None)
+        return not is_exit(call) or self._exit(None, raises=True)
 
     def _exit(self, node: ast.expr | None, *, raises: bool) -> bool:
         value = self.visit(node) if node else NONE
@@ -145,18 +156,33 @@ class _Walk(Flow):
         if not self._lazy_annotations:
             evaluated += [a.annotation for a in (*args.posonlyargs, *args.args, *args.kwonlyargs)]
             evaluated.append(node.returns)
-        for part in evaluated:
-            if part and type(part) not in (ast.Name, ast.Constant):
-                self.visit(part)
+        plain = (ast.Name, ast.Constant, type(None))
+        rows = {part: self.visit(part) for part in evaluated if part and type(part) not in plain}
+        guard = self.guard
+        for decorator in node.decorator_list:
+            row = rows.get(decorator) if last_name(decorator) in SKIPPERS else None
+            if isinstance(row, int) and isinstance(skip := self.nodes[row], Call) and skip.args:
+                self.push(When(self.guard, skip.args[0], SKIPPERS[last_name(decorator)]))
+        inside, self.guard = self.guard, guard
         name = self._qualified.get(node)
         self.env.set(node.name, self.row(Def(name)) if name else None)
         if name and self._wanted(node):
-            self._deferred.append((node, self.guard, self.owner))
+            self._deferred.append((node, inside, self.owner, self._saved(args, rows)))
+
+    def _saved(self, args: ast.arguments, rows: dict[ast.expr, Expr]) -> dict[str, Expr]:
+        """Private parameters whose default is an attribute, as in `_original=module.function`."""
+        positional = zip(reversed(args.args), reversed(args.defaults), strict=False)
+        defaults = (*positional, *zip(args.kwonlyargs, args.kw_defaults, strict=True))
+        return {
+            arg.arg: rows[default]
+            for arg, default in defaults
+            if arg.arg.startswith("_") and type(default) is ast.Attribute
+        }
 
     def _run_deferred(self, outer: Callable[[str], Expr]) -> None:
         """Visit the bodies of a scope's functions, which see the scope as it ends."""
         deferred, self._deferred = self._deferred, []
-        for node, guard, owner in deferred:
+        for node, guard, owner, saved in deferred:
             self.scope, self.owner, self.outer = self._qualified[node], owner, outer
             self.env = Env()
             body = self.push(Body(guard, self.scope))
@@ -165,7 +191,7 @@ class _Walk(Flow):
             args = node.args
             for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg):
                 if arg:
-                    self.env.set(arg.arg, self.row(Param(self.scope, arg.arg)))
+                    self.env.set(arg.arg, saved.get(arg.arg, self.row(Param(self.scope, arg.arg))))
             if first := next(iter(args.posonlyargs or args.args), None):
                 self.env.set("super", self.row(Op("super", (Param(self.scope, first.arg),))))
             if self._block(node.body):

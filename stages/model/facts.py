@@ -18,6 +18,7 @@ class Header(_Fact, frozen=True):
     stars: tuple[Expr, ...] = ()
     dynamic: bool = False  # it writes to its own globals, or replaces itself
     aliases_modules: bool = False  # it adds to `sys.modules` or the import hooks
+    raises: bool = False  # it is only there to say that it is gone
 
 
 class Member(_Fact, frozen=True):
@@ -34,6 +35,7 @@ class ClassFacts(_Fact, frozen=True):
     keywords: tuple[tuple[str, Expr], ...]
     decorators: tuple[Expr, ...]
     dynamic: bool  # its constructor sets attributes by computed names
+    patterns: tuple[str, ...] = ()  # of the computed names that have a fixed part: `set_*`
 
 
 class Layout(_Fact, frozen=True):
@@ -42,6 +44,7 @@ class Layout(_Fact, frozen=True):
     bound: tuple[str, ...]
     annotated: tuple[str, ...]
     abstract: tuple[str, ...] = ()
+    hooks: tuple[str, ...] = ()  # methods that are not marked abstract, and only raise
 
 
 class FunctionFacts(_Fact, frozen=True):
@@ -52,6 +55,7 @@ class FunctionFacts(_Fact, frozen=True):
     is_async: bool
     is_generator: bool
     overloads: tuple[str, ...] = ()
+    only_raises: bool = False
 
 
 class Returns(_Fact, frozen=True):

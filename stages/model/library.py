@@ -14,6 +14,8 @@ PATCHER_NAMES = frozenset(
     {"setattr", "patch", "object", "wrap_function_wrapper", "patch_function_wrapper"}
     | {"wrap_object", "transient_function_wrapper", "multiple"}
 )
+EXITS = frozenset({"sys.exit", "os._exit", "pytest.skip", "pytest.xfail", "self.skipTest"})
+SKIPPERS = {"skipif": False, "skipIf": False, "skipUnless": True}  # the test runs if it is this
 # A short function that holds one of these words may be a guard's helper.
 PROBE_WORDS = (b"ersion", b"VERSION", b"hasattr", b"getattr", b"find_spec", b"signature", b"import")
 
@@ -49,7 +51,8 @@ PATCHERS: dict[str, Patcher] = {
 }
 PATCH_OPTIONS = frozenset({"", "target", "spec", "create", "spec_set", "autospec", "new_callable"})
 
-# These call their first argument with the rest.
+# The former await their first argument, and the latter call it with the rest.
+AWAITERS = frozenset({"asyncio.run", "asyncio.create_task", "asyncio.gather", "asyncio.wait_for"})
 RUNNERS = frozenset({"asyncio.to_thread", "anyio.to_thread.run_sync"})
 PROPERTIES = frozenset({"property", "abstractproperty", "DynamicClassAttribute"})
 CACHED_PROPERTIES = frozenset({"cached_property", "lazy_property", "cachedproperty", "reify"})

@@ -2,10 +2,23 @@
 
 from msgspec.structs import replace
 
-from stages.model.expr import ANY_ARGUMENTS, Attr, Call, Def, Expr, Global, Import, Lambda, Lit
-from stages.model.library import RUNNERS
+from stages.model.expr import (
+    ANY_ARGUMENTS,
+    Attr,
+    Call,
+    Def,
+    Expr,
+    Global,
+    Import,
+    Lambda,
+    Lit,
+    Op,
+    Param,
+    dotted,
+)
+from stages.model.library import AWAITERS, RUNNERS
 from stages.model.verdict import Absent, Fails, Failure, Ok, Ref, Unknown, Verdict
-from stages.rules import callbacks, presence
+from stages.rules import callbacks, presence, results, subclasses
 from stages.rules.presence import Answer
 from stages.semantics import classes, functions, members, patching, shapes, signatures
 from stages.semantics.binding import Arguments, Signature, mismatches
@@ -23,12 +36,14 @@ from stages.semantics.values import (
     Instance,
     Method,
     Missing,
+    Module,
     Partial,
     Value,
     either,
     is_none,
     sole,
 )
+from stages.semantics.world import World
 
 NO_SIGNATURE = "the signature of the target is not known"
 REPLACED = "downstream replaces the target with something whose signature is not known"
@@ -58,7 +73,7 @@ def of_callbacks(unit: Unit, call: Call) -> list[tuple[str, Answer]]:
     """Functions and objects that are passed to a parameter which declares how it will use them."""
     scope, world = unit.scope, unit.world
     arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
-    given = [(key, scope.value(arg)) for key, arg in arguments if type(scope.node(arg)) in _MAKERS]
+    given = [(key, scope.value(arg)) for key, arg in arguments if _is_own(unit, arg)]
     given = [(key, value) for key, value in given if _is_stand_in(unit, value)]
     found = signatures.signature(world, scope.value(call.func)) if given else None
     if found is None:
@@ -97,6 +112,15 @@ def _landing(verdict: Ok) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(traits[1].split()), tuple(traits[2].split())
 
 
+def _is_own(unit: Unit, arg: Expr) -> bool:
+    node = unit.scope.node(arg)
+    if type(node) is not Attr:
+        return type(node) in _MAKERS
+    base = unit.scope.value(node.base) if type(unit.scope.node(node.base)) is Param else None
+    place = members.lookup(unit.world, base, node.name)
+    return isinstance(place, members.Place) and isinstance(place.value, Function)
+
+
 def _is_stand_in(unit: Unit, value: Value) -> bool:
     if isinstance(value, Instance):
         return classes.lineage(unit.world, value.ref).upstream is None
@@ -106,6 +130,10 @@ def _is_stand_in(unit: Unit, value: Value) -> bool:
 def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Answer | None:
     if name == "builtins.getattr":
         return _of_getattr(unit, row, call)
+    if name == "importlib.import_module":
+        return _of_import(unit, row)
+    if name in AWAITERS and call.args and call.args[0] is not None:
+        return results.of_use(unit, Op("await", call.args[:1]))
     if name in RUNNERS:
         return _of_deferred(unit, row, call)
     if name not in ("functools.partial", "dataclasses.replace") or not call.args:
@@ -120,6 +148,14 @@ def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Answer | None:
     return _of_one(
         unit, row, Call(call.args[0], (*call.args[1:], *ANY_ARGUMENTS), keywords), target
     )
+
+
+def _of_import(unit: Unit, row: int) -> Answer | None:
+    value = unit.scope.value(unit.uses.sites[row].node)
+    if isinstance(value, Broken):
+        return value.missing.symbol, presence.missing(value.missing, "ModuleNotFoundError")
+    is_upstream = isinstance(value, Module) and unit.world.is_upstream(value.name)
+    return (Ref(value.name), Ok()) if isinstance(value, Module) and is_upstream else None
 
 
 def _of_deferred(unit: Unit, row: int, call: Call) -> Answer | None:
@@ -162,6 +198,8 @@ def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Answer | None:
     verdict = _bind(unit, found, arguments, callee)
     node = scope.node(call.func)
     replaced = patching.replacements(scope, node) if isinstance(node, Attr) else []
+    if replaced and not unit.reads_callee(row):  # it calls what it saved before the patch
+        replaced = []
     if isinstance(node, Global | Import) and isinstance(callee, Function | Class):
         replaced = patching.of_definition(scope, callee.ref)
     for replacement in replaced:
@@ -175,8 +213,13 @@ def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Answer | None:
 
 def _bind(unit: Unit, found: Signature, arguments: Arguments, callee: Value) -> Verdict:
     wrong = mismatches(found, arguments)
+    world = unit.world
+    if not wrong and (refusal := _refusal(world, callee)):
+        return Fails(refusal)
     if not wrong:
-        asynchronous = isinstance(callee, Function) and unit.world.function(callee.ref).is_async
+        asynchronous = isinstance(callee, Function) and world.function(callee.ref).is_async
+        if asynchronous and isinstance(callee, Function):
+            asynchronous = not functions.changes_result(world, callee.ref)
         traits: tuple[str, ...] = ("async" if asynchronous else "sync",)
         if arguments.exact and not found.overloads:
             names = [slot.name for slot in found.positional[: arguments.exact]]
@@ -186,6 +229,25 @@ def _bind(unit: Unit, found: Signature, arguments: Arguments, callee: Value) -> 
     failures = tuple(_failure(found, *each) for each in wrong)
     doubt = presence.UNDECIDED_VALUE if arguments.undecided else ""
     return Absent(failures, found.opaque, doubt) if found.opaque else Fails(failures, doubt)
+
+
+def _refusal(world: World, callee: Value) -> tuple[Failure, ...]:
+    """Why a call that binds fails all the same."""
+    if isinstance(callee, Class) and callee.exact and world.is_upstream(callee.ref.module):
+        verdict = subclasses.abstract(world, callee.ref)
+        lacking = verdict.failures[:1] if isinstance(verdict, Fails) else ()
+        message, remedy = f"`{callee.ref.plain}` is abstract", "Use a subclass of it."
+        return tuple(Failure("call-not-callable", "", callee.ref, message, remedy) for _ in lacking)
+    facts = world.function(callee.ref) if isinstance(callee, Function) else None
+    if isinstance(callee, Function) and facts and facts.only_raises and not facts.owner:
+        message = f"`{callee.ref.plain}` does nothing but raise"
+        failure = Failure("call-not-callable", "", callee.ref, message, "Stop using it.", "")
+        return (
+            ()
+            if facts.decorators or dotted(facts.annotation).endswith(("NoReturn", "Never"))
+            else (failure,)
+        )
+    return ()
 
 
 def _failure(found: Signature, rule: str, name: str, symbol: Ref) -> Failure:

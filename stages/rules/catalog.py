@@ -83,8 +83,8 @@ RULES = {
         Rule(
             "result-not-awaited",
             "break",
-            "A function became a coroutine function, and its result is not awaited.",
-            "makes a coroutine that never runs",
+            "A function now gives a coroutine or generator, and nothing runs it.",
+            "makes something that never runs",
             silent=True,
         ),
         Rule(
@@ -195,6 +195,13 @@ RULES = {
             "review",
             "A handler now swallows a failure, so a patch is not applied.",
             "is skipped without a sign",
+            silent=True,
+        ),
+        Rule(
+            "target-unused",
+            "review",
+            "An overridden or patched function still exists, but upstream no longer calls it.",
+            "may no longer have an effect",
             silent=True,
         ),
         Rule(

@@ -116,10 +116,7 @@ def given_result(world: World, value: Value, exact: bool = False) -> Value:
 
 def _only_raises(world: World, value: Value) -> bool:
     """Such a function fails whatever it is given, so its signature does not matter."""
-    if not isinstance(value, Function) or world.returns(value.ref).values:
-        return False
-    steps = world.steps(value.ref)
-    return len(steps) == 1 and steps[0].raises
+    return isinstance(value, Function) and world.function(value.ref).only_raises
 
 
 def _passes_on(expr: Expr) -> bool:

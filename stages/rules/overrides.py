@@ -33,7 +33,7 @@ def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
     for owner in (each for each in owners if world.is_downstream(each.module)):
         for name in world.layout(owner).bound:
             own = members.find(world, ref, name, None, True)
-            if name in _NO_CONTRACT or not isinstance(own, Place) or own.owner != owner:
+            if name in _NO_CONTRACT or not isinstance(own, Place) or own.owner != owner or own.lazy:
                 continue
             base = _overridden(world, line, owner, name)
             seen_by_owner = classes.lineage(world, owner).refs if owner != ref else ()

@@ -47,7 +47,7 @@ RULES = {
     "return-mismatch": "patch-return-mismatch",
 }
 _CALLABLE = (Function, Class, Anonymous, Partial, Instance)
-ON_INSTANCE = "the assignment still works, and only upstream has stopped reading the attribute"
+ON_INSTANCE = "on most classes the assignment still works, and upstream no longer reads the value"
 
 
 def of_site(unit: Unit, row: int, site: Site) -> Iterator[tuple[Outcome, Patch | None]]:

@@ -4,7 +4,7 @@ import builtins
 
 from msgspec.structs import replace
 
-from stages.model.expr import Expr, Import
+from stages.model.expr import Call, Expr, Import
 from stages.model.facts import Site
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Ref, Unknown, Verdict
 from stages.semantics import classes, containers, handlers, members, names, shapes
@@ -154,8 +154,11 @@ def _of_builtin(unit: Unit, expr: Expr, base: Items | Builtin | Table, name: str
     if kind == "coroutine":
         if name in ("close", "send", "throw") or name.startswith(("__", "cr_")):
             return None
-    elif kind not in _CONCRETE or hasattr(getattr(builtins, kind), name):
+    elif kind not in _CONCRETE:
         return None
+    elif hasattr(getattr(builtins, kind), name):
+        is_call = kind in ("dict", "list", "tuple") and type(unit.scope.node(expr)) is Call
+        return (maker, Ok()) if is_call and (maker := unit.producer_of(expr)) else None
     elif kind in ("dict", "list") and not isinstance(base, Items | Table):
         return None  # the annotation may have named a richer container
     producer = unit.producer_of(expr)

@@ -87,6 +87,9 @@ def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Val
             "Await it.",
             "" if use == "discard" else "TypeError",
         )
+    if use == "discard" and isinstance(value, Builtin) and world.function(producer).is_generator:
+        problem = ", which does nothing until it is used"
+        return fails("result-not-awaited", "", problem, "Enter or iterate it.", "")
     if use == "discard" or value is UNTYPED:
         return Ok()
     shape = containers.structure(world, value)
@@ -141,7 +144,7 @@ def _lacks(world: World, shape: Value, use: str, methods: tuple[str, ...]) -> bo
 
 def _is_opaque(missing: Missing) -> bool:
     """Special methods are looked up on the class, so computed attributes cannot supply them."""
-    return any(not each.startswith("computed") for each in missing.opaque)
+    return any(not each.startswith(("computed", members.SERVED)) for each in missing.opaque)
 
 
 def _has_no(shape: Value, key: object) -> bool:

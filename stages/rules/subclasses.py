@@ -27,7 +27,8 @@ def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
     created = _verdict(rejected or _creation(world, ref, line))
     yield Outcome(row, "<creation>", "class", line.upstream, created)
     if not world.layout(ref).abstract:
-        yield Outcome(row, "<abstract>", "class", line.upstream, _abstract(world, ref, line))
+        yield Outcome(row, "<abstract>", "class", line.upstream, abstract(world, ref))
+        yield Outcome(row, "<hooks>", "class", line.upstream, _verdict(_hooks(world, ref, line)))
     for name in ("__init__", "__post_init__"):
         place = members.own(world, ref, name)
         function = sole(place.value) if place else None
@@ -68,7 +69,8 @@ def _creation(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
     return []
 
 
-def _abstract(world: World, ref: Ref, line: classes.Lineage) -> Verdict:
+def abstract(world: World, ref: Ref) -> Verdict:
+    line = classes.lineage(world, ref)
     if _ABSTRACT_MARKS.isdisjoint(line.marks) or line.is_protocol:
         return Ok(line.opaque)
     failures, hidden = [], False
@@ -96,6 +98,27 @@ def _abstract(world: World, ref: Ref, line: classes.Lineage) -> Verdict:
         return Ok(line.opaque)
     doubt = "a base that cannot be seen may define it" if hidden else ""
     return Absent(tuple(failures), line.opaque, doubt) if hidden else Fails(tuple(failures))
+
+
+def _hooks(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
+    """Inherited methods that only raise. They matter if upstream calls them."""
+    failures = []
+    for ancestor in (each for each in line.refs if world.is_upstream(each.module)):
+        for name in world.layout(ancestor).hooks:
+            place = members.find(world, ref, name, None, True)
+            if isinstance(place, Place) and place.owner == ancestor:
+                message = (
+                    f"`{place.symbol.plain}` only raises, and `{ref.plain}` does not define it"
+                )
+                failure = (
+                    "abstract-method-added",
+                    name,
+                    place.symbol,
+                    message,
+                    f"Define `{name}`.",
+                )
+                failures.append(Failure(*failure, exception="", latent="quiet"))
+    return failures
 
 
 def _rejections(world: World, ref: Ref, line: classes.Lineage) -> Iterator[Failure]:

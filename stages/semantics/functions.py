@@ -83,6 +83,20 @@ def wrapper_of(world: World, module: str, decorator: Expr) -> tuple[Ref, Param] 
     return (Ref(ref.module, inner[0].name), wrapped) if inner else False
 
 
+@query(False)
+def changes_result(world: World, ref: Ref) -> bool:
+    """Whether a decorator's wrapper makes a coroutine function of a plain one, or the reverse."""
+    facts = world.function(ref)
+    for decorator, name in zip(facts.decorators, decorator_names(world, ref), strict=True):
+        wrapper = name not in PLAIN_DECORATORS and wrapper_of(world, ref.module, decorator)
+        if isinstance(wrapper, tuple) and world.function(wrapper[0]).is_async != facts.is_async:
+            values = world.returns(wrapper[0]).values
+            passes_on = all(isinstance(v, Call) and v.func == wrapper[1] for v in values)
+            if not (facts.is_async and passes_on):
+                return True
+    return False
+
+
 @query()
 def parameter(world: World, ref: Ref, name: str) -> Value:
     facts = world.function(ref)

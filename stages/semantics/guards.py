@@ -125,6 +125,13 @@ class Gates:
         gates = [(self.at(guard), is_call) for guard, is_call in mentions]
         self._entered.discard(row)
         live = [(each, is_call) for each, is_call in gates if not each.dead]
+        if (
+            not live
+            and "<locals>" not in ref.name
+            and world.is_downstream(ref.module)
+            and world.is_shared(ref)
+        ):
+            return gate
         if not body.mentions:  # it is public, so there may be other callers
             return gate if live else replace(gate, doubt=ONLY_DEAD_CALLS)
         if not live:

@@ -6,7 +6,7 @@ import builtins
 import sys
 
 from stages.model.expr import Attr, Call, Expr, Import, Op
-from stages.semantics import evaluate, members, names, probes, signatures
+from stages.semantics import constants, evaluate, members, names, probes, signatures
 from stages.semantics.binding import mismatches
 from stages.semantics.values import (
     MAYBE,
@@ -14,6 +14,7 @@ from stages.semantics.values import (
     UNSURE,
     YES,
     Broken,
+    Const,
     External,
     Items,
     Missing,
@@ -51,6 +52,9 @@ def import_error(missing: Missing) -> str:
 def succeeds(scope: evaluate.Scope, test: Op) -> Truth:
     """Whether a body runs without reaching one of the given handlers."""
     types, *steps = test.args
+    values = [scope.value(step) for step in steps if isinstance(scope.node(step), Call)]
+    if values and all(type(value) is Const and constants.is_probe(value) for value in values):
+        return YES  # it only asks for upstream's version, and upstream is there
     answers: list[Truth] = []
     for step in steps:
         answer, exception = _attempt(scope, step)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import collections
 import collections.abc
+from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
@@ -45,7 +46,8 @@ from stages.semantics.values import (
 )
 from stages.semantics.world import World, query
 
-SERVED = "a `__getattr__` may serve the name"
+COMPUTED = "the class sets names like it, which it computes"
+SERVED = "a `__getattr__`"
 _OF_INSTANCES = frozenset(
     {*dir(object), "__dict__", "__module__", "__weakref__", "__annotations__", "__slots__"}
     | {"__dataclass_fields__", "__dataclass_params__", "__attrs_attrs__", "__match_args__"}
@@ -64,7 +66,7 @@ class Place(Struct, frozen=True):
     value: Value = None  # a function or a class
     on_class: bool = True
     settable: bool = True
-    lazy: bool = False  # only methods other than the constructor set it
+    lazy: bool = False  # it is only declared, or set by methods other than the constructor
     doubt: str = ""
 
 
@@ -124,9 +126,11 @@ def find(
             if name == "__init__" or supplies(ancestor, name):
                 return state
         elif place := own(world, ancestor, name):
-            if place.on_class:
-                return place if place.value or not state else state
-            if not on_class and (state is None or (state.lazy and not place.lazy)):
+            if place.on_class and place.lazy:  # it is described for type checkers
+                state = state or place
+            elif place.on_class:
+                return place if place.value or not state or state.on_class else state
+            elif not on_class and (state is None or (state.lazy and not place.lazy)):
                 state = place
     if state:
         return state
@@ -142,14 +146,19 @@ def find(
     if nearest is None:
         return None
     missing = Missing("member-removed", nearest.child(name), hidden(world, ref))
+    patterns = [p for each in line.refs for p in world.class_facts(each).patterns]
+    if any(fnmatchcase(name, pattern) for pattern in patterns):
+        return Place(nearest, missing.symbol, on_class=on_class, doubt=COMPUTED)
     getter = (
         None if on_class or name == "__getattr__" else find(world, ref, "__getattr__", None, True)
     )
     if isinstance(getter, Place):
         served = programs.serve(world, bind(world, getter.value, Instance(ref)), name)
+        if served is UNDECIDED:
+            return missing
         if not isinstance(served, Broken):
-            return Place(getter.owner, missing.symbol, doubt=SERVED if served is UNDECIDED else "")
-    return missing
+            return Place(getter.owner, missing.symbol)
+    return Missing(missing.rule, missing.symbol, tuple(o for o in missing.opaque if o != SERVED))
 
 
 @query()
@@ -162,7 +171,8 @@ def own(world: World, ref: Ref, name: str) -> Place | None:
     scope = evaluate.Scope(world, ref.module)
     leaves, _, unsure = names.reachable(scope, member.value)
     bound = [leaf for leaf in leaves if leaf not in (UNBOUND, DELETED)]
-    if not bound and not member.stores and not member.declared:
+    described = not bound and not member.stores and not member.declared
+    if described:
         scope = scope.as_types()  # described for type checkers, so supplied in some other way
         leaves = bound = [
             e for e in names.reachable(scope, member.value)[0] if e not in (UNBOUND, DELETED)
@@ -170,17 +180,17 @@ def own(world: World, ref: Ref, name: str) -> Place | None:
         if not bound:
             return None
     if not bound:
-        lazy = not member.declared and all(
-            method not in _CONSTRUCTORS for method, _ in member.stores
-        )
+        is_field = member.declared and (member.shared or records.own_record(world, ref))
+        constructed = is_field or any(method in _CONSTRUCTORS for method, _ in member.stores)
+        lazy = not constructed and not member.shared
         return Place(ref, ref.child(name), on_class=member.shared, lazy=lazy)
     doubt = names.CONDITIONAL if len(bound) < len(leaves) and not member.stores else ""
     is_data = member.declared or (member.stores and not isinstance(bound[0], Def))
     value = None if is_data else either(map(scope.value, bound), unsure)
     if not all(isinstance(o, Function | Class | Anonymous | Partial) for o in options(value)):
-        return Place(ref, ref.child(name), doubt=doubt)
+        return Place(ref, ref.child(name), lazy=described, doubt=doubt)
     read_only = isinstance(value, Function) and value.mode == "property" and not member.settable
-    return Place(ref, ref.child(name), value, settable=not read_only, doubt=doubt)
+    return Place(ref, ref.child(name), value, True, not read_only, described, doubt)
 
 
 @query(())
@@ -190,6 +200,8 @@ def hidden(world: World, ref: Ref) -> tuple[str, ...]:
     found = list(line.opaque)
     for ancestor in line.refs:
         facts = world.class_facts(ancestor)
+        if world.member(ancestor, "__getattr__"):
+            found.append(SERVED)
         if facts.dynamic:
             found.append(f"computed names that {ancestor.plain} sets")
         if not records.own_record(world, ancestor):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 
-from stages.model.expr import DELETED, UNBOUND, Choice, Expr, Import, Op
+from stages.model.expr import DELETED, UNBOUND, Choice, Expr, Import, Lit, Op
 from stages.model.library import ALIASES
 from stages.model.verdict import Ref
 from stages.semantics import evaluate, probes, programs
@@ -38,6 +38,7 @@ CONDITIONAL = "the name is bound only on some paths"
 COMPILED = "the module is compiled and has no stub"
 GENERATED = "upstream imports it from a module that is not in its source"
 CYCLE = "the name is defined in a cycle"
+_NEVER = 2**30
 _LAZY = ("names that the module makes at run time",)
 _IMPLICIT = frozenset(
     {"__name__", "__file__", "__doc__", "__path__", "__package__", "__spec__", "__loader__"}
@@ -86,6 +87,8 @@ def imported(world: World, module: str, node: Import, typed: bool) -> Found | Mi
     if isinstance(found.value, External):
         name = f"{source}.{node.name}" if node.name else source
         return Found(external(name), Ref(source, node.name or ""))
+    if world.is_upstream(source) and world.header(source).raises:
+        return Missing("module-removed", Ref(source))
     if node.name is None or node.name == "*":
         unparsed = world.is_upstream(source) and world.header(source).error
         return Found(found.value, found.symbol, UNPARSED) if unparsed else found
@@ -99,7 +102,7 @@ def attribute(world: World, module: str, name: str, typed: bool) -> Found | Miss
     """`module.name`. With `typed`, as a type checker sees it."""
     here = Ref(module, name)
     own = bound(world, module, name, typed)
-    if isinstance(own, Found) and not own.doubt:
+    if isinstance(own, Found) and (not own.doubt or name == "__version__"):
         return _versioned(world, here, own)
     kind, is_package = world.module(module) or ("folder", True)
     if is_package and world.module(f"{module}.{name}"):
@@ -152,15 +155,19 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
         expr = Op("typed", (*expr.args, None)) if typed or (kind and kind[0] == "stub") else UNBOUND
     scope = evaluate.Scope(world, module, typed)
     leaves, chosen, unsure = reachable(scope, expr)
+    # After `del`, only the star imports that follow it can supply the name.
+    skipped = min(map(_stars_before, leaves))
+    leaves = [UNBOUND if 0 < _stars_before(leaf) < _NEVER else leaf for leaf in leaves]
     found = [_leaf(scope, here, leaf) for leaf in leaves if leaf not in (UNBOUND, DELETED)]
     doubt = CONDITIONAL if len(found) < len(leaves) else ""
-    starred = _starred(scope, here) if UNBOUND in leaves else None
+    starred = _starred(scope, here, skipped) if UNBOUND in leaves else None
     if starred and (isinstance(starred, Found) or not found):
         # A star import on another path is a fall-back, such as a module of stand-ins.
         is_fallback = isinstance(starred, Found) and starred.doubt == CONDITIONAL
         if not (found and is_fallback):
             found.append(starred)
-            doubt = doubt if DELETED in leaves else ""
+        covers = not is_fallback or _tests(expr) in map(_tests, world.header(module).stars)
+        doubt = "" if covers and DELETED not in leaves else doubt
     existing = [each for each in found if isinstance(each, Found)]
     if not existing:
         return found[0] if found else None
@@ -218,16 +225,29 @@ def _leaf(scope: evaluate.Scope, here: Ref, expr: Expr) -> Found | Missing:
     return Found(None, here, GENERATED) if found.rule == "module-removed" else found
 
 
+def _stars_before(leaf: Expr) -> int:
+    """How many of the module's star imports come too early to supply a name."""
+    match leaf:
+        case Op(op="starred", args=[Lit(text=count)]):
+            return int(count)
+    return 0 if leaf == UNBOUND else _NEVER
+
+
+def _tests(expr: Expr) -> list[Expr]:
+    """The conditions on which a binding depends."""
+    return [expr.test, *_tests(expr.then), *_tests(expr.otherwise)] if type(expr) is Choice else []
+
+
 def _symbol(value: Value, here: Ref) -> Ref:
     if isinstance(value, Class | Function) and "<locals>" not in value.ref.name:
         return value.ref
     return Ref(value.name) if isinstance(value, Module) else here
 
 
-def _starred(scope: evaluate.Scope, here: Ref) -> Found | Missing | None:
+def _starred(scope: evaluate.Scope, here: Ref, skipped: int) -> Found | Missing | None:
     world, opaque = scope.world, list[str]()
     maybe: Found | None = None
-    for star in reversed(world.header(here.module).stars):
+    for star in reversed(world.header(here.module).stars[skipped:]):
         leaves, _, _ = reachable(scope, star)
         for leaf in leaves:
             if not isinstance(leaf, Import):
@@ -278,4 +298,5 @@ def _versioned(world: World, here: Ref, found: Found) -> Found:
     if "version" not in here.name.lower() or not world.is_upstream(here.module):
         return found
     value = probes.version_attribute(world, here, found.value)
-    return Found(value, found.symbol, found.doubt, found.opaque)
+    is_stated = here.name == "__version__" and isinstance(value, Const)
+    return Found(value, found.symbol, "" if is_stated else found.doubt, found.opaque)

@@ -111,9 +111,9 @@ def has_attribute(world: World, value: Value, name: str) -> Truth:
 
 
 def is_listed(scope: evaluate.Scope, name: str, listing: Expr) -> Truth | None:
-    """`name in dir(x)`, `vars(x)`, `x.__dict__` or `x.__annotations__`; None for anything else."""
+    """`name in dir(x)`, `vars(x)`, `x.__dict__` or their kin; None for any other listing."""
     node = scope.node(listing)
-    if isinstance(node, Attr) and node.name in ("__dict__", "__annotations__"):
+    if isinstance(node, Attr) and node.name in ("__dict__", "__annotations__", "__members__"):
         owner, inherited = sole(scope.value(node.base)), False
     elif isinstance(node, Call) and node.args and scope.value(node.func) in _LISTERS:
         owner, inherited = sole(scope.value(node.args[0])), scope.value(node.func) == _LISTERS[0]
@@ -157,7 +157,9 @@ def _has(world: World, value: Value, name: str) -> Truth:
             return MAYBE
         return UNSURE if found.opaque else NO
     if found is None:
-        return MAYBE
+        line = classes.lineage(world, value.ref) if isinstance(value, Instance | Class) else None
+        inherited = line and line.upstream and any(members.supplies(b, name) for b in line.opaque)
+        return YES if inherited else MAYBE
     owner = value.name if isinstance(value, Module) else found.symbol.module
     if not world.is_upstream(owner) or (isinstance(found, members.Place) and found.lazy):
         return MAYBE

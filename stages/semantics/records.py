@@ -29,6 +29,7 @@ from stages.semantics.values import (
 )
 from stages.semantics.world import World, query
 
+_EARLY = frozenset({("mode", Lit("str", "before")), ("pre", TRUE)})
 Keywords = tuple[tuple[str, Expr], ...]
 
 
@@ -202,7 +203,20 @@ def _field(scope: evaluate.Scope, record: Record, field: Field, member: Member) 
     if record.family == "pydantic" and not has_default and _is_pydantic_one(scope.world, field):
         # That version gives an optional field a default.
         has_default = any(map(is_none, options(forms.declared(scope, member.annotation))))
+    has_default |= record.family == "pydantic" and _has_early_validator(scope.world, field.owner)
     return replace(field, required=not has_default)
+
+
+@query(False)
+def _has_early_validator(world: World, ref: Ref) -> bool:
+    """One that sees the arguments before the fields do may fill any of them in."""
+    return any(
+        isinstance(decorator, Call)
+        and dotted(decorator).endswith(("model_validator", "root_validator"))
+        and not _EARLY.isdisjoint(decorator.keywords)
+        for name in world.layout(ref).bound
+        for decorator in world.function(ref.child(name)).decorators
+    )
 
 
 def _is_pydantic_one(world: World, field: Field) -> bool:

@@ -79,11 +79,9 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
             value = own
         value = either([own if option is SELF else option for option in options(value)])
         arguments += (((ref.name, first.name), function.receiver),) if first else ()
-    vague = (
-        isinstance(value, Builtin)
-        and value.kind in ("callable", "tuple")
-        and not any(value.args[:1])
-    )
+    if facts.decorators and functions.changes_result(world, ref):
+        return None
+    vague = _is_vague(value)
     # A decorator that cannot be followed may give something else than the body does.
     found = signatures.signature(world, function) if facts.decorators else None
     is_wrapped = bool(found and found.opaque)
@@ -112,6 +110,13 @@ def is_factory(world: World, ref: Ref) -> bool:
         isinstance(value, Def) or (isinstance(value, Call) and value.func == Global("type"))
         for value in values
     )
+
+
+def _is_vague(declared: Value) -> bool:
+    if isinstance(declared, Items):  # `tuple[int]` is often meant as `tuple[int, ...]`
+        return len(declared.items) == 1
+    is_open = isinstance(declared, Builtin) and declared.kind in ("callable", "tuple")
+    return isinstance(declared, Builtin) and is_open and not any(declared.args[:1])
 
 
 def _inferred(world: World, function: Function, bindings: Bindings) -> Value:
@@ -186,8 +191,8 @@ def _function_result(scope: evaluate.Scope, function: Function, call: Call) -> V
     if facts.overloads:
         value = _overloaded(scope, function, call)
     else:
-        makes = is_factory(world, ref)
-        value = returned(world, function, _known_arguments(scope, function, call) if makes else ())
+        given = _known_arguments(scope, function, call, Table) if is_factory(world, ref) else ()
+        value = returned(world, function, given)
     return UNTYPED if value is None and world.is_upstream(ref.module) else value
 
 
@@ -203,12 +208,16 @@ def _overloaded(scope: evaluate.Scope, function: Function, call: Call) -> Value:
     return either(found)
 
 
-def _known_arguments(scope: evaluate.Scope, function: Function, call: Call) -> Bindings:
+def _known_arguments(
+    scope: evaluate.Scope, function: Function, call: Call, *also: type
+) -> Bindings:
     parameters = scope.world.function(function.ref).parameters[int(function.receiver is not None) :]
     names = [parameter.name for parameter in parameters if parameter.kind in POSITIONAL]
     given = [*zip(names, call.args, strict=False), *call.keywords]
     values = [((function.ref.name, name), scope.value(expr)) for name, expr in given]
-    return tuple((key, value) for key, value in values if _is_simple(value))
+    return tuple(
+        (key, value) for key, value in values if _is_simple(value) or isinstance(value, also)
+    )
 
 
 def _is_simple(value: Value) -> bool:

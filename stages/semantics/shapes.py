@@ -93,6 +93,8 @@ def describe(world: World, value: Value) -> str:
             return f"`{ref.plain}`" + (
                 f", a tuple of {len(shape.items)}" if isinstance(shape, Items) else ""
             )
+        case Builtin(kind="context" | "async context" as kind):
+            return f"{'an' if kind[0] == 'a' else 'a'} {kind} manager"
         case Builtin(kind="tuple"):
             return "a tuple of any length"
         case Builtin(kind=kind):

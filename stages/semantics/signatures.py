@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from stages.model.expr import Call, Expr, Kind, Lit, Op, Param, children, dotted
+from stages.model.expr import Attr, Call, Expr, Kind, Lit, Op, Param, children, dotted
 from stages.model.facts import Forward
 from stages.model.library import (
     ARGUMENT_SUPPLIERS,
@@ -24,6 +24,7 @@ from stages.semantics.values import (
     Instance,
     Items,
     Partial,
+    Super,
     Table,
     Value,
     options,
@@ -108,7 +109,8 @@ def _function(world: World, function: Function) -> Signature:
         if function.receiver and facts.parameters:
             bindings += (((ref.name, facts.parameters[0].name), function.receiver),)
         scope = evaluate.Scope(world, ref.module, bindings=bindings)
-        if inner := signature(world, sole(scope.value(forward.call.func))):
+        inner = signature(world, sole(scope.value(forward.call.func)))
+        if inner := inner or _last_constructor(scope, forward.call.func):
             found = _forwarded(found, forward, inner)
     takes_anything = found.has("*") and found.has("**")
     if facts.overloads and (takes_anything or ref.name in facts.overloads):
@@ -122,6 +124,21 @@ def _function(world: World, function: Function) -> Signature:
         ]
         found = replace(found, slots=found.slots + tuple(launch))
     return given(found, 1, ()) if function.receiver else found
+
+
+def _last_constructor(scope: evaluate.Scope, callee: Expr) -> Signature | None:
+    """What `super().__init__` takes where it is a model's, or `object`'s."""
+    base = (
+        scope.value(callee.base) if isinstance(callee, Attr) and callee.name == "__init__" else None
+    )
+    if not isinstance(base, Super) or not scope.world.is_upstream(base.after.module):
+        return None
+    ref, line = base.receiver.ref, classes.lineage(scope.world, base.receiver.ref)
+    record = records.own_record(scope.world, ref)
+    if record and record.family == "pydantic":
+        return _generated(scope.world, ref)
+    is_mixin = "mixin" in base.after.last.lower()
+    return None if line.opaque or is_mixin else Signature((), base.after.child("__init__"))
 
 
 def given(found: Signature, count: int, keywords: tuple[str, ...]) -> Signature:
@@ -143,7 +160,8 @@ def _decorated(world: World, ref: Ref, found: Signature, decorator: Expr) -> Sig
         return found
     if wrapper is not False:
         outer, forward = declared(world, wrapper[0]), world.forward(wrapper[0])
-        if not (outer.has("*") or outer.has("**")):
+        adapts = not forward and not outer.has("**") and len(outer.positional) > 1
+        if adapts or not (outer.has("*") or outer.has("**")):
             return replace(outer, symbol=found.symbol, upstream=found.upstream or outer.upstream)
         if forward and isinstance(forward.call.func, Param) and forward.call.func == wrapper[1]:
             merged = _forwarded(outer, forward, found)

@@ -23,6 +23,7 @@ from stages.semantics.values import (
     Instance,
     Items,
     Mode,
+    Module,
     Partial,
     Super,
     Table,
@@ -179,6 +180,13 @@ def _filter(scope: evaluate.Scope, call: Call) -> Value:
     return Builtin("iterator", (_element(scope, _argument(scope, call, 1)),))
 
 
+def _cast(scope: evaluate.Scope, call: Call) -> Value:
+    """A cast to `Any` hides nothing of a module, class or function."""
+    value = _argument(scope, call, 1)
+    declared = forms.declared(scope, call.args[0]) if call.args else None
+    return value if declared is None and isinstance(value, Module | Class | Function) else declared
+
+
 def _copy(scope: evaluate.Scope, call: Call) -> Value:
     value = _argument(scope, call)
     return None if isinstance(value, Const) else value
@@ -205,7 +213,10 @@ _HANDLERS: dict[str, Handler] = {
     "builtins.super": lambda scope, call: super_object(scope, None, call),
     "functools.partial": _partial,
     "functools.wraps": _wraps,
-    "typing.cast": lambda scope, call: forms.declared(scope, call.args[0]) if call.args else None,
+    "typing.cast": _cast,
+    "six.with_metaclass": lambda scope, call: Built(
+        tuple(map(scope.value, call.args[1:])), Table({})
+    ),
     "typing.TypeVar": _type_variable,
     "typing.NewType": lambda scope, call: Form(forms.instance_of(scope, _argument(scope, call, 1))),
     "asyncio.run": lambda scope, call: containers.awaited(scope.world, _argument(scope, call)),

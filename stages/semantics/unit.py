@@ -1,18 +1,31 @@
 """One module in one world: what a stage works on."""
 
 from functools import cached_property
+from itertools import takewhile
 
-from stages.model.expr import Attr, Call, Choice, Expr, Global, Import, Op
+from stages.model.expr import Attr, Call, Choice, Expr, Global, Import, Op, Param, children
 from stages.model.facts import Site, Uses
 from stages.model.verdict import Ok, Ref, Verdict
 from stages.semantics import classes, evaluate, members, names, signatures
 from stages.semantics.callers import Calls
 from stages.semantics.guards import Gates
-from stages.semantics.values import Class, Found, Function, Instance, Module, Value, present
+from stages.semantics.values import (
+    Class,
+    External,
+    Found,
+    Function,
+    Instance,
+    Method,
+    Module,
+    Value,
+    present,
+    sole,
+)
 from stages.semantics.world import World
 
 TOO_DEEP = "a chain of definitions is too long to follow"
 _MAX_STEPS = 40
+_PASSING_ON = [External(f"builtins.{name}") for name in ("enumerate", "list", "sorted", "reversed")]
 
 
 class Unit:
@@ -63,10 +76,20 @@ class Unit:
         site, other = self.uses.sites[row], self.uses.sites[callee]
         return site.kind == "call" and (site.line, site.column) == (other.line, other.column)
 
+    def reads_callee(self, row: int) -> bool:
+        """Whether a call reads its attribute there and then, rather than from a variable."""
+        sites = self.uses.sites
+        inside = takewhile(lambda at: sites[at].line >= sites[row].line, range(row, -1, -1))
+        return any(sites[at].kind != "call" and self.calls(row, at) for at in inside)
+
+    def call_of(self, expr: Expr) -> Expr:
+        """The row of the upstream call whose result an expression is, or is part of."""
+        _, row = self._source(expr)
+        return row if isinstance(self.scope.node(row), Call) else None
+
     def call_behind(self, row: int) -> int | None:
         """The site of the call whose result another site uses."""
-        sites = self.uses.sites
-        _, call = self._source(sites[row].node)
+        sites, call = self.uses.sites, self.call_of(self.uses.sites[row].node)
         earlier = (at for at in range(row, -1, -1) if sites[at].kind == "call")
         return next((at for at in earlier if sites[at].node == call), None)
 
@@ -75,16 +98,36 @@ class Unit:
         for _ in range(_MAX_STEPS):
             if not pending:
                 break
-            match self.scope.node(expr := pending.pop()):
+            match node := self.scope.node(expr := pending.pop()):
                 case Call(func=func):
                     for callee in present(self.scope.value(func)):
                         if found := self._upstream_of(callee):
                             return found, expr
+                        if isinstance(callee, Method) or callee in _PASSING_ON:
+                            pending += (
+                                node.args
+                                if callee in _PASSING_ON
+                                else children(self.scope.node(func))
+                            )
+                case Attr() if found := self.symbol_of(expr):
+                    return found, expr
+                case Param() if found := self._declarer_of(node):
+                    return found, expr
                 case Choice(then=then, otherwise=otherwise):
                     pending += [otherwise, then]
                 case Op(op=op, args=args) if args:
                     pending.append(args[op == "typed"])
         return None, None
+
+    def _declarer_of(self, parameter: Param) -> Ref | None:
+        """The upstream class or overridden method that gives a parameter its type."""
+        world, ref = self.world, Ref(self.module, parameter.function)
+        value = sole(self.scope.value(parameter))
+        if isinstance(value, Instance):
+            return value.ref if world.is_upstream(value.ref.module) else None
+        base = members.find(world, ref.owner, ref.last, ref.owner, True) if value else None
+        is_upstream = isinstance(base, members.Place) and world.is_upstream(base.owner.module)
+        return base.symbol if isinstance(base, members.Place) and is_upstream else None
 
     def _upstream_of(self, callee: Value) -> Ref | None:
         world = self.world
@@ -92,5 +135,13 @@ class Unit:
             return classes.lineage(world, callee.ref).upstream
         if isinstance(callee, Instance):
             callee = signatures.call_method(world, callee)
-        is_upstream = isinstance(callee, Function) and world.is_upstream(callee.ref.module)
-        return callee.ref if isinstance(callee, Function) and is_upstream else None
+        if not isinstance(callee, Function):
+            return None
+        if world.is_upstream(callee.ref.module):
+            return callee.ref
+        match world.returns(callee.ref).values:  # a wrapper of downstream's
+            case [Call(func=func)] if world.function(callee.ref).annotation is None:
+                inner = evaluate.Scope(world, callee.ref.module).value(func)
+                if isinstance(inner, Function) and world.is_upstream(inner.ref.module):
+                    return inner.ref
+        return None

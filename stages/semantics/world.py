@@ -4,6 +4,7 @@ Every answer is cached with the names that it read. `inherit` takes over another
 wherever those names mean the same, which is the early cutoff.
 """
 
+import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, wraps
@@ -25,7 +26,7 @@ from stages.model.facts import (
     Touches,
     Uses,
 )
-from stages.model.manifest import Settings
+from stages.model.manifest import Entry, Settings
 from stages.model.snapshot import Snapshot
 from stages.model.verdict import Patch, Ref, Relations
 
@@ -39,6 +40,8 @@ ModuleKind = Literal["source", "stub", "compiled", "folder"]
 
 MAX_HEIGHT = 250  # queries within queries: aliases of aliases, bases of bases
 VERSION: Read = ("version", "", "", "")
+_DOWNSTREAM = "*"  # stands for the module of a fact about all of downstream
+_WHOLE = Entry("", "")
 JOINED = ("patches", "hosts", "subclasses")  # reads of the relations, which only units make
 
 
@@ -117,6 +120,10 @@ class World:
         self.header(module)
         return self.downstream.uses(module)
 
+    def is_shared(self, ref: Ref) -> bool:
+        """Whether another module of downstream's may use this definition, going by its text."""
+        return self.read(("shared", _DOWNSTREAM, ref.module, ref.last))  # type: ignore[no-any-return]
+
     def version(self) -> str | None:
         return self.read(VERSION)  # type: ignore[no-any-return]
 
@@ -167,6 +174,8 @@ class World:
         for module, facts in other._facts.items():
             entry = self._own.get(module) or mine.get(module)
             same = entry == (other._own.get(module) or theirs.get(module)) and module != ""
+            if module == _DOWNSTREAM:
+                same, entry = self._own is other._own or self._own == other._own, _WHOLE
             if same and (entry or not renamed):
                 if module in other._unparsed:
                     self._unparsed.add(module)
@@ -243,6 +252,8 @@ class World:
     def _load(self, kind: str, module: str, name: str, member: str) -> Any:
         if kind == "version":
             return self.upstream.manifest.version
+        if kind == "shared":
+            return _is_shared(self.downstream, name, member)
         snapshot = self.snapshot(module)
         entry = snapshot.manifest.modules.get(module)
         if kind == "blob":
@@ -288,6 +299,14 @@ _TABLES = {
     "forward": "forwards",
     "touches": "touches",
 }
+
+
+def _is_shared(downstream: Snapshot, home: str, name: str) -> bool:
+    word, entries = name.encode(), downstream.manifest.modules
+    texts = (downstream.source(m) for m in entries if m != home and entries[m].kind == "source")
+    own = re.compile(rb"(?:def|class) %b\b" % re.escape(word))
+    used = re.compile(rb"\b%b\b" % re.escape(word))
+    return any(word in text and used.search(text) and not own.search(text) for text in texts)
 
 
 def relation_key(ref: Ref) -> str:

@@ -1,0 +1,145 @@
+"""Conditions that could not be evaluated, and yet plainly depend on what upstream is.
+
+A guard that is not understood counts as none. These checks run only on what would otherwise be a
+break, so they can afford to look at all that a condition is made from.
+"""
+
+import re
+from collections.abc import Iterator
+
+from stages.model.difference import Difference
+from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
+from stages.model.facts import UNGUARDED, When
+from stages.model.verdict import Ref
+from stages.semantics import constants, evaluate, names
+from stages.semantics.guards import UNDECIDED_GUARD, Gate
+from stages.semantics.unit import Unit
+from stages.semantics.values import MAYBE, NO, YES, Const, Function, sole, text
+
+MAX_STEPS = 300
+_VERSION = re.compile(r"[<>=!~]=?\s*v?\d|\d+\.\d+")
+
+
+def doubt(unit: Unit, found: Difference) -> str:
+    site = unit.uses.sites[found.site]
+    for test in _open_tests(unit, site.guard):
+        if _looks_at_version(unit.scope, test):
+            return UNDECIDED_GUARD
+        if _tests_parameter(unit.scope, test, site.scope, found):
+            return f"it runs under a test of `{found.failure.detail}`, which may be meant for old"
+    node = unit.uses.nodes[site.node]
+    name = (node.name if isinstance(node, Def) else site.scope).partition(".")[0]
+    if name and (_is_passed_over(unit, name) or _has_only_dead_calls(unit, name)):
+        return f"downstream uses `{name}` only where a guard rules that out"
+    return ""
+
+
+def _open_tests(unit: Unit, row: int) -> Iterator[Expr]:
+    while row != UNGUARDED:
+        guard = unit.uses.guards[row]
+        if isinstance(guard, When) and unit.gates.truth(guard.test) is MAYBE:
+            yield guard.test
+        row = guard.parent
+
+
+def _looks_at_version(start: evaluate.Scope, test: Expr) -> bool:
+    """Whether upstream's version goes into it somewhere without giving an answer."""
+    pending, seen = [(start, test)], set[tuple[str, Expr]]()
+    while pending and len(seen) < MAX_STEPS:
+        scope, expr = pending.pop()
+        if (scope.module, expr) in seen:
+            continue
+        seen.add((scope.module, expr))
+        node, value = scope.node(expr), scope.value(expr)
+        if isinstance(value, Const) and value.probe and isinstance(value.value, bool | None):
+            continue  # this part was answered
+        if isinstance(node, Op) and node.op in ("succeeds", "narrow", "exclude", "assigned"):
+            continue
+        if constants.is_probe(value) or _names_a_requirement(scope, node):
+            return True
+        is_flag = isinstance(node, Op) and node.op == "either"  # a function sets it
+        if is_flag and any(scope.truth(part) in (YES, NO) for part in children(node)):
+            return True
+        pending += [(scope, child) for child in _parts(scope, node)]
+        pending += _definitions(scope, node)
+    return False
+
+
+def _parts(scope: evaluate.Scope, node: Expr) -> tuple[Expr, ...]:
+    if isinstance(node, Choice) and (answer := scope.truth(node.test)) in (YES, NO):
+        return (node.then if answer is YES else node.otherwise,)
+    return children(node)
+
+
+def _definitions(scope: evaluate.Scope, node: Expr) -> list[tuple[evaluate.Scope, Expr]]:
+    """What a name of downstream's is bound to, or what a function of downstream's returns."""
+    world, module, exprs = scope.world, scope.module, list[Expr]()
+    if isinstance(node, Call) and isinstance(callee := sole(scope.value(node.func)), Function):
+        module = callee.ref.module
+        if world.is_downstream(module) and world.returns(callee.ref).probes:
+            exprs += world.returns(callee.ref).values
+    elif isinstance(node, Global | Import) and node.name:
+        module = names.absolute(world, module, node) if isinstance(node, Import) else module
+        exprs += [world.binding(module, node.name)] if world.is_downstream(module) else []
+    return [(evaluate.Scope(world, module), expr) for expr in exprs]
+
+
+def _names_a_requirement(scope: evaluate.Scope, node: Expr) -> bool:
+    """As `RequirementCache("up>=2")` and `compare_version("up", ge, "2.0")` do."""
+    if not isinstance(node, Call):
+        return False
+    given = " ".join(filter(None, (text(scope.value(part)) for part in children(node)[1:])))
+    manifest = scope.world.upstream.manifest
+    known = {each.replace("-", "_").lower() for each in (manifest.name, *manifest.packages)}
+    words = re.findall(r"\w+", given.replace("-", "_").lower())
+    return bool(words) and words[0] in known and bool(_VERSION.search(given))
+
+
+def _tests_parameter(scope: evaluate.Scope, test: Expr, function: str, found: Difference) -> bool:
+    """An override that serves two releases tests for the parameter that only one of them passes."""
+    if found.failure.rule != "call-missing-argument":
+        return False
+    level = [test]
+    for _ in range(4):
+        if any(scope.node(each) == Param(function, found.failure.detail) for each in level):
+            return True
+        level = [child for each in level for child in children(scope.node(each))]
+    return False
+
+
+def _is_passed_over(unit: Unit, name: str) -> bool:
+    """`Impl = Old if probe else New`, where nothing else names `Old`."""
+    scope, nodes = unit.scope, unit.uses.nodes
+    own = {row for row, node in enumerate(nodes) if type(node) in (Def, Global) and _is(node, name)}
+    users = [node for node in nodes if not own.isdisjoint(children(node))]
+    return (
+        bool(users)
+        and all(isinstance(n, Choice) and own.isdisjoint(_parts(scope, n)) for n in users)
+        and not unit.world.is_shared(Ref(unit.module, name))
+    )
+
+
+def _has_only_dead_calls(unit: Unit, name: str) -> bool:
+    """Of a module's function that other modules call."""
+    world, gates = unit.world, list[Gate]()
+    target, entries = Ref(unit.module, name), world.downstream.manifest.modules
+    if not world.function(target).parameters and not world.returns(target).values:
+        return False
+    if world.function(target).decorators or not world.is_shared(target):
+        return False
+    for module in sorted(entries):
+        if entries[module].kind == "source" and name.encode() in world.downstream.source(module):
+            other = Unit(world, module, world.downstream.uses(module), joined=True)
+            rows = {row for row, node in enumerate(other.uses.nodes) if _is(node, name)}
+            for node in other.uses.nodes:
+                handed_on = children(node)[1:] if isinstance(node, Call) else children(node)
+                if not rows.isdisjoint(handed_on):
+                    return False
+            calls = (s for s in other.uses.sites if s.kind == "call")
+            guards = [s.guard for s in calls if children(other.uses.nodes[s.node])[0] in rows]
+            gates += map(other.gates.at, guards)
+    return bool(gates) and all(gate.dead for gate in gates)
+
+
+def _is(node: Expr, name: str) -> bool:
+    return isinstance(node, Def | Global | Import | Attr) and node.name == name

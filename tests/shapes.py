@@ -180,6 +180,11 @@ GRAPHS: dict[str, Callable[[int], Shape]] = {
         "from up.m0 import gone",
         package(n, "from up.m{j} import *\nfrom up.m0 import *\n", "from up.m0 import *\n" + GONE),
     ),
+    "chain_of_rings": lambda n: pair(
+        "",
+        "from up.m0 import gone",
+        package(n, "from up.m{i} import *\n" + "from up.m{j} import *\n" * 2, GONE),
+    ),
     "star_mesh": lambda n: pair(
         "",
         "from up.m0 import gone",

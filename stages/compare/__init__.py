@@ -185,7 +185,8 @@ def _of_site(
     match was.verdict, now.verdict:
         case Ok(), Unknown(reason=reason):
             # A receiver that merely lost its type is no news while the member is still there.
-            if reason != presence.NO_TYPE or not hints.exists(delta.new, was.symbol):
+            there = [hints.exists(unit.world, was.symbol) for unit in (before, after)]
+            if reason != presence.NO_TYPE or there == [True, False]:
                 yield _undecided(after, was, now, "introduced", reason)
         case Unknown(reason=reason), Ok() | Fails() | Absent() | Dead() if was.symbol.module:
             yield _undecided(after, now, now, "fixed", reason)

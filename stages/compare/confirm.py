@@ -182,6 +182,8 @@ def _by_callers(delta: Delta, found: Difference, contract: Contract) -> Differen
     own = [p.name for p in contract.takes or () if p.kind in ("positional", "either")]
     lands_on = own[position] if position is not None and position < len(own) else name
     for caller in evidence.callers(delta, delta.new, contract, name):
+        if contract.name == "__init__" and not (caller.is_certain or caller.problems):
+            continue
         by_position = position is not None and caller.arguments.count > position
         too_many = ("call-too-many-arguments", "") in caller.problems
         if (
@@ -202,8 +204,8 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
     if next(evidence.readers(delta, delta.new, host, name), None):
         return None  # upstream still asks for it, so the override still has its effect
     reader = next(evidence.readers(delta, before, host, name), None)
-    if reader is None and not evidence.quoting(delta, delta.new, name):
-        reader = evidence.quoting(delta, before, name)
+    by_string = reader is None
+    reader = reader or evidence.quoting(delta, before, name)
     is_data = getattr(old.verdict, "traits", ()) == ("data",)
     if reader is None:
         reason = "upstream was not found to use it at old"
@@ -214,6 +216,8 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
     reason = found.reason
     if is_data:
         reason = "a value that upstream no longer reads may be harmless"
+    elif by_string and evidence.quoting(delta, delta.new, name):
+        reason = "upstream still has its name as a string, and may call it by that"
     elif survival.in_downstream(delta.new, rb"(?<!super\(\))\.%b\b" % re.escape(name.encode())):
         reason = _DOWNSTREAMS_OWN
     return replace(found, severity="review" if reason else "break", reason=reason, proofs=proofs)
@@ -235,7 +239,7 @@ def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference 
 
 def _if_hook_is_called(delta: Delta, unit: Unit, found: Difference) -> Difference | None:
     ref, name = _class_of(unit, found), found.failure.detail
-    reader = next(evidence.readers(delta, delta.new, ref, name), None)
+    reader = next(evidence.readers(delta, delta.new, ref, name, certain=True), None)
     if reader is None or delta.new.subclasses(ref):
         return None
     found = replace(found, proofs=(Proof("new", *reader, "upstream calls it here"),))
@@ -250,7 +254,9 @@ def _class_of(unit: Unit, found: Difference) -> Ref:
 def _with_outside_reader(delta: Delta, found: Difference, new: Outcome) -> Difference | None:
     host = new.contract.host if new.contract else found.at and found.at.owner
     name = found.failure.detail
-    reader = host and next(evidence.readers(delta, delta.new, host, name, outside=True), None)
+    reader = host and next(
+        evidence.readers(delta, delta.new, host, name, certain=True, on_self=False), None
+    )
     return replace(found, proofs=(Proof("new", *reader, "read here"),)) if reader else None
 
 

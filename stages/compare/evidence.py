@@ -118,11 +118,11 @@ def call_words(world: World, contract: Contract) -> list[str]:
 
 
 def readers(
-    delta: Delta, world: World, host: Ref, name: str, *, outside: bool = False
+    delta: Delta, world: World, host: Ref, name: str, *, certain: bool = False, on_self: bool = True
 ) -> Iterator[tuple[str, int]]:
     """Upstream's reads of an attribute on something that may be an instance of `host`.
 
-    With `outside`, only those that are unguarded, not on `self`, and on a known receiver.
+    With `certain`, only those on a known receiver that no probe guards.
     """
     contract = Contract(name, host.child(name), host)
     for module in _likeliest(world, contract, delta.mentioning(world, f".{name}"), ""):
@@ -133,10 +133,11 @@ def readers(
                 continue
             with suppress(TooDeep):
                 reach = _reaches(unit, site, node, contract)
-                if outside:
-                    on_self = getattr(unit.scope.node(node.base), "name", "") == "self"
-                    reach = reach and not on_self and not unit.gates.at(site.guard).chosen
-                if reach or (reach is None and not outside and _is_distinctive(name)):
+                if not on_self and getattr(unit.scope.node(node.base), "name", "") == "self":
+                    continue
+                if certain:
+                    reach = bool(reach) and not unit.gates.at(site.guard).chosen
+                if reach or (reach is None and _is_distinctive(name)):
                     yield module, site.line
 
 

@@ -13,7 +13,7 @@ from stages.semantics import classes, functions, members, shapes, signatures
 from stages.semantics.binding import mismatches
 from stages.semantics.members import Place
 from stages.semantics.unit import Unit
-from stages.semantics.values import Class, Instance, present, sole
+from stages.semantics.values import Class, Instance, Missing, present, sole
 from stages.semantics.world import World
 
 _AWAITS_IF_NEEDED = re.compile(rb"is_?awaitable|is_?coroutine|ensure_async|(?i:maybe_?(await|def))")
@@ -53,13 +53,17 @@ def _subject(unit: Unit, found: Difference) -> Expr:
 
 def _is_result(unit: Unit, found: Difference) -> bool:
     """Which of its types a call gives depends on the arguments."""
-    subject = _subject(unit, found)
-    return not isinstance(unit.scope.node(subject), Choice) and unit.call_of(subject) is not None
+    call = unit.scope.node(unit.call_of(_subject(unit, found)))
+    return isinstance(call, Call) and not isinstance(unit.scope.value(call.func), Class)
 
 
 def _has_more_options(before: Unit, after: Unit, found: Difference) -> bool:
     if isinstance(after.scope.node(_subject(after, found)), Choice):
         return False  # downstream's own branches give the options
+    earlier = present(before.scope.value(_subject(before, found)))
+    lookups = (members.lookup(after.world, option, found.failure.detail) for option in earlier)
+    if found.failure.rule == "member-removed" and any(isinstance(f, Missing) for f in lookups):
+        return False
     old, new = (
         {shapes.describe(unit.world, o) for o in present(unit.scope.value(_subject(unit, found)))}
         for unit in (before, after)

@@ -170,7 +170,10 @@ def _of_deferred(unit: Unit, row: int, call: Call) -> Answer | None:
 def _of_broken(unit: Unit, row: int, call: Call, callee: Broken) -> Answer | None:
     node = unit.scope.node(call.func)
     if callee.imported:
-        if presence.is_put_back(unit, row, callee.missing):
+        sites, nodes, name = unit.uses.sites, unit.uses.nodes, callee.missing.symbol.name
+        imports = (at for at, site in enumerate(sites) if site.kind == "import")
+        first = next((at for at in imports if dotted(nodes[sites[at].node]) == name), 0)
+        if presence.is_put_back(unit, first, callee.missing):
             return None
         return callee.missing.symbol, presence.missing(callee.missing, "")
     # The attribute's own site reports it, unless downstream saved something under that name.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -77,6 +78,13 @@ def lineage(world: World, ref: Ref) -> Lineage:
 
 def is_subclass(world: World, ref: Ref, ancestor: Ancestor) -> bool:
     return ancestor in lineage(world, ref).order
+
+
+def narrowest(world: World, values: Iterable[Value]) -> list[Value]:
+    """Without the bases of others, which mostly come from the bound of a type variable."""
+    known = list(values)
+    bases = {a for v in known if isinstance(v, Instance) for a in lineage(world, v.ref).refs[1:]}
+    return [v for v in known if not (isinstance(v, Instance) and not v.exact and v.ref in bases)]
 
 
 def is_instance(world: World, value: Value, kind: Value) -> bool:

@@ -7,6 +7,7 @@ from stages.model.library import CONTEXT_MANAGERS, VERSION_PARSERS
 from stages.model.verdict import Ref
 from stages.semantics import annotations as forms
 from stages.semantics import (
+    classes,
     constants,
     containers,
     evaluate,
@@ -124,7 +125,10 @@ def _inferred(world: World, function: Function, bindings: Bindings) -> Value:
     scope = evaluate.Scope(world, ref.module, bindings=bindings)
     if world.function(ref).is_generator:
         return Builtin("iterator", (either([widen(scope.value(v)) for v in returns.yields]),))
-    return either([_made(scope, value) for value in returns.values])
+    found = either([_made(scope, value) for value in returns.values])
+    if type(found) is not Either or found.undecided:
+        return found
+    return either(classes.narrowest(world, found.options))
 
 
 def _made(scope: evaluate.Scope, expr: Expr) -> Value:

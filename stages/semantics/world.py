@@ -66,6 +66,7 @@ class World:
         self._running: dict[Hashable, int] = {}
         self._cycle = MAX_HEIGHT  # the shallowest running query that was asked for again
         self._provisional: dict[Hashable, tuple[Answer, int]] = {}
+        self._closed: dict[Hashable, tuple[Answer, frozenset[Hashable]]] = {}
 
     def is_upstream(self, module: str) -> bool:
         return module not in self._own and f"{module}.".startswith(self._roots)
@@ -163,6 +164,7 @@ class World:
         finally:
             while len(self.answers) > answers:
                 self.answers.popitem()
+            self._closed.clear()
             while len(self._facts) > modules:
                 self._facts.popitem()
 
@@ -194,8 +196,8 @@ class World:
     def answer(self, key: Hashable, compute: Callable[..., T], args: Any, on_cycle: T) -> T:
         """Run a query that is not cached.
 
-        Nothing on a cycle is kept once the cycle closes, since its answers depend on where it was
-        entered. So no answer depends on the order of the questions.
+        The answers on a cycle depend on where it was entered. Once it closes, only the entry's is
+        kept, for questions from outside it. So no answer depends on the order of the questions.
         """
         if key in self._running:
             self._cycle = min(self._cycle, self._running[key])
@@ -203,6 +205,12 @@ class World:
         if key in self._provisional:
             (result, reads, height), cycle = self._provisional[key]
             self._cycle = min(self._cycle, cycle)
+            self.sources.add(reads)
+            self.height = max(self.height, height)
+            return result  # type: ignore[no-any-return]
+        closed = self._closed.get(key)
+        if closed and self._running.keys().isdisjoint(closed[1]):
+            result, reads, height = closed[0]
             self.sources.add(reads)
             self.height = max(self.height, height)
             return result  # type: ignore[no-any-return]
@@ -232,6 +240,8 @@ class World:
         elif own_cycle < depth:
             self._provisional[key] = ((result, reads, own_height), own_cycle)
         else:
+            ring = frozenset(k for k, v in self._provisional.items() if v[1] >= depth)
+            self._closed[key] = ((result, reads, own_height), ring)
             self._provisional = {k: v for k, v in self._provisional.items() if v[1] < depth}
         return result
 

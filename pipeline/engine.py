@@ -74,7 +74,7 @@ class Engine:
         summaries = self._index_downstream(question)
         builder, cargo = self._builder(question)
         cargo += self._facts_for(builder, cargo, question, summaries)
-        return builder, builder.check(cargo, list(summaries))
+        return builder, builder.check(cargo, {m: each.sites + 1 for m, each in summaries.items()})
 
     def history(self, question: Question, changes: Sequence[Change]) -> tuple[list[Merged], Merged]:
         """One result for each change to the question's one upstream, and the counts at the end."""

@@ -1,7 +1,6 @@
 """The dask graph of a run. Every key is a digest of the stage, the analyzer and the inputs."""
 
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from dask.task_spec import DataNode, List, Task, TaskRef
@@ -64,14 +63,9 @@ class GraphBuilder:
             for batch in batches
         ]
 
-    def check(self, cargo: list[Key], modules: Sequence[str]) -> Key:
+    def check(self, cargo: list[Key], weights: Mapping[str, int]) -> Key:
         """From relate to merge. A module keeps its lane, so a worker's memo serves it again."""
-        lanes: dict[int, list[str]] = {}
-        for module in modules:
-            lanes.setdefault(
-                zlib.crc32(module.encode("utf-8", "replace")) % self.workers, []
-            ).append(module)
-        batches = {lane: tuple(batch) for lane, batch in sorted(lanes.items())}
+        batches = lanes_of(weights, self.workers)
         related = {
             lane: self.task(
                 "relate", lane, [self._inputs, *batch], tasks.relate_task, refs(cargo), batch
@@ -111,6 +105,16 @@ class GraphBuilder:
             joined,
             refs(compared),
         )
+
+
+def lanes_of(weights: Mapping[str, int], count: int) -> dict[int, tuple[str, ...]]:
+    """Runs of modules of about equal weight. Neighbours ask about the same parts of upstream."""
+    total, passed = sum(weights.values()) + 1, 0
+    lanes: dict[int, list[str]] = {}
+    for module in sorted(weights):
+        lanes.setdefault((passed + weights[module] // 2) * count // total, []).append(module)
+        passed += weights[module]
+    return {lane: tuple(batch) for lane, batch in lanes.items()}
 
 
 def refs(keys: Iterable[Key]) -> Any:

@@ -56,6 +56,7 @@ class Summary(NamedTuple):
 
     imports: tuple[str, ...]  # absolute, with the imported name
     has_comments: bool
+    sites: int
 
 
 class Done(NamedTuple):
@@ -161,7 +162,9 @@ def index_task(
             if uses:
                 found = [n for n in uses.nodes if type(n) is Import and not n.level]
                 imports = tuple(f"{n.module}.{n.name}" if n.name else n.module for n in found)
-                summaries[blob] = Summary(imports, b"knockon:" in snapshot.source(module))
+                summaries[blob] = Summary(
+                    imports, b"knockon:" in snapshot.source(module), len(uses.sites)
+                )
         work = Work("index", time.perf_counter() - at.started, tuple(modules))
         return Done(Parcel(key, msgpack.encode(encoded)), (work,), summaries)
 

@@ -1,6 +1,7 @@
 """The command line. Exit 1 means findings and nothing else, so every way out passes here."""
 
 import atexit
+import gc
 import os
 import sys
 import traceback
@@ -18,6 +19,7 @@ PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE ended
 def main() -> NoReturn:
     try:
         signals.install()
+        gc.set_threshold(100_000)  # most of what a command makes lasts to its end
         code = run(sys.argv[1:])
         atexit._run_exitfuncs()
         for stream in filter(None, (sys.stdout, sys.stderr)):

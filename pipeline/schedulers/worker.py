@@ -1,5 +1,6 @@
 """A local worker's life: read a call, make it, write the answer."""
 
+import gc
 import os
 import sys
 import threading
@@ -9,6 +10,7 @@ from typing import IO, NoReturn
 from pipeline.parcel import Parcel
 from pipeline.schedulers import wire
 
+_COLLECT_EVERY = 500  # tasks
 _parcels: dict[str, bytes] = {}
 
 
@@ -16,12 +18,17 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
     """Answer each `(function, args)` with `(result, error)`, until `requests` closes."""
     inbox: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    gc.disable()  # a collection after each task would visit all that the memo holds
+    answered = 0
     while True:
         reply = _answer(inbox.get())
         try:
             send(replies, reply)
         except OSError:
             os._exit(0)
+        answered += 1
+        if not answered % _COLLECT_EVERY:
+            gc.collect()
 
 
 def serve_standard_streams() -> NoReturn:

@@ -162,6 +162,7 @@ def _of_site(
     disabled: set[str],
 ) -> Iterator[Difference]:
     site = after.uses.sites[now.site]
+    was, now = was and _guarded(before, was), _guarded(after, now)
     unguarded = was is None or isinstance(was.verdict, Ok)  # their guards were left for now
     if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(site.guard).dead:
         was = replace(was or now, verdict=Dead())
@@ -192,6 +193,13 @@ def _of_site(
             yield _undecided(after, now, now, "fixed", reason)
         case Ok(traits=old), Ok(traits=new) if old != new:
             yield from filter(None, [direct.between(before, after, was, now)])
+
+
+def _guarded(unit: Unit, outcome: Outcome) -> Outcome:
+    if not isinstance(outcome.verdict, Absent):
+        return outcome
+    guard = unit.uses.sites[outcome.site].guard
+    return replace(outcome, verdict=unit.gates.apply(guard, outcome.verdict))
 
 
 def _as_imported(before: Unit, now: Outcome) -> Outcome | None:

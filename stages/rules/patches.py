@@ -63,6 +63,9 @@ def of_site(unit: Unit, row: int, site: Site) -> Iterator[tuple[Outcome, Patch |
                 yield Outcome(row, part, "patch", missing.symbol, unit.guarded(site, verdict)), None
         elif answer := _of_assignment(unit, site, assignment):
             symbol, verdict, contract, patch = answer
+            if isinstance(assignment.owner, Instance) and contract is None:
+                yield Outcome(row, part, "patch", symbol, unit.guarded(site, verdict)), None
+                continue
             gate, guarded = unit.gates.at(site.guard), unit.gates.apply(site.guard, verdict)
             outcome = Outcome(row, part, "patch", symbol, guarded, contract=contract)
             if patch is None or assignment.must_exist or gate.dead:
@@ -88,6 +91,8 @@ def _of_assignment(
         answer = _of_instance(unit, site, owner, name, found)
         if answer is None or not isinstance(answer[1], Ok):
             return answer and (*answer, None, None)
+        if isinstance(found, Place) and not found.value:  # plain data
+            return found.symbol, Ok(members.hidden(world, host)), None, None
     value = assignment.value
     patch = None if isinstance(owner, Instance) else _patch(world, host.child(name), value, found)
     if isinstance(found, Missing):

@@ -39,6 +39,7 @@ class Lineage(Struct, frozen=True):
     upstream: Ref | None = None  # its nearest upstream class, which may be itself
     consistent: bool = True
     is_protocol: bool = False
+    patterns: tuple[str, ...] = ()  # of the names that it computes
 
 
 @query(Lineage(("a cycle of bases",), opaque=("a cycle of bases",)))
@@ -73,6 +74,7 @@ def lineage(world: World, ref: Ref) -> Lineage:
         next((ancestor for ancestor in refs if world.is_upstream(ancestor.module)), None),
         merged is not None or any(isinstance(base, str) for base in bases),
         is_protocol,
+        tuple(dict.fromkeys(facts.patterns + tuple(p for each in parents for p in each.patterns))),
     )
 
 

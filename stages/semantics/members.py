@@ -6,6 +6,7 @@ import builtins
 import collections
 import collections.abc
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -146,12 +147,12 @@ def find(
     if nearest is None:
         return None
     missing = Missing("member-removed", nearest.child(name), hidden(world, ref))
-    patterns = [p for each in line.refs for p in world.class_facts(each).patterns]
-    if any(fnmatchcase(name, pattern) for pattern in patterns):
+    if any(fnmatchcase(name, pattern) for pattern in line.patterns):
         return Place(nearest, missing.symbol, on_class=on_class, doubt=COMPUTED)
-    getter = (
-        None if on_class or name == "__getattr__" else find(world, ref, "__getattr__", None, True)
-    )
+    if SERVED not in missing.opaque:
+        return missing
+    is_served = not on_class and name != "__getattr__"
+    getter = find(world, ref, "__getattr__", None, True) if is_served else None
     if isinstance(getter, Place):
         served = programs.serve(world, bind(world, getter.value, Instance(ref)), name)
         if served is UNDECIDED:
@@ -161,9 +162,13 @@ def find(
     return Missing(missing.rule, missing.symbol, tuple(o for o in missing.opaque if o != SERVED))
 
 
-@query()
 def own(world: World, ref: Ref, name: str) -> Place | None:
     """A class's own definition of a member."""
+    return _own(world, ref, name) if world.member(ref, name) or name == "__init__" else None
+
+
+@query()
+def _own(world: World, ref: Ref, name: str) -> Place | None:
     member = world.member(ref, name)
     if member is None:
         generated = name == "__init__" and records.generates_init(world, ref)
@@ -216,6 +221,7 @@ def is_enum(world: World, ref: Ref) -> bool:
     return not ENUM_BASES.isdisjoint(classes.lineage(world, ref).opaque)
 
 
+@lru_cache(maxsize=4096)
 def supplies(base: str, name: str) -> bool:
     """Whether an opaque base is known to have a member."""
     if name in BASE_MEMBERS.get(base, ()):

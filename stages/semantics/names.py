@@ -134,7 +134,6 @@ def attribute(world: World, module: str, name: str, typed: bool) -> Found | Miss
     return own or Missing("name-removed", here)
 
 
-@query()
 def global_value(world: World, module: str, name: str, typed: bool) -> Value:
     """What a name means inside `module`."""
     found = bound(world, module, name, typed)

@@ -36,8 +36,13 @@ MAX_TURNS = 500  # of a loop over literals
 class Assignment(Struct, frozen=True):
     owner: Value  # `Broken` if the way to it is
     name: str
-    value: Value
+    scope: evaluate.Scope
+    expr: Expr
     must_exist: bool = False  # the patcher raises where an assignment would not
+
+    @property
+    def value(self) -> Value:
+        return self.scope.value(self.expr)
 
 
 def assignments(scope: evaluate.Scope, site: Site) -> list[Assignment]:
@@ -47,7 +52,7 @@ def assignments(scope: evaluate.Scope, site: Site) -> list[Assignment]:
         target = scope.node(node.args[0])
         assert isinstance(target, Attr)
         owners = [o for o in present(scope.value(target.base)) if _may_be_upstream(scope, o)]
-        return [Assignment(owner, target.name, scope.value(node.args[1])) for owner in owners]
+        return [Assignment(owner, target.name, scope, node.args[1]) for owner in owners]
     assert isinstance(node, Call)
     patcher = _patcher(scope, node)
     if patcher is None:
@@ -96,7 +101,7 @@ def _by_patcher(
     for owner in present(scope.value(target if target is not None else given.get("target"))):
         for path, new in targets:
             if walked := _walk(scope, owner, path):
-                yield Assignment(*walked, scope.value(new), must_exist)
+                yield Assignment(*walked, scope, new, must_exist)
 
 
 def _turns(scope: evaluate.Scope, call: Call) -> Iterator[evaluate.Scope]:

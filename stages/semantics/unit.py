@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from stages.model.expr import Attr, Call, Choice, Expr, Global, Import, Op, Param, children
 from stages.model.facts import Site, Uses
-from stages.model.verdict import Ok, Ref, Verdict
+from stages.model.verdict import Absent, Ok, Ref, Verdict
 from stages.semantics import classes, evaluate, members, names, signatures
 from stages.semantics.callers import Calls
 from stages.semantics.guards import Gates
@@ -48,8 +48,8 @@ class Unit:
         return {node.func for node in self.uses.nodes if type(node) is Call}
 
     def guarded(self, site: Site, verdict: Verdict) -> Verdict:
-        """Most sites are fine, and the guards of those are left until a comparison needs them."""
-        return verdict if type(verdict) is Ok else self.gates.apply(site.guard, verdict)
+        """Few sites fail. The guards of the others are left until a comparison needs them."""
+        return verdict if type(verdict) in (Ok, Absent) else self.gates.apply(site.guard, verdict)
 
     def symbol_of(self, expr: Expr) -> Ref | None:
         """The upstream definition that a name or attribute stands for."""

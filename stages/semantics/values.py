@@ -204,7 +204,9 @@ def options(value: Value) -> tuple[Value, ...]:
 
 def present(value: Value) -> list[Value]:
     """The options that are known and are not `None`: code that uses a value has ruled that out."""
-    return [o for o in options(value) if o is not None and not is_none(o)]
+    if type(value) is not Either:
+        return [] if value is None or (type(value) is Const and value.value is None) else [value]
+    return [o for o in value.options if o is not None and not is_none(o)]
 
 
 def sole(value: Value) -> Value:
@@ -219,8 +221,11 @@ def is_none(value: Value) -> bool:
 
 
 def either(values: Iterable[Value], undecided: bool = False) -> Value:
+    given = list(values)
+    if len(given) == 1 and type(given[0]) is not Either:
+        return given[0]
     flat: list[Value] = []
-    for value in values:
+    for value in given:
         undecided |= type(value) is Either and value.undecided
         for option in options(value):
             if option not in flat:

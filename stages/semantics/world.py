@@ -63,13 +63,19 @@ class World:
         self._unparsed: set[str] = set()
         self._own = downstream.manifest.modules
         self._roots = tuple(f"{root}." for root in upstream.manifest.packages)
+        self._sides: dict[str, bool] = {}
+        self._joins: dict[tuple[str, Ref], tuple[str, Reads]] = {}
         self._running: dict[Hashable, int] = {}
         self._cycle = MAX_HEIGHT  # the shallowest running query that was asked for again
         self._provisional: dict[Hashable, tuple[Answer, int]] = {}
         self._closed: dict[Hashable, tuple[Answer, frozenset[Hashable]]] = {}
 
     def is_upstream(self, module: str) -> bool:
-        return module not in self._own and f"{module}.".startswith(self._roots)
+        found = self._sides.get(module)
+        if found is None:
+            is_inside = f"{module}.".startswith(self._roots)
+            found = self._sides[module] = is_inside and module not in self._own
+        return found
 
     def is_downstream(self, module: str) -> bool:
         return module in self._own
@@ -138,7 +144,8 @@ class World:
         return self._joined("subclasses", ref) or ()
 
     def read(self, key: Read) -> Any:
-        value, reads = self._fact(key)
+        facts = self._facts.get(key[1])
+        value, reads = (facts and facts.get(key)) or self._fact(key)
         self.sources.add(reads)
         return value
 
@@ -246,9 +253,12 @@ class World:
         return result
 
     def _joined(self, table: str, ref: Ref) -> Any:
-        key = relation_key(ref)
-        self.sources.add(frozenset({(table, "", key, "")}))
-        return getattr(self.relations, table).get(key)
+        known = self._joins.get((table, ref))
+        if known is None:
+            key = relation_key(ref)
+            known = self._joins[table, ref] = key, frozenset({(table, "", key, "")})
+        self.sources.add(known[1])
+        return getattr(self.relations, table).get(known[0])
 
     def _fact(self, key: Read) -> tuple[Any, Reads]:
         facts = self._facts.get(key[1])

@@ -36,6 +36,15 @@ def raises_notes(config: Config) -> bool:
     return any(RULES[rule].severity == "note" != to for rule, to in config.severity.items())
 
 
+def unrelated(inputs: Inputs, results: Sequence["Merged | None"]) -> tuple[str, ...]:
+    pairs = zip(inputs.downstreams, results, strict=True)
+    return tuple(
+        each.manifest.name
+        for each, merged in pairs
+        if merged and not merged.sites and not merged.unreadable
+    )
+
+
 def report(inputs: Inputs, results: Sequence["Merged | None"]) -> Report:
     audit, sections = inputs.old is None, []
     for downstream, merged in zip(inputs.downstreams, results, strict=True):

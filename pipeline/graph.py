@@ -13,7 +13,7 @@ from pipeline.tasks import Job, Located
 from pipeline.version import code_digest
 
 ANY_LANE = -1
-INDEX_TASKS_PER_WORKER = 6  # small enough to even out files of very different sizes
+INDEX_TASKS_PER_WORKER = 12  # small enough to even out files of very different sizes
 MIN_INDEX_BATCH = 8
 
 

@@ -1,7 +1,8 @@
 """What a worker remembers for one Session: in memory, bounded, and keyed by content."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from msgspec import msgpack
@@ -15,7 +16,7 @@ T = TypeVar("T")
 Encoded = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
 
 MIB = 2**20
-_TREES = 2 * MIB  # of source, for the questions that follow; a tree is some 40 times as large
+_TREES = 2 * MIB  # of source; a tree is some 40 times as large
 _INTERFACES = msgpack.Decoder(Interface)
 _USES = msgpack.Decoder(Uses)
 _memos: dict[str, "Memo"] = {}
@@ -31,7 +32,7 @@ class Memo:
         self._encoded: Lru[str, tuple[bytes, bytes]] = Lru(128 * MIB)
         self._interfaces: Lru[str, Interface] = Lru(48 * MIB)  # weighed by their source
         self._uses: Lru[tuple[str, str], Uses] = Lru(48 * MIB)
-        self._parsed: Lru[str, Parsed] = Lru(_TREES)
+        self._parsed: Lru[str, Parsed] | None = None
         self._opened: Lru[str, Any] = Lru(64 * MIB)
 
     def opened(self, parcel: Parcel, kind: Any) -> Any:
@@ -76,18 +77,24 @@ class Memo:
         uses = self._parse(blob, read).uses(focus)
         return self._uses.put((blob, focus), uses, 50 * len(uses.nodes) + 1000)
 
-    def drop_trees(self) -> None:
+    @contextmanager
+    def keeping_trees(self) -> Iterator[None]:
+        """For the search for proof, which asks about one file many times."""
         self._parsed = Lru(_TREES)
+        try:
+            yield
+        finally:
+            self._parsed = None
 
     def _parse(self, blob: str, read: Callable[[str], bytes]) -> Parsed:
-        parsed = self._parsed.get(blob)
-        if parsed is None:
-            self.indexed += 1
-            source = read(blob)
-            parsed = self._parsed.put(blob, Parsed(source), len(source) + 1000)
-            if blob not in self._interfaces:
-                self._interfaces.put(blob, parsed.interface, len(source) + 1000)
-        return parsed
+        if self._parsed and (known := self._parsed.get(blob)):
+            return known
+        self.indexed += 1
+        source = read(blob)
+        parsed, weight = Parsed(source), len(source) + 1000
+        if blob not in self._interfaces:
+            self._interfaces.put(blob, parsed.interface, weight)
+        return self._parsed.put(blob, parsed, weight) if self._parsed else parsed
 
 
 def memo_of(session: str) -> Memo:

@@ -47,7 +47,7 @@ def applied(manifest: Manifest, change: Change) -> Manifest:
 
 def segment_task(key: str, job: Job, cargo: Cargo, encoded: bytes, count_sites: bool) -> Done:
     """One `Merged` for each change, and with `count_sites` a last one that has the counts."""
-    with bench(job, cargo) as at:
+    with bench(job, cargo) as at, at.memo.keeping_trees():
         fold = _Fold(at)
         results = []
         for number, change in enumerate(msgpack.decode(encoded, type=list[Change]), 1):

@@ -46,7 +46,9 @@ class Session:
     `progress` is called with a label, the work done and the work in all.
     """
 
-    inputs: Inputs  # of the last run; not public
+    # Of the last run, and not public:
+    inputs: Inputs
+    unrelated: tuple[str, ...] = ()  # downstreams in which nothing uses upstream
 
     def __init__(
         self,
@@ -117,6 +119,7 @@ class Session:
                 question, own = self._question(request, inputs, downstream)
                 results.append(self._started().check(question))
                 comments += own
+            self.unrelated = assembly.unrelated(inputs, results)
             report = assembly.report(inputs, results)
             if (
                 request.blame
@@ -143,6 +146,7 @@ class Session:
             question = question._replace(upstream=question.upstream[:1], wanted=wanted)
             results.append(self._started().history(question, changes))
             comments += own
+        self.unrelated = assembly.unrelated(inputs, [counts for _, counts in results])
         return assembly.history(inputs, [step.commit for step in walked], results), comments
 
     def _question(

@@ -157,7 +157,6 @@ def index_task(
                 uses = snapshot.uses(module) if with_uses else None
                 interface = msgpack.encode(snapshot.interface(module))
                 encoded[blob] = (interface, msgpack.encode(uses) if uses else b"")
-            at.memo.drop_trees()
             summaries[blob] = None
             if uses:
                 found = [n for n in uses.nodes if type(n) is Import and not n.level]
@@ -200,7 +199,7 @@ def call_discover_task(
 def compare_task(
     key: str, job: Job, cargo: Cargo, relations: Done, related: Done, imports: Done, calls: Done
 ) -> Done:
-    with bench(job, cargo) as at:
+    with bench(job, cargo) as at, at.memo.keeping_trees():
         *older, newer = at.worlds(relations)
         batches = [
             at.memo.opened(related.parcel, RelatedBatch),

@@ -263,7 +263,7 @@ GRAPHS: dict[str, Callable[[int], Shape]] = {
     ),
     "patches": lambda n: pair(
         "class C:\n" + each(n, " def gone{i}(self): ...\n"),
-        each(n, "def p{i}(self): self.gone{i}()\nup.C.gone{i} = p{i}\n"),
+        each(n, "def p{i}(self): ...\nup.C.gone{i} = p{i}\n"),
     ),
     "findings": lambda n: pair(GONE, "up.gone()\n" * n),
     "findings_on_a_line": lambda n: pair(GONE, "up.gone();" * n),

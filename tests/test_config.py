@@ -100,7 +100,9 @@ def test_a_mistake_is_named(tmp_path, content, words):
 def test_the_preset():
     config = named_config("vllm-ascend")
     assert (config.package, config.downstream_package) == (("vllm",), ("vllm_ascend",))
-    assert config.settings() == Settings((Predicate("vllm_ascend.utils.vllm_version_is"),), True)
+    predicates = (Predicate("vllm_ascend.utils.vllm_version_is"),)
+    assert config.settings() == Settings(predicates, True, config.never_runs)
+    assert "*flashinfer*" in config.never_runs
     with pytest.raises(KnockonError, match="vllm-ascend"):
         named_config("no-such")
 

@@ -29,7 +29,7 @@ def test_a_module_with_unseen_names(source, expected):
         ("class C: ...\ndefproperty(C, 'x')", True),
         ("class C: ...\nfor name in names: setattr(C, name, 1)", True),
         ("class C:\n @classmethod\n def register(cls, name): setattr(cls, name, 1)", True),
-        ("class C:\n def __init_subclass__(cls): setattr(cls, f'set_{x}', 1)", True),
+        ("class C:\n def __init_subclass__(cls): setattr(cls, f'{x}', 1)", True),
         ("class C:\n __slots__ = date.__slots__ + time.__slots__", True),
         ("class C:\n __slots__ = dict(a='An a.')", False),
         ("class C: ...\nSequence.register(C)", False),
@@ -57,3 +57,9 @@ def test_a_walrus_in_an_elif_binds_its_name():
 def test_a_cast_of_self_is_self():
     source = b"class C:\n def __init__(self): fill(cast(T, self))"
     assert len(index_interface(source).touches["C.__init__"].delegates) == 1
+
+
+def test_a_computed_name_with_a_fixed_part_hides_only_names_like_it():
+    source = b"class C:\n def __init_subclass__(cls): setattr(cls, f'set_{x}_request', 1)"
+    facts = index_interface(source).classes["C"]
+    assert (facts.dynamic, facts.patterns) == (False, ("set_*_request",))

@@ -65,7 +65,8 @@ def shortened(pieces: list[Piece]) -> str:
     whole = "".join(piece.text for piece in pieces)
     if len(whole) <= _WIDTH:
         return whole
-    kept = {0, 1, len(pieces) - 2, len(pieces) - 1}
+    closing = max((i for i, piece in enumerate(pieces) if piece.text.startswith(")")), default=0)
+    kept = {0, 1, closing - 1, len(pieces) - 2, len(pieces) - 1}
     for index, piece in enumerate(pieces):
         if piece.changed:
             kept |= {index - 1, index, index + 1}

@@ -104,15 +104,21 @@ def _story(history: History, paint: Paint) -> Iterator[str]:
         for change in made:
             style = "faint" if change.came_and_went else change.cause.label
             yield f"  {_heading(change.cause, style, paint)} ({words.fate(change)})"
-            for finding in change.cause.findings:
-                name = f" in {plain(finding.downstream)}" if len(history.sections) > 1 else ""
-                yield f"    {paint('frame', '-->')} {words.place(finding)}{name}"
+            yield from dict.fromkeys(
+                _mention(finding, change.cause, history, paint) for finding in change.cause.findings
+            )
         for file in commit.unreadable:
             yield f"  {paint('review', 'unreadable')}: {words.unreadable_file(file)}"
         yield ""
     yield f"{words.count(len(history.commits), 'commit')}, {len(story):,} with findings"
     if history.open:
         yield from ("", paint("strong", f"still open at {plain(history.new.label)}:"), "")
+
+
+def _mention(finding: Finding, cause: Cause, history: History, paint: Paint) -> str:
+    name = f" in {plain(finding.downstream)}" if len(history.sections) > 1 else ""
+    own = f": {plain(finding.message)}" if finding.message != cause.first.message else ""
+    return f"    {paint('frame', '-->')} {words.place(finding)}{name}{own}"
 
 
 def _in_color(style: str, text: str) -> str:

@@ -14,7 +14,7 @@ from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Reac
 from stages.rules import overrides, presence
 from stages.semantics import names, patching
 from stages.semantics.guards import UNDECIDED_GUARD
-from stages.semantics.unit import Unit
+from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.values import Found, Instance
 from stages.semantics.world import TooDeep, World
 
@@ -99,15 +99,15 @@ def _differences(
     earlier = {(outcome.site, outcome.part): outcome for outcome in old}
     later = {(outcome.site, outcome.part): outcome for outcome in new}
     for key in sorted(earlier.keys() - later.keys()):
-        if isinstance(earlier[key].verdict, Ok) and (
-            lost := vanished.as_missing(after, earlier[key])
-        ):
-            later[key] = lost
+        with suppress(TooDeep):
+            if lost := vanished.as_missing(after, earlier[key]):
+                later[key] = lost
     disabled = _scopes_that_lost_a_patch(before, earlier, later)
     for key, now in later.items():
         was = earlier.get(key)
         if wanted.notes and was:
-            yield from notes.of_outcome(delta, after, was, now)
+            with suppress(TooDeep):
+                yield from notes.of_outcome(delta, after, was, now)
         reported = set()
         if was != now or (wanted.preexisting and isinstance(now.verdict, Fails)):
             for found in _of_site(delta, before, after, was, now, wanted, disabled):
@@ -167,7 +167,8 @@ def _of_site(
     if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(site.guard).dead:
         was = replace(was or now, verdict=Dead())
     elif now.kind == "call" and (was is None or isinstance(was.verdict, Unknown)):
-        was = _as_imported(before, now) or was
+        with suppress(TooDeep):
+            was = _as_imported(before, now) or was
     for row in table.rows(was.verdict if was else None, now.verdict):
         if row.status == "preexisting" and not wanted.preexisting:
             continue
@@ -192,7 +193,10 @@ def _of_site(
         case Unknown(reason=reason), Ok() | Fails() | Absent() | Dead() if was.symbol.module:
             yield _undecided(after, now, now, "fixed", reason)
         case Ok(traits=old), Ok(traits=new) if old != new:
-            yield from filter(None, [direct.between(before, after, was, now)])
+            try:
+                yield from filter(None, [direct.between(before, after, was, now)])
+            except TooDeep:
+                yield _undecided(after, was, now, "introduced", TOO_DEEP)
 
 
 def _guarded(unit: Unit, outcome: Outcome) -> Outcome:

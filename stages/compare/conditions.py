@@ -109,14 +109,11 @@ def _tests_parameter(scope: evaluate.Scope, test: Expr, function: str, found: Di
 
 def _is_passed_over(unit: Unit, name: str) -> bool:
     """`Impl = Old if probe else New`, where nothing else names `Old`."""
-    scope, nodes = unit.scope, unit.uses.nodes
-    own = {row for row, node in enumerate(nodes) if type(node) in (Def, Global) and _is(node, name)}
-    users = [node for node in nodes if not own.isdisjoint(children(node))]
-    return (
-        bool(users)
-        and all(isinstance(n, Choice) and own.isdisjoint(_parts(scope, n)) for n in users)
-        and not unit.world.is_shared(Ref(unit.module, name))
-    )
+    for user in unit.users.get(name, ()):
+        taken = _parts(unit.scope, user) if isinstance(user, Choice) else None
+        if taken is None or any(_is(unit.scope.node(part), name) for part in taken):
+            return False
+    return name in unit.users and not unit.world.is_shared(Ref(unit.module, name))
 
 
 def _has_only_dead_calls(unit: Unit, name: str) -> bool:

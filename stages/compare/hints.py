@@ -15,7 +15,7 @@ from stages.semantics import names, signatures
 from stages.semantics.binding import Arguments, Signature, mismatches
 from stages.semantics.unit import Unit
 from stages.semantics.values import Found, sole
-from stages.semantics.world import World
+from stages.semantics.world import TooDeep, World
 
 MAX_SIBLINGS = 60  # among more new names than this, a likeness is mere chance
 _MISSING = (
@@ -266,9 +266,11 @@ def exists(world: World, ref: Ref) -> bool:
     owner = ref.owner
     if owner.name:
         return world.member(owner, ref.last) is not None
-    return bool(world.module(ref.module)) and isinstance(
-        names.attribute(world, ref.module, ref.name, False), Found
-    )
+    try:
+        found = world.module(ref.module) and names.attribute(world, ref.module, ref.name, False)
+    except TooDeep:
+        return False
+    return isinstance(found, Found)
 
 
 def _interface(world: World, module: str) -> Interface:

@@ -23,7 +23,7 @@ def as_missing(unit: Unit, was: Outcome) -> Outcome | None:
     """A read that upstream served, and that only downstream's declaration or store now does."""
     world, site = unit.world, unit.uses.sites[was.site]
     node = unit.uses.nodes[site.node]
-    if site.kind not in ("attribute", "callee") or not isinstance(node, Attr):
+    if not isinstance(was.verdict, Ok) or not isinstance(node, Attr):
         return None
     place = members.lookup(world, sole(unit.scope.value(node.base)), node.name)
     if (

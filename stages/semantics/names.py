@@ -165,7 +165,7 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
         is_fallback = isinstance(starred, Found) and starred.doubt == CONDITIONAL
         if not (found and is_fallback):
             found.append(starred)
-        covers = not is_fallback or _tests(expr) in map(_tests, world.header(module).stars)
+        covers = not is_fallback or any(_covers(expr, star) for star in world.header(module).stars)
         doubt = "" if covers and DELETED not in leaves else doubt
     existing = [each for each in found if isinstance(each, Found)]
     if not existing:
@@ -232,9 +232,15 @@ def _stars_before(leaf: Expr) -> int:
     return 0 if leaf == UNBOUND else _NEVER
 
 
-def _tests(expr: Expr) -> list[Expr]:
-    """The conditions on which a binding depends."""
-    return [expr.test, *_tests(expr.then), *_tests(expr.otherwise)] if type(expr) is Choice else []
+def _covers(binding: Expr, star: Expr) -> bool:
+    """Whether a star import runs on just the paths on which a name is not bound."""
+    if isinstance(binding, Choice) and isinstance(star, Choice):
+        same = binding.test is not None and binding.test == star.test
+        return (
+            same and _covers(binding.then, star.then) and _covers(binding.otherwise, star.otherwise)
+        )
+    leaves = Choice not in (type(binding), type(star))
+    return leaves and (binding == UNBOUND) != (star == UNBOUND)
 
 
 def _symbol(value: Value, here: Ref) -> Ref:

@@ -3,7 +3,7 @@
 from functools import cached_property
 from itertools import takewhile
 
-from stages.model.expr import Attr, Call, Choice, Expr, Global, Import, Op, Param, children
+from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
 from stages.model.facts import Site, Uses
 from stages.model.verdict import Absent, Ok, Ref, Verdict
 from stages.semantics import classes, evaluate, members, names, signatures
@@ -46,6 +46,16 @@ class Unit:
     def callees(self) -> set[Expr]:
         """The rows that are called."""
         return {node.func for node in self.uses.nodes if type(node) is Call}
+
+    @cached_property
+    def users(self) -> dict[str, list[Expr]]:
+        """For each of the module's names, the expressions that it is a part of."""
+        found: dict[str, list[Expr]] = {}
+        for node in self.uses.nodes:
+            for part in map(self.scope.node, children(node)):
+                if isinstance(part, Def | Global):
+                    found.setdefault(part.name, []).append(node)
+        return found
 
     def guarded(self, site: Site, verdict: Verdict) -> Verdict:
         """Few sites fail. The guards of the others are left until a comparison needs them."""

@@ -49,7 +49,7 @@ def test_a_call_breaks_exactly_when_cpython_newly_refuses_it(random):
         assert all(error.startswith("TypeError") for error in (site.old, site.new) if error), story
         assert all(rule.startswith("call-") for rule in site.breaks), f"{story}\n{site}"
         assert bool(site.breaks - {"call-positional-drift"}) == site.newly_fails, f"{story}\n{site}"
-        assert site.old or not site.reviews, f"{story}\n{site}"
+        assert site.old or site.reviews <= {"call-positional-drift"}, f"{story}\n{site}"
 
 
 def parameters(random):

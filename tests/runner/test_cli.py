@@ -194,3 +194,10 @@ def test_an_error_carries_no_escape_or_workflow_command(pair):
     done = knockon("check", *pair.breaking, "--upstream", path, PYTHONIOENCODING="ascii")
     assert_refused(done, "\\xe9")
     assert not re.search(r"\x1b|\x9b|^\s*::|##\[", done.stderr, re.MULTILINE)
+
+
+def test_a_downstream_that_does_not_use_upstream_gets_a_warning(tmp_path):
+    write_files(tmp_path, {"a/up.py": "x = 1\n", "b/up.py": "", "c/down.py": "import json\n"})
+    done = knockon("check", "--old=a", "--new=b", "--downstream=c", cwd=tmp_path)
+    assert done.returncode == 0
+    assert done.stderr.startswith("warning: nothing in down uses up.")

@@ -11,7 +11,7 @@ from stages.compare.evidence import Caller
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
 from stages.model.verdict import Contract, Dead, Failure, Outcome, Ref
-from stages.semantics import classes, members, signatures
+from stages.semantics import classes, functions, members, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Function
 from stages.semantics.world import World
@@ -218,9 +218,16 @@ def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) ->
         reason = "a value that upstream no longer reads may be harmless"
     elif by_string and evidence.quoting(delta, delta.new, name):
         reason = "upstream still has its name as a string, and may call it by that"
-    elif survival.in_downstream(delta.new, rb"(?<!super\(\))\.%b\b" % re.escape(name.encode())):
+    elif _is_property(before, old.symbol) and survival.in_downstream(
+        delta.new, rb"(?<!super\(\))\.%b\b" % re.escape(name.encode())
+    ):
         reason = _DOWNSTREAMS_OWN
     return replace(found, severity="review" if reason else "break", reason=reason, proofs=proofs)
+
+
+def _is_property(world: World, ref: Ref) -> bool:
+    value = functions.defined(world, ref)
+    return isinstance(value, Function) and "property" in value.mode
 
 
 def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference | None:

@@ -4,10 +4,10 @@ from msgspec.structs import replace
 
 from stages.compare import hints
 from stages.model.difference import Difference, Proof
-from stages.model.expr import Call, Op, children
+from stages.model.expr import Attr, Call, Expr, Global, Op, Param, children
 from stages.model.verdict import Failure, Ok, Outcome
 from stages.rules import calls, results
-from stages.semantics import classes, functions
+from stages.semantics import classes, functions, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import Instance, sole
 
@@ -46,6 +46,8 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
     if site.kind == "call" and isinstance(node, Call):
         if moved := calls.drift(was, now) or _retyped(before, after, node, was, now):
             position, name, other = moved
+            if position < len(node.args) and _spelled(after, node.args[position]) == other:
+                return None  # it is written for new
             message = f"now takes `{other}` where this call passes `{name}`"
             repair = hints.named_arguments(after, node, position, calls.landed(was))
             remedy = "Pass the arguments by keyword." if repair else f"Pass `{other}` there."
@@ -59,7 +61,7 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
             and _is_plain_value(before, after, site.node)
         ):
             return saying("result-not-awaited", "", "is now `async`", "Await it.")
-    if new.kind == "result" and results.reshaped(was, now):
+    if new.kind == "result" and results.reshaped(was, now) and not _suits_new(after, site.node):
         remedy = "Take the result apart as upstream now builds it."
         changed = saying("result-shape-changed", "", "gives items of another kind", remedy)
         call = after.call_behind(new.site)
@@ -69,6 +71,18 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         proof = Proof("downstream", after.module, site.line, "its items are read here")
         return replace(changed, site=call, proofs=(proof,))
     return None
+
+
+def _spelled(unit: Unit, argument: Expr) -> str:
+    node = unit.scope.node(argument)
+    return node.name.lstrip("_") if isinstance(node, Param | Attr | Global) else ""
+
+
+def _suits_new(unit: Unit, item: int) -> bool:
+    """Whether downstream reads, on an item of a result, a member that the new kind of item has."""
+    value = sole(unit.scope.value(item))
+    reads = (node for node in unit.uses.nodes if isinstance(node, Attr) and node.base == item)
+    return any(isinstance(members.lookup(unit.world, value, r.name), members.Place) for r in reads)
 
 
 def _retyped(

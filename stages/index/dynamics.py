@@ -58,6 +58,7 @@ def _writes_globals(node: ast.AST, top: bool) -> bool:
             name = last_name(node.func)
             given = any(_is_namespace(a, top) or _is_own_module(a) for a in node.args)
             harmless = name in ("getattr", "hasattr", "list", "sorted", "set", "dir", "eval", "len")
+            harmless |= name.endswith(("LazyLoader", "format", "format_map", "get_type_hints"))
             return (top and name in ("exec", "_convert_")) or (given and not harmless)
     return False
 

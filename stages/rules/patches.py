@@ -188,7 +188,10 @@ def _fit(
                     ),
                 ), contract
             theirs = _as_called(world, original, host)
-            ours = _as_called(world, replacement, host) if isinstance(owner, Class) else replacement
+            # Upstream calls a static method on the class, where a plain function is not bound.
+            is_static = isinstance(original, Function) and original.mode == "staticmethod"
+            binds = isinstance(owner, Class) and not is_static
+            ours = _as_called(world, replacement, host) if binds else replacement
         called = "__init__" if isinstance(original, Class) else name
         contract = contracts.contract(world, called, host, theirs, ours) or contract
         found = contracts.failures(

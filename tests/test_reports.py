@@ -185,3 +185,12 @@ def test_a_break_that_returns_is_open_again():
     rows = [line for line in render(given, "markdown").splitlines() if line.startswith("| `")]
     states = [row.split(" | ")[-1][:13] for row in rows]
     assert states == ["came and went", "introduced by", "**still open*"]
+
+
+def test_findings_on_one_site_share_its_excerpt():
+    findings = [samples.finding(message=f"it requires {n}", help=f"Pass {n}.") for n in "ab"]
+    text, page = (render(samples.report(*findings), format) for format in ("text", "html"))
+    assert text.count("-->") == page.count('class="site ') == 1
+    assert "&middot; 1 line<" in page
+    for phrase in ("it requires a", "it requires b", "Pass a.", "Pass b."):
+        assert phrase in text and phrase in page

@@ -13,6 +13,7 @@ from html.parser import HTMLParser
 import pytest
 
 from pipeline.reports import render
+from stages.model.report import Definition, Move
 from tests import reports_samples as samples
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -125,3 +126,14 @@ def test_the_timeline_of_a_long_history(browse):
         "reached": 1,
         "fits": True,
     }
+
+
+def test_a_module_that_moved_is_shown_by_its_two_names():
+    moved = samples.finding(
+        rule="module-removed",
+        repair=Move("up.a", "up.b"),
+        old=Definition("up/a.py", 3, "def gone()"),
+        new=Definition("up/b.py", 1, ""),
+    )
+    page = render(samples.report(moved), "html")
+    assert all(f"<span>up</span><mark>.{name}</mark>" in page for name in "ab")

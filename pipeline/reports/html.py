@@ -13,7 +13,7 @@ from markupsafe import Markup
 from pipeline.reports import code, view, words
 from pipeline.reports.escape import plain
 from pipeline.reports.timeline import timeline
-from stages.model.report import CommitReport, History, Report
+from stages.model.report import CommitReport, Finding, History, Move, Report
 
 
 def render(report: Report | History) -> str:
@@ -25,7 +25,7 @@ def render(report: Report | History) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(plain=plain, prose=_prose)
+    environment.filters.update(plain=plain, prose=_prose, place=words.place)
     environment.globals.update(words=words, view=view, code=code, report=report)
     script = _asset("page.js")
     story = view.changes(report) if isinstance(report, History) else []
@@ -37,8 +37,8 @@ def render(report: Report | History) -> str:
         story=story,
         labels=_labels(report, story),
         sections=[
-            (section, [_card(c) for c in view.causes(view.listed_in(section, report), report)])
-            for section in report.sections
+            (each, [_card(c, report) for c in view.causes(view.listed_in(each, report), report)])
+            for each in report.sections
         ],
     )
     return page.encode("ascii", "xmlcharrefreplace").decode("ascii")
@@ -69,7 +69,23 @@ def _labels(
     return [(label, counts[label]) for label in view.LABELS if counts[label]]
 
 
-def _card(cause: view.Cause) -> dict[str, Any]:
+def _definitions(finding: Finding) -> tuple[list[code.Piece], list[code.Piece]]:
+    """A module has no signature, so one that moved is shown by its two names."""
+    move = finding.repair
+    if isinstance(move, Move) and finding.rule == "module-removed":
+        old, new = move.old_module.split("."), move.new_module.split(".")
+        return _dotted(old, new), _dotted(new, old)
+    return code.signatures(finding)
+
+
+def _dotted(parts: list[str], others: list[str]) -> list[code.Piece]:
+    return [
+        code.Piece(plain("." * bool(index) + part), part not in others)
+        for index, part in enumerate(parts)
+    ]
+
+
+def _card(cause: view.Cause, report: Report | History) -> dict[str, Any]:
     """The card shows its first finding's definitions; a line that has others names them."""
     first = cause.first
     shared, own = words.split(
@@ -80,7 +96,8 @@ def _card(cause: view.Cause) -> dict[str, Any]:
     )
     return {
         "cause": cause,
-        "sides": zip(("old", "new"), (first.old, first.new), code.signatures(first), strict=True),
+        "sides": zip(("old", "new"), (first.old, first.new), _definitions(first), strict=True),
         "shared": shared,
-        "sites": zip(cause.findings, own, strict=True),
+        "sites": words.by_site(cause, own, report),
+        "lines": len({(finding.file, finding.line) for finding in cause.findings}),
     }

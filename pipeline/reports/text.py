@@ -57,14 +57,12 @@ def diagnostic(cause: Cause, report: Report | History, paint: Paint | None = Non
     shown = None
     shared, own = words.split([words.remarks(finding) for finding in cause.findings])
     gutter = len(str(max(finding.line for finding in cause.findings)))
-    for finding, remarks in zip(cause.findings, own, strict=True):
+    for finding, remarks in words.by_site(cause, own, report):
         pair = [side and side.signature for side in (finding.old, finding.new)]
         if pair != shown:
             yield from _signatures(finding, paint)
             shown = pair
         yield from _site(finding, label_of(finding, report), gutter, paint)
-        if departure := words.departure(finding, cause, report):
-            remarks = [words.Remark(departure), *remarks]
         yield from _remarks(remarks, " " * (gutter + 1), paint)
     yield from _remarks(shared, "  ", paint)
 

@@ -33,7 +33,8 @@ def title(report: Report | History) -> str:
 
 
 def revision(of: Revision) -> str:
-    return plain(of.name if of.label in ("", of.name) else f"{of.name} {of.label}")
+    is_repeat = of.label.replace("-", "_") in ("", of.name.replace("-", "_"))
+    return plain(of.name if is_repeat else f"{of.name} {of.label}")
 
 
 def outcome(report: Report | History) -> str:
@@ -122,6 +123,20 @@ def split(each: Sequence[list[Remark]]) -> tuple[list[Remark], list[list[Remark]
     """The remarks that all of a cause's findings share, and the rest of each one's."""
     shared = [remark for remark in each[0] if all(remark in own for own in each)]
     return shared, [[remark for remark in own if remark not in shared] for own in each]
+
+
+def by_site(
+    cause: Cause, own: Sequence[list[Remark]], report: Report | History
+) -> list[tuple[Finding, list[Remark]]]:
+    """Each site once, with the remarks of all its findings: a call can lack four arguments."""
+    sites: dict[object, tuple[Finding, list[Remark]]] = {}
+    for finding, remarks in zip(cause.findings, own, strict=True):
+        span = finding.file, finding.line, finding.column, finding.end_line, finding.end_column
+        key = span, label_of(finding, report), finding.effect, finding.old, finding.new
+        said = sites.setdefault(key, (finding, []))[1]
+        heading = departure(finding, cause, report)
+        said += [Remark(heading)] * bool(heading) + remarks
+    return [(finding, [*dict.fromkeys(said)]) for finding, said in sites.values()]
 
 
 def departure(finding: Finding, cause: Cause, report: Report | History) -> str:

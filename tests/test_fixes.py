@@ -285,3 +285,11 @@ def _layout(random, shared):
     before = random.choice(["", "if x:\n  ", *(["x; ", "if x: "] if shared else [])])
     after = random.choice(["", "\n", " # end\n", *([" ;\n", "; y\n"] if shared else [])])
     return f"{before}from up.a import {names}{after}", origins
+
+
+def test_a_package_that_a_neighbour_still_loads_is_not_imported_again():
+    move = ("import", Move("up.pack.deep", "fresh"))
+    text = "import «up.pack.deep»\nimport up.pack.other\nup.pack.other.f()\n"
+    assert "import up.pack\n" not in repaired(text, move)
+    late = "import «up.pack.deep»\nup.pack.flag\nimport up.pack.other\n"
+    assert "import up.pack\n" in repaired(late, move)

@@ -1,6 +1,7 @@
 """Repairing an import of a name or module that moved."""
 
 import ast
+from collections.abc import Iterator
 from itertools import takewhile
 
 from pipeline.fixes.document import MISMATCH, CannotRepair
@@ -72,9 +73,21 @@ def keep_packages(draft: Draft) -> None:
                 continue
             package = used[-1]
             loaded = not new.alias and starts_with(path_of(new.name), package)
+            loaded |= any(starts_with(each, package) for each in _kept_beside(draft, rewrite.node))
             wanted = Imported("", ".".join(package))
             if not loaded and wanted not in rewrite.added:
                 rewrite.added.append(wanted)
+
+
+def _kept_beside(draft: Draft, statement: ast.stmt) -> Iterator[Path]:
+    """What the plain imports in the same run of imports load, if they stay as they are."""
+    blocks = (value for _, value in ast.iter_fields(draft.scopes.parent[statement]))
+    block = next(each for each in blocks if isinstance(each, list) and statement in each)
+    at = block.index(statement)
+    for side in (reversed(block[:at]), block[at + 1 :]):
+        for node in takewhile(lambda each: isinstance(each, ast.Import | ast.ImportFrom), side):
+            if isinstance(node, ast.Import) and node not in draft.rewrites:
+                yield from (path_of(alias.name) for alias in node.names if not alias.asname)
 
 
 def _alias(alias: ast.alias, new_name: str) -> str | None:

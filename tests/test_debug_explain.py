@@ -160,6 +160,55 @@ def test_what_is_said_of_a_line(name, explain):
     assert [phrase for phrase in phrases if phrase not in text] == [], text
 
 
+BASE = "class Base:\n    def hook(self): ...\n    def start(self): self.hook()\n"
+HOOK = "from up import Base\nclass Mine(Base):\n    def hook(self): ...\n"
+# name: (old, new, downstream, what is said of its last line)
+CHANGES = {
+    "many failures": (
+        "def connect(): ...\n",
+        "def connect(hostname, port): ...\n",
+        "import up\nup.connect()\n",
+        "`hostname` [call-missing-argument]\n            `connect` requires `port`",
+    ),
+    "an override that is still called": (
+        BASE,
+        BASE.replace("    def hook(self): ...\n", ""),
+        HOOK,
+        "no finding: upstream still asks for `hook` in up",
+    ),
+    "an override with a successor": (
+        BASE,
+        BASE.replace("hook", "catch"),
+        HOOK.replace("    def", "    def catch(self): self.hook()\n    def"),
+        "no finding: the class also overrides what took the place of `hook`",
+    ),
+    "a value that was never read": (
+        "class Base:\n    size = 1\n",
+        "class Base: ...\n",
+        "from up import Base\nclass Mine(Base):\n    size = 2\n",
+        "no finding: upstream was not found to read `size` at old either",
+    ),
+    "a patch of both names": (
+        "def load_file(path): return open(path)\n",
+        "def load_files(path): return open(path)\n",
+        "import up\ndef mine(path): ...\nup.load_files = mine\nup.load_file = mine\n",
+        "no finding: downstream patches the name that took its place as well",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_what_is_said_of_a_change(name, tmp_path):
+    old, new, down, phrase = CHANGES[name]
+    options = {
+        "old": write_files(tmp_path / "old", {"up/__init__.py": old}),
+        "new": write_files(tmp_path / "new", {"up/__init__.py": new}),
+        "downstream": write_files(tmp_path / "down", {"down/__init__.py": down}),
+    }
+    text = drawn(explained(request_from(options), "down/__init__.py", down.count("\n"), Clock()))
+    assert phrase in text, text
+
+
 def test_the_config_has_its_say(explain):
     config = "[severity]\ncall-unexpected-keyword = 'review'\n[[ignore]]\npath = 'down/*'\n"
     text = explain(CALL, 2, files={"knockon.toml": config})

@@ -23,7 +23,7 @@ from stages.merge import Merged
 from stages.model.difference import Compared, Difference, Wanted
 from stages.model.facts import Site
 from stages.model.report import Finding
-from stages.model.verdict import Dead, Ok, Outcome
+from stages.model.verdict import Absent, Dead, Ok, Outcome
 from stages.semantics.unit import Unit
 from stages.semantics.world import TooDeep
 
@@ -148,7 +148,7 @@ class _Line:
         elif case.site.line != self._number and not (outcome and outcome.at):
             title += f", from line {case.site.line}"
         reached = {side: _as_guarded(case, side) for side in case.units}
-        verdicts = words.by_side({side: words.outcome(each) for side, each in reached.items()})
+        verdicts = words.verdict_lines(reached)
         return Node(
             title,
             [
@@ -183,7 +183,7 @@ class _Line:
         was, now, audit = reached.get("old"), reached["new"], "old" not in reached
         old, new = was.verdict if was else None, now.verdict if now else None
         if not case.differences:
-            return [Node(f"no finding: {reasons.for_none(old, now, audit)}")]
+            return [Node(f"no finding: {reasons.for_none(self._lab.delta, was, now)}")]
         nodes: dict[tuple[str, str], Node] = {}  # as in merge, one finding for a fingerprint
         for found in case.differences:
             task = Task("merge", compared={case.module: Compared((found,))})
@@ -292,8 +292,12 @@ def _position(case: _Case) -> tuple[int, int, int]:
 
 
 def _as_guarded(case: _Case, side: str) -> Outcome | None:
-    """The engine leaves the guards of a working site until a comparison needs them."""
+    """The engine leaves the guards of a site that may work until a comparison needs them."""
     outcome = case.outcomes.get(side)
+    if outcome and isinstance(outcome.verdict, Absent) and "old" in case.units:
+        with suppress(TooDeep):
+            gates = case.units[side].gates
+            return replace(outcome, verdict=gates.apply(case.site.guard, outcome.verdict))
     if outcome and isinstance(outcome.verdict, Ok):
         with suppress(TooDeep):
             if case.units[side].gates.at(case.site.guard).dead:

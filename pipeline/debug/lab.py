@@ -110,7 +110,7 @@ class Lab:
             side: World(self._snapshot(manifest), self.downstream, scene.settings)
             for side, manifest in scene.upstream.items()
         }
-        self._delta = Delta(self.worlds.get("old"), self.worlds["new"])
+        self.delta = Delta(self.worlds.get("old"), self.worlds["new"])
 
     def prepare(self, task: Task) -> Task:
         """Run the stages that `task` stands on, and give it their results."""
@@ -195,7 +195,7 @@ class Lab:
     def _compare(self, task: Task) -> dict[str, Compared]:
         old, new = task.outcomes.get("old", task.outcomes["new"]), task.outcomes["new"]
         return self._each(
-            task, "new", lambda _, m: compare(self._delta, m, old[m], new[m], self.scene.wanted)
+            task, "new", lambda _, m: compare(self.delta, m, old[m], new[m], self.scene.wanted)
         )
 
     def _merge(self, task: Task) -> Merged:

@@ -1,21 +1,16 @@
 """Why two verdicts do or do not make a finding: the rows of `stages.compare.table`, in words."""
 
-from stages.compare import table
+from stages.compare import Delta, evidence, survival, table
 from stages.model.difference import Difference
 from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Unknown, Verdict
 
-_NO_CALLER = "no upstream call that can reach it was found to fail on it"
-# Why `stages.compare.confirm` drops a failure of each rule.
-_DROPPED = {
-    "override-missing-parameter": _NO_CALLER,
-    "override-extra-parameter": _NO_CALLER,
-    "override-parameter-order": _NO_CALLER,
-    "patch-signature-mismatch": _NO_CALLER,
-    "override-target-removed": "upstream still asks for the name, or never read it",
-    "member-removed": "a subclass has it, or other code assigns it",
-    "abstract-method-added": "the class is only subclassed, so it may stay abstract",
-    "base-init-skipped": "nothing was found to read the attribute",
-}
+_ARGUMENT_RULES = (
+    "override-missing-parameter",
+    "override-extra-parameter",
+    "override-parameter-order",
+    "patch-signature-mismatch",
+)
+_PASSED_ON = "upstream's version called `super()`, so a base that cannot be seen has it too"
 
 
 def for_finding(old: Verdict | None, new: Verdict | None, found: Difference, audit: bool) -> str:
@@ -47,11 +42,12 @@ def for_finding(old: Verdict | None, new: Verdict | None, found: Difference, aud
     return "it fails at new, and could not be checked at old"
 
 
-def for_none(old: Verdict | None, now: Outcome | None, audit: bool) -> str:
-    new = now.verdict if now else None
+def for_none(delta: Delta, was: Outcome | None, now: Outcome | None) -> str:
+    old, new = was.verdict if was else None, now.verdict if now else None
+    audit = delta.old is None
     rows = [*table.audit_rows(new)] if audit and new else [] if audit else [*table.rows(old, new)]
-    if rows:
-        return _DROPPED.get(rows[0].failure.rule, "a closer look at upstream ruled the failure out")
+    if rows and now:
+        return "; ".join(dict.fromkeys(_dropped(delta, was, now, row) for row in rows))
     match new:
         case None if old is not None:
             return "at new it is not seen to reach upstream; the names before it are checked apart"
@@ -69,4 +65,46 @@ def for_none(old: Verdict | None, now: Outcome | None, audit: bool) -> str:
             return "something that cannot be seen may supply it, so the report counts it as unknown"
         case Fails() if all(failure.partial for failure in new.failures):
             return "only some of its possible values fail, and they are not seen to have worked"
-    return "it would fail only if upstream made a certain call, and the range did not change that"
+    return "it was so at old too, and fails only if upstream uses it in a way that was not found"
+
+
+def _dropped(delta: Delta, was: Outcome | None, now: Outcome, row: table.Row) -> str:
+    """Why `confirm.confirmed` or `survival.is_harmless` drops a row, tried in their order."""
+    failure, is_new = row.failure, row.status == "introduced"
+    rule, name = failure.rule, f"`{failure.detail}`"
+    if rule in _ARGUMENT_RULES and failure.latent:
+        if now.contract and now.contract.name == "__init__":
+            return "upstream was not found to construct it in a way that worked and now fails"
+        return "no upstream call that can reach it was found to fail on it"
+    if rule == "member-removed" and not (is_new and was and isinstance(was.verdict, Ok | Unknown)):
+        return f"the class is not seen to have had {name}, and a subclass or an assignment gives it"
+    if rule in ("abstract-method-added", "base-init-skipped") and failure.latent and not is_new:
+        return "it fails only if upstream uses it, which is reported only when a range brings it"
+    if rule == "abstract-method-added":
+        if failure.latent:
+            return f"the class has subclasses, or upstream was not found to call {name} on it"
+        return "the class is only subclassed, so it may stay abstract"
+    if rule == "base-init-skipped":
+        return f"nothing was found to read {name}"
+    if rule == "override-target-removed" and was:
+        return _override_survives(delta, was)
+    if rule == "patch-target-removed":
+        return "downstream patches the name that took its place as well"
+    if failure.partial:
+        return "the value is a result that gained a possible type, and only that type fails"
+    return _PASSED_ON if rule == "member-removed" else "a closer look at upstream ruled it out"
+
+
+def _override_survives(delta: Delta, was: Outcome) -> str:
+    if was.contract is None or delta.old is None:
+        return _PASSED_ON
+    host, name = was.contract.host, was.contract.name
+    if reader := next(evidence.readers(delta, delta.new, host, name), None):
+        return f"upstream still asks for `{name}` in {reader[0]}, so the override keeps its effect"
+    was_read = next(evidence.readers(delta, delta.old, host, name), None)
+    if was_read or evidence.quoting(delta, delta.old, name):
+        if survival.has_successor(delta, delta.old, host, was.symbol):
+            return f"the class also overrides what took the place of `{name}`"
+    elif getattr(was.verdict, "traits", ()) == ("data",):
+        return f"upstream was not found to read `{name}` at old either"
+    return _PASSED_ON

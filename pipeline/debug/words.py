@@ -10,6 +10,8 @@ from stages.semantics import values as v
 from stages.semantics.world import World
 
 _DEPTH = 5
+_WIDTH = 96
+_CLAUSE = re.compile(r"(?:(?<=\])|(?<=possible values)); |; (?=in doubt, as )")
 _INFIX = ("and", "or", "==", "!=", "<", "<=", ">", ">=", "is", "is not", "in", "not in", "|", "+")
 _SAME_VALUE = {"assigned": 1, "typed": 1, "narrow": 0, "exclude": 0}
 _BRACKETS = {"tuple": "()", "list": "[]", "set": "{}"}
@@ -161,6 +163,15 @@ def outcome(of: Outcome | None) -> str:
     if of is not None and isinstance(of.verdict, Ok) and of.symbol.module:
         return f"ok: {of.symbol}"
     return verdict(of.verdict if of else None)
+
+
+def verdict_lines(outcomes: dict[str, Outcome | None]) -> list[str]:
+    """A verdict that is too long for a line gives each failure and doubt its own."""
+    lines = []
+    for line in by_side({side: outcome(each) for side, each in outcomes.items()}):
+        first, *rest = _CLAUSE.split(line) if len(line) > _WIDTH else [line]
+        lines += [first, *(f"        {clause}" for clause in rest)]
+    return lines
 
 
 def by_side(texts: dict[str, str]) -> list[str]:

@@ -41,7 +41,7 @@ def analyze_range(
     fail_on: str,
     all_rules: bool,
 ) -> None:
-    """Check a vLLM pull request against vllm-ascend, as vLLM's CI does.
+    """Check a vLLM pull request against vllm-ascend.
 
     \b
     Example:

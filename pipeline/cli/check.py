@@ -16,10 +16,10 @@ from pipeline.cli.options import (
     emit,
     fail_on_option,
     run_context,
+    warn_of_unrelated,
 )
 from pipeline.files import write_atomically
 from pipeline.reports import FORMATS, render
-from pipeline.reports.escape import plain
 
 
 def _report_options(command: Function) -> Function:
@@ -127,10 +127,7 @@ def _analyse(method: str, kwargs: dict[str, Any]) -> None:
             except BrokenPipeError as error:
                 raise terminal.PipeClosed from error
         emit(render(report, kwargs["format"], color=color))
-        for name in session.unrelated:
-            packages = ", ".join(session.inputs.new.manifest.packages)
-            warning = f"nothing in {name} uses {packages}. Are --upstream and --package right?"
-            terminal.say(f"warning: {plain(warning)}")
+        warn_of_unrelated(session)
         fail_on = kwargs["fail_on"] or session.inputs.config.fail_on
     if report.result in FAILING[fail_on]:
         raise click.exceptions.Exit(1)

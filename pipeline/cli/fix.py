@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipeline.cli import terminal
-from pipeline.cli.options import FAILING, check_options, emit, fail_on_option, run_context
+from pipeline.cli.options import (
+    FAILING,
+    check_options,
+    emit,
+    fail_on_option,
+    run_context,
+    warn_of_unrelated,
+)
 from pipeline.errors import KnockonError
 from pipeline.reports.escape import plain
 from pipeline.reports.words import count, place, unreadable_file
@@ -59,6 +66,7 @@ def fix(write: bool, keep_old: bool, **kwargs: Any) -> None:
             _show_outcome(plan, name, written=write)
         for file in sorted(unreadable):
             terminal.say(unreadable_file(file))
+        warn_of_unrelated(session)
     left = tuple(each.finding for _, plan in plans for each in plan.left)
     result = result_of(left, unreadable=bool(unreadable))
     if result in FAILING[kwargs["fail_on"] or inputs.config.fail_on]:
@@ -94,7 +102,9 @@ def _show_diff(diff: bytes, name: str, color: str) -> None:
 
 def _show_outcome(plan: "Plan", name: str, *, written: bool) -> None:
     for left in plan.left:
-        terminal.say(f"left {place(left.finding)} [{left.finding.rule}]: {plain(left.why)}")
+        finding = left.finding
+        why = f"{plain(left.why)} ({plain(finding.message)})"
+        terminal.say(f"left {place(finding)} [{finding.rule}]: {why}")
     done = f"{count(len(plan.repaired), 'finding')} in {count(len(plan.edits), 'file')}"
     outcome = f"{'repaired' if written else 'can repair'} {done}" if plan.edits else "no change"
     hint = ". Add --write to apply the diff." if plan.edits and not written else ""

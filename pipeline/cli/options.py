@@ -12,12 +12,20 @@ from click.shell_completion import CompletionItem
 from pipeline import log
 from pipeline.cli import terminal
 from pipeline.cli.terminal import emit
+from pipeline.reports.escape import plain
 from pipeline.request import Extra, Options
 
 if TYPE_CHECKING:
     from pipeline import Session
 
-__all__ = ["audit_options", "check_options", "emit", "fail_on_option", "run_context"]
+__all__ = [
+    "audit_options",
+    "check_options",
+    "emit",
+    "fail_on_option",
+    "run_context",
+    "warn_of_unrelated",
+]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -166,3 +174,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "auto colours a terminal, unless NO_COLOR is set.",
     },
 }
+
+
+def warn_of_unrelated(session: "Session") -> None:
+    """A pass that checked nothing most likely comes from a wrong flag."""
+    for name in session.unrelated:
+        packages = ", ".join(session.inputs.new.manifest.packages)
+        warning = f"nothing in {name} uses {packages}. Are --upstream and --package right?"
+        terminal.say(f"warning: {plain(warning)}")

@@ -49,8 +49,13 @@ def test_what_is_left_is_named_and_sets_the_exit_code(flags, down):
     down.write({"down/more.py": "from up.old import gone\n"})
     done = knockon("fix", *flags, cwd=down.path)
     assert done.returncode == 1
-    assert "left down/more.py:1 [name-removed]: no repair is certain" in done.stderr
+    assert "left down/more.py:1 [name-removed]: no repair is certain (`gone`" in done.stderr
     assert knockon("fix", *flags, "--fail-on", "never", cwd=down.path).returncode == 0
+
+
+def test_a_downstream_that_does_not_use_upstream_gets_a_warning(flags, down):
+    down.write({"down/__init__.py": "import json\n"})
+    assert "warning: nothing in down uses up." in knockon("fix", *flags, cwd=down.path).stderr
 
 
 def test_each_downstream_is_repaired(flags, down, tmp_path):

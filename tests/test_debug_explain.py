@@ -229,6 +229,7 @@ def test_a_mixin_is_explained_with_the_class_that_uses_it(explain):
 def test_an_audit_has_one_world(explain):
     text = explain(CALL, 2, audit=True)
     assert "because an audit reports all that fails" in text and " old " not in text
+    assert "finding: break[call-unexpected-keyword]" in text
 
 
 @pytest.mark.parametrize(

@@ -218,7 +218,8 @@ class _Line:
         extras += ["notes"] * (finding.severity == "note")
         if extras and not fate:
             fate.append(f"listed only with --show {','.join(extras)}")
-        return finding, fate
+        # An audit counts each finding by its severity, as a check does with a new one.
+        return finding if inputs.old else replace(finding, status="introduced"), fate
 
     def _nothing(self) -> Node:
         sites = self._lab.downstream.uses(self._module).sites

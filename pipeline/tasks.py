@@ -93,7 +93,6 @@ class Bench:
         parcels = [each.parcel if isinstance(each, Done) else each for each in cargo]
         self._parcels = {parcel.key: parcel for parcel in parcels}
         self._packs = pack_reader(self.memo, [p for p in parcels if p.key.startswith("pack-")])
-        self._indexed = self.memo.indexed
         for parcel in parcels:
             if parcel.key.startswith("index-"):
                 self.memo.absorb(parcel)

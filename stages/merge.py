@@ -89,7 +89,6 @@ def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
                 f.line,
                 f.column,
                 f.rule,
-                f.message,
             ),
         )
     )

@@ -45,6 +45,7 @@ def _open_tests(unit: Unit, row: int) -> Iterator[Expr]:
 def _looks_at_version(start: evaluate.Scope, test: Expr) -> bool:
     """Whether upstream's version goes into it somewhere without giving an answer."""
     pending, seen = [(start, test)], set[tuple[str, Expr]]()
+    names_upstream = names_version = False
     while pending and len(seen) < MAX_STEPS:
         scope, expr = pending.pop()
         if (scope.module, expr) in seen:
@@ -55,14 +56,19 @@ def _looks_at_version(start: evaluate.Scope, test: Expr) -> bool:
             continue  # this part was answered
         if isinstance(node, Op) and node.op in ("succeeds", "narrow", "exclude", "assigned"):
             continue
-        if constants.is_probe(value) or _names_a_requirement(scope, node):
+        # As in `RequirementCache("up>=2")` and `compare_version("up", ge, "2.0")`.
+        given = _texts_after_upstream(scope, node)
+        if constants.is_probe(value) or (given is not None and _VERSION.search(given)):
             return True
+        # As in `found, up_version = look_up("up")`.
+        names_upstream |= given == ""
+        names_version |= isinstance(node, Global | Import) and "version" in str(node.name).lower()
         is_flag = isinstance(node, Op) and node.op == "either"  # a function sets it
         if is_flag and any(scope.truth(part) in (YES, NO) for part in children(node)):
             return True
         pending += [(scope, child) for child in _parts(scope, node)]
         pending += _definitions(scope, node)
-    return False
+    return names_upstream and names_version
 
 
 def _parts(scope: evaluate.Scope, node: Expr) -> tuple[Expr, ...]:
@@ -84,15 +90,15 @@ def _definitions(scope: evaluate.Scope, node: Expr) -> list[tuple[evaluate.Scope
     return [(evaluate.Scope(world, module), expr) for expr in exprs]
 
 
-def _names_a_requirement(scope: evaluate.Scope, node: Expr) -> bool:
-    """As `RequirementCache("up>=2")` and `compare_version("up", ge, "2.0")` do."""
+def _texts_after_upstream(scope: evaluate.Scope, node: Expr) -> str | None:
+    """Of a call whose literal texts start with upstream's name, the rest of them."""
     if not isinstance(node, Call):
-        return False
+        return None
     given = " ".join(filter(None, (text(scope.value(part)) for part in children(node)[1:])))
     manifest = scope.world.upstream.manifest
     known = {each.replace("-", "_").lower() for each in (manifest.name, *manifest.packages)}
-    words = re.findall(r"\w+", given.replace("-", "_").lower())
-    return bool(words) and words[0] in known and bool(_VERSION.search(given))
+    word = re.search(r"\w+", given.replace("-", "_").lower())
+    return given[word.end() :] if word and word[0] in known else None
 
 
 def _tests_parameter(scope: evaluate.Scope, test: Expr, function: str, found: Difference) -> bool:

@@ -10,7 +10,7 @@ from stages.compare.delta import Delta, source
 from stages.compare.evidence import Caller
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
-from stages.model.verdict import Contract, Dead, Failure, Outcome, Ref
+from stages.model.verdict import Absent, Contract, Dead, Failure, Outcome, Ref
 from stages.semantics import classes, functions, members, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Function
@@ -27,6 +27,30 @@ _ARGUMENT_RULES = (
 
 
 def confirmed(
+    delta: Delta, unit: Unit, found: Difference, old: Outcome | None, new: Outcome
+) -> Difference | None:
+    settled = _by_rule(delta, unit, found, old, new)
+    was_own = old is not None and old.contract is None and isinstance(old.verdict, Absent)
+    if settled and was_own and new.kind == "override" and new.contract:
+        return _if_upstream_uses(delta, settled, new.contract)
+    return settled
+
+
+def _if_upstream_uses(delta: Delta, found: Difference, contract: Contract) -> Difference:
+    """Downstream's own member has met a new one of upstream's, which may never be asked for."""
+    if found.status != "introduced" or found.severity != "break" or found.proofs:
+        return found
+    if (
+        contract.original.name
+        not in delta.new.upstream.interface(contract.original.module).functions
+    ):
+        return found  # upstream's own assignment meets it
+    if reader := next(evidence.readers(delta, delta.new, contract.host, contract.name), None):
+        return replace(found, proofs=(Proof("new", *reader, "upstream uses it here"),))
+    return _doubted(found, "it overrode nothing at old, and upstream was not found to use it")
+
+
+def _by_rule(
     delta: Delta, unit: Unit, found: Difference, old: Outcome | None, new: Outcome
 ) -> Difference | None:
     rule = found.failure.rule
@@ -105,13 +129,19 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
             continue  # the call is the same, and only what is known of its receiver changed
         if outcome.kind == "override" and not _was_constructed(delta, other, contract):
             continue
+        suited = evidence.callers_in(delta, other, contract, [caller.module])
+        was_suited = any(not each.problems for each in suited)
+        if not was_suited and _is_for_sibling(delta.new, contract, caller):
+            continue
+        is_sure = was_suited or caller.is_certain or problem[0] == "call-unexpected-keyword"
         yield Difference(
             module=module,
             site=outcome.site,
             kind=outcome.kind,
             failure=_failure(outcome, contract, problem, caller, delta.new if introduced else old),
-            severity="break",
+            severity="break" if is_sure else "review",
             status="introduced" if introduced else "fixed",
+            reason="" if is_sure else "the receiver of upstream's call is not known",
             at=outcome.at,
             was=contract.original,
             now=contract.original,
@@ -124,6 +154,13 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
                 ),
             ),
         )
+
+
+def _is_for_sibling(world: World, contract: Contract, caller: Caller) -> bool:
+    """Under a base that takes `*args`, each subclass has parameters and callers of its own."""
+    declared = {slot.name for slot in signatures.declared(world, contract.original).slots}
+    lacking = {name for rule, name in caller.problems if rule == "call-missing-argument"}
+    return len(lacking - declared) > 1
 
 
 def _was_constructed(delta: Delta, world: World, contract: Contract) -> bool:
@@ -195,7 +232,13 @@ def _by_callers(delta: Delta, found: Difference, contract: Contract) -> Differen
             return replace(found, proofs=(proof,))
     if failure.latent == "quiet":
         return None
-    return replace(found, severity="review", reason=NOT_PASSED) if failure.latent else found
+    if failure.latent:
+        return _doubted(found, NOT_PASSED)
+    if not any(evidence.callers(delta, delta.new, contract)) and (
+        evidence.is_called_only_from_replaced(delta.new, contract)
+    ):
+        return _doubted(found, "upstream calls it only from methods that this class replaces")
+    return found
 
 
 def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) -> Difference | None:

@@ -61,9 +61,12 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
             and _is_plain_value(before, after, site.node)
         ):
             return saying("result-not-awaited", "", "is now `async`", "Await it.")
-    if new.kind == "result" and results.reshaped(was, now) and not _suits_new(after, site.node):
+    kinds = results.reshaped(was, now) if new.kind == "result" else ""
+    if kinds and not _suits_new(after, site.node):
         remedy = "Take the result apart as upstream now builds it."
-        changed = saying("result-shape-changed", "", "gives items of another kind", remedy)
+        changed = saying(
+            "result-shape-changed", "", f"gives items of another kind: {kinds}", remedy
+        )
         call = after.call_behind(new.site)
         if call is None or after.uses.sites[call].line == site.line:
             return changed

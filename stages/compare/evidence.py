@@ -7,24 +7,18 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from typing import NamedTuple
 
+from stages.compare import reach
 from stages.compare.delta import Delta, source
-from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, Param, children
+from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
 from stages.model.verdict import Contract, Ref
-from stages.semantics import classes, functions, members, names, results, signatures
+from stages.semantics import classes, members, signatures
 from stages.semantics.binding import Arguments, Signature, Slot, mismatches
-from stages.semantics.members import Place
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
-    UNTYPED,
-    Class,
-    Function,
     Instance,
-    Module,
-    Super,
     Value,
-    present,
     sole,
 )
 from stages.semantics.world import TooDeep, World
@@ -132,13 +126,27 @@ def readers(
             if not isinstance(node, Attr) or node.name != name or _never_runs(unit, site):
                 continue
             with suppress(TooDeep):
-                reach = _reaches(unit, site, node, contract)
+                reaches = reach.by_attribute(unit, site, node, contract)
                 if not on_self and getattr(unit.scope.node(node.base), "name", "") == "self":
                     continue
                 if certain:
-                    reach = bool(reach) and not unit.gates.at(site.guard).chosen
-                if reach or (reach is None and _is_distinctive(name)):
+                    reaches = bool(reaches) and not unit.gates.at(site.guard).chosen
+                if reaches or (reaches is None and _is_distinctive(name)):
                     yield module, site.line
+
+
+def is_called_only_from_replaced(world: World, contract: Contract) -> bool:
+    """Whether upstream's classes call it on `self`, in methods that the subclass replaces."""
+    line = classes.lineage(world, contract.host).refs if contract.host.name else ()
+    for ref in (each for each in line if world.is_upstream(each.module)):
+        uses = world.upstream.uses(ref.module, contract.name)
+        for site in uses.sites:
+            node = uses.nodes[site.node] if site.kind == "callee" else None
+            calls_it = isinstance(node, Attr) and node.name == contract.name
+            is_own = calls_it and site.scope.startswith(f"{ref.name}.")
+            if is_own and reach.is_hidden(world, site, contract):
+                return True
+    return False
 
 
 def quoting(delta: Delta, world: World, name: str) -> tuple[str, int] | None:
@@ -166,11 +174,11 @@ def _likeliest(world: World, contract: Contract, modules: Iterable[str], hint: s
 
 
 def _caller(unit: Unit, site: Site, call: Call, contract: Contract) -> Caller | None:
-    reach = _call_reaches(unit, site, call, contract)
-    if reach is False or unit.gates.at(site.guard).dead or _never_runs(unit, site):
+    reaches = reach.by_call(unit, site, call, contract)
+    if reaches is False or unit.gates.at(site.guard).dead or _never_runs(unit, site):
         return None
     arguments = signatures.arguments_of(unit.scope, call)
-    if reach is None and not _suits_original(unit.world, contract, arguments):
+    if reaches is None and not _suits_original(unit.world, contract, arguments):
         return None
     slots = tuple(Slot(p.name, p.kind, p.required, contract.host) for p in contract.takes or ())
     wrong = (
@@ -180,13 +188,15 @@ def _caller(unit: Unit, site: Site, call: Call, contract: Contract) -> Caller | 
     if "TypeError" in unit.gates.at(site.guard).caught:
         problems = []
     problems = [problem for problem in problems if not _asks_for(unit, site, problem[1])]
-    if reach is None and not (_is_distinctive(contract.name) and _is_trusted(unit, site, contract)):
+    if reaches is None and not (
+        _is_distinctive(contract.name) and reach.is_trusted(unit, site, contract)
+    ):
         problems = [problem for problem in problems if problem[0] == "call-unexpected-keyword"]
     if contract.arity is not None and _unpacks_otherwise(unit, site.node, contract.arity):
         problems.append(("unpack", ""))
     lines = source(unit.world, unit.module).splitlines() if problems else []
     text = b"\n".join(lines[site.line - 1 : site.end_line])
-    return Caller(unit.module, site.line, arguments, tuple(problems), text, bool(reach))
+    return Caller(unit.module, site.line, arguments, tuple(problems), text, bool(reaches))
 
 
 def _asks_for(unit: Unit, site: Site, parameter: str) -> bool:
@@ -202,138 +212,19 @@ def _asks_for(unit: Unit, site: Site, parameter: str) -> bool:
     return False
 
 
-def _is_trusted(unit: Unit, site: Site, contract: Contract) -> bool:
-    """An unknown callee counts for a constructor if a factory of that class returns its result."""
-    if contract.name != "__init__":
-        return True
-    if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
-        return False
-    made = results.returned(unit.world, Function(Ref(unit.module, site.scope)), ())
-    return isinstance(made, Instance) and _may_be_host(unit.world, made, contract)
-
-
 def _never_runs(unit: Unit, site: Site) -> bool:
     place = str(Ref(unit.module, site.scope))
     return any(fnmatchcase(place, pattern) for pattern in unit.world.settings.never_runs)
-
-
-def _call_reaches(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | None:
-    """None: the receiver is not known."""
-    world, node = unit.world, unit.scope.node(call.func)
-    if contract.host.name and contract.name != "__init__":
-        if isinstance(node, Attr) and node.name == contract.name:
-            return _reaches(unit, site, node, contract)
-        callee = (
-            sole(unit.scope.value(call.func)) if contract.name in CALL_METHODS.values() else None
-        )
-        return isinstance(callee, Instance) and _may_be_host(world, callee, contract)
-    callees = [callee for callee in present(unit.scope.value(call.func)) if callee is not UNTYPED]
-    if contract.name != "__init__":
-        is_target = any(isinstance(c, Function) and c.ref == contract.original for c in callees)
-        return is_target and _sees_patch(unit, node, contract)
-    if isinstance(node, Attr) and node.name == "__init__":  # as in `super().__init__(...)`
-        is_patch = bool(contract.host.name) and world.is_upstream(contract.host.module)
-        return is_patch and any(
-            isinstance(c, Function) and c.ref == contract.original and bool(c.receiver)
-            for c in callees
-        )
-    if not callees:
-        from_registry = isinstance(node, Op) and node.op == "index"
-        return None if from_registry or _is_trusted(unit, site, contract) else False
-    if isinstance(node, Attr) and _is_chosen_by_downstream(world, node.name, contract.host):
-        return True
-    if not contract.host.name:
-        return any(
-            isinstance(c, Class)
-            and classes.is_subclass(world, c.ref, contract.original.owner)
-            and (not c.exact or unit.module == contract.host.module or isinstance(node, Attr))
-            for c in callees
-        )
-    return any(isinstance(c, Class) and _may_be_host(world, c, contract) for c in callees)
-
-
-def _is_chosen_by_downstream(world: World, attribute: str, host: Ref) -> bool:
-    """`worker_class = Mine`, where upstream calls `self.worker_class(...)`."""
-    if not world.is_downstream(host.module):
-        return False
-    words = (re.escape(each.encode()) for each in (attribute, host.last))
-    chosen = re.compile(rb"\b%b\s*(?::[^=\n]+)?=\s*%b\s*$" % tuple(words), re.MULTILINE)
-    return bool(chosen.search(world.downstream.source(host.module)))
-
-
-def _sees_patch(unit: Unit, callee: Expr, contract: Contract) -> bool:
-    """A patch of a module that merely imported the function reaches only calls through it."""
-    host = contract.host.module
-    if host in (contract.original.module, unit.module):
-        return True
-    if isinstance(callee, Global):
-        callee = unit.world.binding(unit.module, callee.name)
-    if isinstance(callee, Import):
-        return names.absolute(unit.world, unit.module, callee) == host
-    return isinstance(callee, Attr) and unit.scope.value(callee.base) == Module(host)
-
-
-def _reaches(unit: Unit, site: Site, attribute: Attr, contract: Contract) -> bool | None:
-    world = unit.world
-    receivers = [each for each in present(unit.scope.value(attribute.base)) if each is not UNTYPED]
-    if not receivers:
-        return None
-    is_patch = world.is_upstream(contract.host.module)
-    base = unit.scope.node(attribute.base)
-    if (
-        isinstance(base, Param)
-        and base.name == "self"
-        and not is_patch
-        and _is_hidden(world, site, contract)
-    ):
-        return False
-    for receiver in receivers:
-        if isinstance(receiver, Super):
-            found = members.lookup(world, receiver, attribute.name)
-            if is_patch and isinstance(found, Place) and found.owner == contract.host:
-                return True
-        elif isinstance(receiver, Instance | Class) and _may_be_host(world, receiver, contract):
-            method = functions.defined(world, contract.original)
-            if (
-                isinstance(receiver, Instance)
-                or not isinstance(method, Function)
-                or method.mode != "function"
-                or not world.function(contract.original).owner
-            ):
-                return True
-        elif isinstance(receiver, Module):
-            return False
-    return False
-
-
-def _may_be_host(world: World, value: Instance | Class, contract: Contract) -> bool:
-    host = contract.host
-    if world.is_upstream(host.module):  # a patch reaches the subclasses that inherit the member
-        found = members.find(world, value.ref, contract.name, None, True)
-        if classes.is_subclass(world, value.ref, host):
-            return isinstance(found, Place) and classes.is_subclass(world, host, found.owner)
-    elif value.exact and world.host(host) is None:
-        return False
-    return classes.is_subclass(world, host, value.ref) or (
-        classes.lineage(world, value.ref).is_protocol and contract.name != "__init__"
-    )
-
-
-def _is_hidden(world: World, site: Site, contract: Contract) -> bool:
-    """Whether the subclass replaces the very method that makes the call."""
-    caller = Ref("", site.scope).last
-    found = members.find(world, contract.host, caller, None, True)
-    if not isinstance(found, Place) or not world.is_downstream(found.owner.module):
-        return False
-    touches = world.touches(found.symbol)
-    return caller not in touches.supers and not touches.delegates
 
 
 def _suits_original(world: World, contract: Contract, arguments: Arguments) -> bool:
     owner = contract.original.owner
     original: Value = members.value_of(world, Instance(owner), contract.original.last, False)
     expected = signatures.signature(world, sole(original))
-    return expected is not None and not mismatches(expected, arguments)
+    if expected is None or mismatches(expected, arguments):
+        return False
+    # A constructor that takes `**kwargs` would suit a call of anything at all.
+    return contract.name != "__init__" or all(map(expected.named, arguments.keywords))
 
 
 def _unpacks_otherwise(unit: Unit, call: int, arity: int) -> bool:

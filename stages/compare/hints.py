@@ -104,17 +104,16 @@ def _of_module(
     )
     name = name or (was.name if found.kind == "call" and "." not in was.name else None)
     target = _moved_module(delta, old, module)
-    if target and (
-        not name
-        or name == "*"
-        or isinstance(names.attribute(delta.new, target, name, False), Found)
-    ):
-        return (
-            f"module `{module}` moved to `{target}`",
-            f"Use `{target}`.",
-            Ref(target),
-            Move(module, target),
-        )
+    if target:
+        there = names.attribute(delta.new, target, name, False) if name and name != "*" else None
+        if there is None or isinstance(there, Found):
+            now: Ref | None = there.symbol if there else Ref(target)
+            return (
+                f"module `{module}` moved to `{target}`",
+                f"Use `{target}`.",
+                now,
+                Move(module, target),
+            )
     if name and name != "*":
         _, remedy, now, repair = _of_name(delta, old, Ref(module, name), was)
         return f"module `{module}` was removed", remedy, now, repair

@@ -8,6 +8,7 @@ from stages.model.report import Severity, Status
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Unknown, Verdict
 
 ALREADY_FAILING = "the line already failed at old, in another way"
+SUPERSEDED = "the line now fails in another way"
 UNKNOWN_AT_OLD = "it could not be checked at old"
 _ADDITIONS = ("patch-target-removed", "override-target-removed")
 
@@ -42,10 +43,12 @@ def rows(old: Verdict | None, new: Verdict | None) -> Iterator[Row]:
             else:
                 yield Row(failure, "preexisting", "review" if new.doubt else "break", new.doubt)
     remaining = set(map(_identity, after))
+    is_superseded = any(_identity(each) not in known and not each.latent for each in after)
     for failure in before if isinstance(new, Ok | Dead | Fails | Absent) else ():
         if _identity(failure) not in remaining and failure.latent != "quiet":
             assert isinstance(old, Fails | Absent)
-            yield Row(failure, "fixed", "review" if old.doubt or failure.latent else "break")
+            severity: Severity = "review" if old.doubt or failure.latent else "break"
+            yield Row(failure, "fixed", severity, SUPERSEDED * is_superseded)
     if isinstance(old, Ok) and isinstance(new, Dead):
         yield from (Row(failure, "introduced", "note") for failure in new.swallowed)
 

@@ -47,7 +47,16 @@ OPERATORS: dict[type, str] = {
 # Inside function bodies only these calls keep their arguments, since their results depend on them.
 _TRANSPARENT = frozenset(
     {"cast", "partial", "getattr", "super", "type", "list", "tuple", "sorted", "dict", "copy"}
-    | {"deepcopy", "replace", "wraps", "update_wrapper", "import_module", "proxy", "next"}
+    | {
+        "deepcopy",
+        "replace",
+        "wraps",
+        "update_wrapper",
+        "import_module",
+        "proxy",
+        "next",
+        "__new__",
+    }
 )
 
 

@@ -150,7 +150,7 @@ def _of_results(world: World, original: Function, replacement: Value) -> list[Mi
         return []
     expected, given = _unwrapped(world, expected), _unwrapped(world, given)
     given = next((o for o in present(given) if not shapes.fits(world, expected, o)), given)
-    theirs, ours = shapes.describe(world, expected), shapes.describe(world, given)
+    theirs, ours = shapes.contrast(world, expected, given)
     problem = f"gives {theirs}, and the replacement gives {ours}"
     return [Misfit("return-mismatch", "", problem, "Return what upstream now expects.")]
 

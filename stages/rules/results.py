@@ -62,13 +62,16 @@ def of_use(unit: Unit, node: Op) -> Answer | None:
     return presence.combine(answers, undecided) or (producer, Ok())
 
 
-def reshaped(old: Ok, new: Ok) -> bool:
-    """Whether what the use takes out of the result is now another kind of thing."""
+def reshaped(old: Ok, new: Ok) -> str:
+    """If what the use takes out of the result is now another kind of thing, both in words."""
     if (old.traits[:1] == (_EACH,)) != (new.traits[:1] == (_EACH,)):
-        return False  # only one of them is a tuple of known length, so items cannot be paired
-    if len(old.traits) == 1:
-        return any(shapes.nestings_differ(old.traits[0], after) for after in new.traits)
-    return any(map(shapes.nestings_differ, old.traits, new.traits))
+        return ""  # only one of them is a tuple of known length, so items cannot be paired
+    earlier = old.traits * len(new.traits) if len(old.traits) == 1 else old.traits
+    for before, after in zip(earlier, new.traits, strict=False):
+        if shapes.nestings_differ(before, after):
+            was, now = (each.removesuffix(f"/{shapes.UNKNOWN}") for each in (before, after))
+            return f"`{now}` in place of `{was}`".replace("/", " of ")
+    return ""
 
 
 def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Value]) -> Verdict:

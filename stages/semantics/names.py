@@ -119,6 +119,8 @@ def attribute(world: World, module: str, name: str, typed: bool) -> Found | Miss
     getter = bound(world, module, "__getattr__", False)
     served: Value = Broken(Missing("name-removed", here))
     if isinstance(getter, Found):
+        if world.member(Ref(module, "__getattr__"), name):  # a class that a decorator converts
+            return _versioned(world, here, Found(None, here))
         served = programs.serve(world, getter.value, name)
     if header.dynamic or not isinstance(served, Broken):
         described = None if typed else bound(world, module, name, True)

@@ -128,6 +128,8 @@ def _inferred(world: World, function: Function, bindings: Bindings) -> Value:
     found = either([_made(scope, value) for value in returns.values])
     if type(found) is not Either or found.undecided:
         return found
+    if any(isinstance(o, Partial) and o.function == Function(ref) for o in found.options):
+        return None  # a decorator with optional arguments, which give one result or the other
     return either(classes.narrowest(world, found.options))
 
 

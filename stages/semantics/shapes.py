@@ -110,6 +110,22 @@ def describe(world: World, value: Value) -> str:
     return "a function"
 
 
+def contrast(world: World, expected: Value, actual: Value) -> tuple[str, str]:
+    """Both in words. Where it is an item that does not fit, that is named too."""
+    theirs, ours = describe(world, expected), describe(world, actual)
+    wanted, given = (containers.structure(world, sole(each)) for each in (expected, actual))
+    if isinstance(wanted, Items) and isinstance(given, Items | Builtin):
+        items = given.items if isinstance(given, Items) else given.args[:1] * len(wanted.items)
+        pairs = zip(wanted.items, items, strict=True) if len(items) == len(wanted.items) else ()
+        for at, (one, other) in enumerate(pairs):
+            if not _inner(world, one, other):
+                return (
+                    f"{theirs} with {describe(world, one)} at index {at}",
+                    f"{describe(world, other)} there",
+                )
+    return theirs, ours
+
+
 def _fits(world: World, expected: Value, actual: Value) -> bool:
     wanted, given = family(world, expected), family(world, actual)
     if isinstance(expected, Instance) and isinstance(containers.structure(world, expected), Items):

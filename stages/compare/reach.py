@@ -1,0 +1,164 @@
+"""Can one call or read in upstream arrive at downstream's override or patch?"""
+
+import re
+
+from stages.model.expr import Attr, Call, Expr, Global, Import, Op, Param
+from stages.model.facts import Site
+from stages.model.library import CALL_METHODS
+from stages.model.verdict import Contract, Ref
+from stages.semantics import classes, evaluate, functions, members, names, results
+from stages.semantics.members import Place
+from stages.semantics.unit import Unit
+from stages.semantics.values import (
+    UNTYPED,
+    Class,
+    Function,
+    Instance,
+    Module,
+    Super,
+    options,
+    present,
+    sole,
+)
+from stages.semantics.world import World
+
+
+def by_call(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | None:
+    """None: the receiver is not known."""
+    world, node = unit.world, unit.scope.node(call.func)
+    if contract.host.name and contract.name != "__init__":
+        if isinstance(node, Attr) and node.name == contract.name:
+            return by_attribute(unit, site, node, contract)
+        callee = (
+            sole(unit.scope.value(call.func)) if contract.name in CALL_METHODS.values() else None
+        )
+        return isinstance(callee, Instance) and _may_be_host(world, callee, contract)
+    callees = [callee for callee in present(unit.scope.value(call.func)) if callee is not UNTYPED]
+    if contract.name != "__init__":
+        is_target = any(isinstance(c, Function) and c.ref == contract.original for c in callees)
+        return is_target and _sees_patch(unit, node, contract)
+    if isinstance(node, Attr) and node.name == "__init__":  # as in `super().__init__(...)`
+        is_patch = bool(contract.host.name) and world.is_upstream(contract.host.module)
+        return is_patch and any(
+            isinstance(c, Function) and c.ref == contract.original and bool(c.receiver)
+            for c in callees
+        )
+    if not callees:
+        from_registry = isinstance(node, Op) and node.op == "index"
+        by_name = isinstance(node, Call) and len(call.keywords) > 2  # as `load(path)(...)`
+        return None if from_registry or by_name or is_trusted(unit, site, contract) else False
+    if _is_parameter(node, "cls") and is_hidden(world, site, contract):
+        return False
+    if isinstance(node, Attr) and _is_chosen_by_downstream(world, node.name, contract.host):
+        return True
+    if not contract.host.name:
+        return any(
+            isinstance(c, Class)
+            and classes.is_subclass(world, c.ref, contract.original.owner)
+            and (not c.exact or unit.module == contract.host.module or isinstance(node, Attr))
+            for c in callees
+        )
+    return any(isinstance(c, Class) and _may_be_host(world, c, contract) for c in callees)
+
+
+def by_attribute(unit: Unit, site: Site, attribute: Attr, contract: Contract) -> bool | None:
+    world = unit.world
+    receivers = [each for each in present(unit.scope.value(attribute.base)) if each is not UNTYPED]
+    if not receivers:
+        return None
+    is_patch = world.is_upstream(contract.host.module)
+    base = unit.scope.node(attribute.base)
+    if _is_parameter(base, "self", "cls") and is_hidden(world, site, contract):
+        return False
+    for receiver in receivers:
+        if isinstance(receiver, Super):
+            found = members.lookup(world, receiver, attribute.name)
+            if is_patch and isinstance(found, Place) and found.owner == contract.host:
+                return True
+        elif isinstance(receiver, Instance | Class) and _may_be_host(world, receiver, contract):
+            method = functions.defined(world, contract.original)
+            if (
+                isinstance(receiver, Instance)
+                or not isinstance(method, Function)
+                or method.mode != "function"
+                or not world.function(contract.original).owner
+            ):
+                return True
+        elif isinstance(receiver, Module):
+            return False
+    return False
+
+
+def is_trusted(unit: Unit, site: Site, contract: Contract) -> bool:
+    """An unknown callee counts for a constructor if a factory of that class returns its result."""
+    if contract.name != "__init__":
+        return True
+    if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
+        return False
+    made = results.returned(unit.world, Function(Ref(unit.module, site.scope)), ())
+    return isinstance(made, Instance) and _may_be_host(unit.world, made, contract)
+
+
+def is_hidden(world: World, site: Site, contract: Contract) -> bool:
+    """Whether the subclass replaces the very method that makes the call."""
+    if world.is_upstream(contract.host.module):
+        return False
+    caller = Ref("", site.scope).last
+    found = members.find(world, contract.host, caller, None, True)
+    if not isinstance(found, Place) or not world.is_downstream(found.owner.module):
+        return False
+    touches = world.touches(found.symbol)
+    return caller not in touches.supers and not touches.delegates
+
+
+def _is_chosen_by_downstream(world: World, attribute: str, host: Ref) -> bool:
+    """`worker_class = Mine`, where upstream calls `self.worker_class(...)`."""
+    if not world.is_downstream(host.module):
+        return False
+    words = (re.escape(each.encode()) for each in (attribute, host.last))
+    chosen = re.compile(rb"\b%b\s*(?::[^=\n]+)?=\s*%b\s*$" % tuple(words), re.MULTILINE)
+    return bool(chosen.search(world.downstream.source(host.module)))
+
+
+def _sees_patch(unit: Unit, callee: Expr, contract: Contract) -> bool:
+    """A patch of a module that merely imported the function reaches only calls through it."""
+    host = contract.host.module
+    if host in (contract.original.module, unit.module):
+        return True
+    if isinstance(callee, Global):
+        callee = unit.world.binding(unit.module, callee.name)
+    if isinstance(callee, Import):
+        return names.absolute(unit.world, unit.module, callee) == host
+    return isinstance(callee, Attr) and unit.scope.value(callee.base) == Module(host)
+
+
+def _may_be_host(world: World, value: Instance | Class, contract: Contract) -> bool:
+    host = contract.host
+    if world.is_upstream(host.module):  # a patch reaches the subclasses that inherit the member
+        found = members.find(world, value.ref, contract.name, None, True)
+        if classes.is_subclass(world, value.ref, host):
+            return isinstance(found, Place) and classes.is_subclass(world, host, found.owner)
+    elif value.exact and world.host(host) is None and not _is_swapped(world, value.ref):
+        return False
+    return classes.is_subclass(world, host, value.ref) or (
+        classes.lineage(world, value.ref).is_protocol and contract.name != "__init__"
+    )
+
+
+def _is_swapped(world: World, ref: Ref) -> bool:
+    """Whether its `__new__` may make an instance of another class, which it looks up."""
+    found = members.find(world, ref, "__new__", None, True)
+    if not isinstance(found, Place) or not isinstance(found.value, Function):
+        return False
+    method = found.value.ref
+    own = tuple(((method.name, p.name), Class(ref)) for p in world.function(method).parameters[:1])
+    scope = evaluate.Scope(world, method.module, bindings=own)
+    return any(
+        call.func.name == "__new__" and None in options(scope.value(call.args[0]))
+        for call in world.returns(method).values
+        if isinstance(call, Call) and isinstance(call.func, Attr) and call.args
+    )
+
+
+def _is_parameter(node: Expr, *spellings: str) -> bool:
+    return isinstance(node, Param) and node.name in spellings

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -66,7 +67,7 @@ def unused(delta: Delta, unit: Unit, was: Outcome, now: Outcome) -> Iterator[Dif
     if _is_left_behind(was.contract, contract):
         yield from _stale_patch(delta, old, found, was.contract, contract)
     elif may_be_unused(delta, now):
-        before, after = (_first_use(delta, world, contract.name) for world in (old, delta.new))
+        before, after = (_first_use(delta, world, contract) for world in (old, delta.new))
         if bool(before) != bool(after):
             message = f"nothing in upstream calls `{now.symbol.plain}` any more"
             remedy = "Override or patch what upstream calls now."
@@ -100,10 +101,12 @@ def _stale_patch(
         )
 
 
-def _first_use(delta: Delta, world: World, name: str) -> tuple[str, int] | None:
-    word = re.escape(name.encode())
-    use = re.compile(rb"""(?<!def )(?<!\w)%b[(\[]|[.'"=]%b\b""" % (word, word))
-    for module in delta.mentioning(world, name):
+def _first_use(delta: Delta, world: World, contract: Contract) -> tuple[str, int] | None:
+    word = re.escape(contract.name.encode())
+    # It starts with the word, since a pattern that starts with a look-behind is 50 times as slow.
+    use = re.compile(rb"""%b(?:(?<!def %b)(?<!\w%b)[(\[]|(?<=[.'"=]%b)\b)""" % ((word,) * 4))
+    nearby = (contract.original.module, *delta.edited_calls.get(contract.name, ()))
+    for module in chain(nearby, sorted(world.upstream.manifest.modules)):
         if found := use.search(text := source(world, module)):
             return module, text.count(b"\n", 0, found.start()) + 1
     return None

@@ -9,7 +9,7 @@ from msgspec import msgpack
 
 from pipeline.lru import Lru
 from pipeline.parcel import Parcel
-from stages.index import Parsed
+from stages.index import Parsed, index
 from stages.model.facts import Interface, Uses
 
 T = TypeVar("T")
@@ -91,7 +91,7 @@ class Memo:
             return known
         self.indexed += 1
         source = read(blob)
-        parsed, weight = Parsed(source), len(source) + 1000
+        parsed, weight = index(source), len(source) + 1000
         if blob not in self._interfaces:
             self._interfaces.put(blob, parsed.interface, weight)
         return self._parsed.put(blob, parsed, weight) if self._parsed else parsed

@@ -115,7 +115,7 @@ class _Fold:
         """Run the three branches. Gives the modules for which any had to be computed."""
         with self._timed("index"):
             indexed = self._at.memo.indexed
-            changed: set[Read] = sweep.world.inherit(earlier.world) if earlier else set()
+            changed: set[Read] = sweep.inherit(earlier) if earlier else set()
             self._computed.setdefault("index", []).extend([""] * (self._at.memo.indexed - indexed))
         rerun: set[str] = set()
         for stage in BRANCHES:

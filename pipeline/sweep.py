@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -33,13 +34,21 @@ class Sweep:
         self.world = world
         self.family = family  # worlds of one family can take over each other's answers
         self.units: dict[str, dict[str, Finished]] = {stage: {} for stage in BRANCHES}
+        self._inherited: tuple[object, set[Read]] | None = None
+
+    def inherit(self, earlier: "Sweep") -> set[Read]:
+        """`World.inherit`, done again only if `earlier` has finished more units since."""
+        state = weakref.ref(earlier), sum(map(len, earlier.units.values()))
+        if self._inherited is None or self._inherited[0] != state:
+            self._inherited = state, self.world.inherit(earlier.world)
+        return self._inherited[1]
 
     def run(
         self, stage: str, modules: Iterable[str], earlier: "Sweep | None", changed: set[Read]
     ) -> list[str]:
         """Finish the units. Gives the modules that had to be computed.
 
-        `changed` is what `World.inherit` gave for `earlier`.
+        `changed` is what `inherit` gave for `earlier`.
         """
         mine, theirs = self.units[stage], earlier.units[stage] if earlier else {}
         if earlier and stage != "relate":

@@ -242,7 +242,7 @@ def _branch(
     sides = ("old", "new")[-len(at.job.upstream) :]
     for side, (sweep, earlier) in zip(sides, at.sweeps(), strict=True):
         needed = earlier and not sweep.units[stage].keys() >= set(modules)
-        changed = sweep.world.inherit(earlier.world) if earlier and needed else set()
+        changed = sweep.inherit(earlier) if earlier and needed else set()
         computed += [f"{side} {module}" for module in sweep.run(stage, modules, earlier, changed)]
         units = {module: sweep.units[stage][module] for module in modules}
         first = worlds[0] if worlds else {}

@@ -11,7 +11,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import astuple, replace
 
 import pipeline
-from stages.index import index, index_interface
+from stages.index import index
 from stages.model.expr import Import
 from stages.model.facts import UNGUARDED, Interface, Uses
 from tests import harness
@@ -40,13 +40,15 @@ def test_facts_are_well_formed(seed):
     newest = program(seed)
     for text in (newest, *(program(5 * seed + n, (3, 11)) for n in range(5))):
         source = text.encode()
-        interface, uses = facts = index(source)
+        parsed = index(source)
+        interface, uses = facts = parsed.interface, parsed.uses()
         assert interface.header.error == ""
         assert msgpack.decode(msgpack.encode(facts), type=tuple[Interface, Uses]) == facts
-        assert index_interface(source) == interface
-        assert index(source, "up")[0] == interface
+        assert index(source).interface == interface
+        assert len(parsed.uses("up").sites) <= len(uses.sites)
+        assert parsed.uses() == uses
         # Only `places` holds positions.
-        moved = index_interface(b"# moved\n\n" + source)
+        moved = index(b"# moved\n\n" + source).interface
         assert replace(moved, places={}) == replace(interface, places={})
         for row, node in enumerate(uses.nodes):
             assert all(earlier < row for earlier in rows_in(node))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stages.index import index_interface
+from stages.index import index
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from stages.index import index_interface
     ids=range(8),
 )
 def test_a_module_with_unseen_names(source, expected):
-    assert index_interface(source.encode()).header.dynamic is expected
+    assert index(source.encode()).interface.header.dynamic is expected
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_module_with_unseen_names(source, expected):
     ],
 )
 def test_a_class_with_unseen_members(source, expected):
-    assert index_interface(source.encode()).classes["C"].dynamic is expected
+    assert index(source.encode()).interface.classes["C"].dynamic is expected
 
 
 @pytest.mark.parametrize(
@@ -46,20 +46,20 @@ def test_a_class_with_unseen_members(source, expected):
     ["('a', 'b')", "Base.__slots__ + ('a',) + ('b',)", "dict(a='An a.', b='A b.')", "{'a', 'b'}"],
 )
 def test_slots_are_members(slots):
-    members = index_interface(f"class C:\n __slots__ = {slots}".encode()).members["C"]
+    members = index(f"class C:\n __slots__ = {slots}".encode()).interface.members["C"]
     assert members.keys() == {"__slots__", "a", "b"}
 
 
 def test_a_walrus_in_an_elif_binds_its_name():
-    assert "x" in index_interface(b"if a: pass\nelif x := f(): pass").names
+    assert "x" in index(b"if a: pass\nelif x := f(): pass").interface.names
 
 
 def test_a_cast_of_self_is_self():
     source = b"class C:\n def __init__(self): fill(cast(T, self))"
-    assert len(index_interface(source).touches["C.__init__"].delegates) == 1
+    assert len(index(source).interface.touches["C.__init__"].delegates) == 1
 
 
 def test_a_computed_name_with_a_fixed_part_hides_only_names_like_it():
     source = b"class C:\n def __init_subclass__(cls): setattr(cls, f'set_{x}_request', 1)"
-    facts = index_interface(source).classes["C"]
+    facts = index(source).interface.classes["C"]
     assert (facts.dynamic, facts.patterns) == (False, ("set_*_request",))

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 import pipeline
-from stages.index import index, index_interface
+from stages.index import index
 from stages.index.parse import MAX_SOURCE_BYTES
 from stages.semantics.unit import TOO_DEEP
 from stages.semantics.world import MAX_HEIGHT
@@ -159,10 +159,9 @@ def test_whatever_parses_has_all_its_sites():
     """This is past the recursion limit. An empty list of sites would read as a pass."""
     links = sys.getrecursionlimit() * 2 // 3
     source = b"import up\nup" + b".a" * links + b"\nup.last\n"
-    interface, uses = index(source)
-    assert interface == index_interface(source)
-    assert interface.header.error == ""
-    assert len(uses.sites) == links + 2
+    parsed = index(source)
+    assert parsed.interface.header.error == ""
+    assert len(parsed.uses().sites) == links + 2
 
 
 def test_a_file_that_is_too_large_is_refused_by_name(tmp_path):

@@ -9,19 +9,13 @@ from stages.index.uses import uses_of
 from stages.model.facts import Header, Interface, Uses
 
 
-def index_interface(source: bytes) -> Interface:
-    """What other modules can see. It is all that most upstream files need."""
-    return Parsed(source).interface
-
-
-def index(source: bytes, focus: str = "") -> tuple[Interface, Uses]:
-    """The interface and the uses. With a focus, functions whose text lacks it are passed over."""
-    parsed = Parsed(source)
-    return parsed.interface, parsed.uses(focus)
+def index(source: bytes) -> "Parsed":
+    """The interface at once, which is all that most upstream files need, and uses on demand."""
+    return Parsed(source)
 
 
 class Parsed:
-    """A blob's interface and its syntax tree, for a caller that will ask with many a focus."""
+    """A blob's interface, and the syntax tree that its uses come from."""
 
     def __init__(self, source: bytes) -> None:
         self._tree = ast.Module([], [])
@@ -35,6 +29,7 @@ class Parsed:
             self.interface = Interface(Header("the code is nested too deeply"))
 
     def uses(self, focus: str = "") -> Uses:
+        """With a focus, functions whose text lacks it are passed over."""
         word = focus.encode()
 
         def wanted(node: FunctionNode) -> bool:

@@ -28,9 +28,12 @@ from stages.model.library import ATTRIBUTE_SETTERS, PROBE_WORDS
 MAX_CANDIDATES = 8
 MAX_INLINED = 24  # locals expanded in one expression
 
-_SELF_LOAD = re.compile(rb"#[^\n]*|self\.(\w+)\b(?!\s*(?::[^=\n]+)?=[^=])")
+_COMMENT = re.compile(rb"#[^\n]*")
+_SELF_LOAD = re.compile(rb"self\.(\w+)\b(?!\s*(?::[^=\n]+)?=[^=])")
 _SELF_PROBE = re.compile(rb"hasattr\(\s*self,\s*['\"](\w+)")
 _SUPER = re.compile(rb"super\([\w, ]*\)\s*\.(\w+)")
+_NO_VALUE, _ONLY_NONE = Returns(), Returns((NONE,))
+_BIND_NOTHING = frozenset({ast.If, ast.Assert, ast.Raise, ast.Try, ast.Pass, ast.Continue})
 _HIDE_YIELDS = (*FunctionNode.__args__, ast.Lambda, ast.ClassDef, ast.Yield, ast.YieldFrom)
 
 
@@ -65,7 +68,14 @@ class FunctionBody:
             if arg:
                 self._locals[arg.arg] = [Param(name, arg.arg)]
         for statement in statements(node.body):
-            self._visit(statement)
+            if type(statement) is ast.Assign:  # most are, and a call costs more than they do
+                for target in statement.targets:
+                    if type(target) is ast.Name:
+                        self._locals.setdefault(target.id, []).append(statement.value)
+                    else:
+                        self._assign(target, statement.value)
+            elif type(statement) not in _BIND_NOTHING:
+                self._visit(statement)
         self._yields = self._find_yields() if b"yield" in text else []
 
     @property
@@ -120,23 +130,24 @@ class FunctionBody:
         return found
 
     def returns(self) -> Returns:
+        if not self._returns and not self._yields:
+            return _NO_VALUE if self._is_stub() else _ONLY_NONE
         values = [self.trees.tree(v) if v else NONE for v in self._returns[: 2 * MAX_CANDIDATES]]
         if not values and not self._is_stub():
             values.append(NONE)
         yields = [self._yielded(node) for node in self._yields[:MAX_CANDIDATES]]
         short = len(self.text) < 3000 and bool(self._returns)
-        probes = short and any(word in self.text for word in PROBE_WORDS)
+        probes = short and any(map(self.text.__contains__, PROBE_WORDS))
         return Returns(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(yields)), probes)
 
     def touches(self) -> Touches:
-        loads = set(_SELF_LOAD.findall(self.text))
-        loads.discard(b"")
+        loads = set(_SELF_LOAD.findall(_COMMENT.sub(b"", self.text)))
         if b"hasattr" in self.text:
             loads.difference_update(_SELF_PROBE.findall(self.text))
         supers = _SUPER.findall(self.text) if b"super" in self.text else ()
         return Touches(
             tuple(sorted({store[0] for store in self._stores})),
-            tuple(sorted([name.decode() for name in loads])),
+            tuple(b" ".join(sorted(loads)).decode().split()),
             tuple(sorted({name.decode() for name in supers})),
             tuple([self.trees.tree(callee) for callee in self._delegates]),
         )
@@ -183,11 +194,6 @@ class FunctionBody:
 
     def _visit(self, node: ast.AST) -> None:
         match node:
-            case ast.Assign():
-                for target in node.targets:
-                    self._assign(target, node.value)
-            case ast.If() | ast.Assert() | ast.Raise():
-                pass
             case ast.Expr():
                 if type(node.value) is ast.Call:
                     self._call(node.value)

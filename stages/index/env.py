@@ -30,6 +30,8 @@ class Env(Generic[K]):
 
     def rewind(self, mark: int) -> dict[K, Expr]:
         """Undo everything since the mark, and return it."""
+        if len(self._trail) == mark:
+            return {}
         changes = self.since(mark)
         while len(self._trail) > mark:
             key, existed, value = self._trail.pop()

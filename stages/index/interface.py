@@ -37,7 +37,7 @@ class InterfaceBuilder:
         self._tree = tree
         self._source = source
         self._out = Interface()
-        self._counts: Counter[str] = Counter()
+        self._counts: dict[str, int] = {}
         self._set_by_functions: dict[str, list[tuple[str, Expr]]] = {}
         self._computed: dict[str, set[str]] = {}
         self._abstract: set[str] = set()
@@ -92,9 +92,9 @@ class InterfaceBuilder:
 
     def _name(self, prefix: str, node: FunctionNode | ast.ClassDef) -> str:
         name = prefix + node.name
-        self._counts[name] += 1
-        if self._counts[name] > 1:
-            name = f"{name}#{self._counts[name]}"
+        count = self._counts[name] = self._counts.get(name, 0) + 1
+        if count > 1:
+            name = f"{name}#{count}"
         self.qualified[node] = name
         self._out.places[name] = (node.lineno, node.end_lineno or node.lineno)
         return name
@@ -150,17 +150,10 @@ class InterfaceBuilder:
             receiver = ""
         text = b"".join(self.lines[node.lineno - 1 : node.end_lineno])
         body = FunctionBody(node, name, text, outer, trees.owner, receiver)
-        nested = [(inner, self._name(f"{name}.<locals>.", inner)) for inner in body.definitions]
-        for inner, inner_name in nested:
-            body.define(inner.name, Def(inner_name, isinstance(inner, ast.ClassDef)))
-        for inner, inner_name in nested:
-            signature = Trees(body.name, trees.owner)
-            if isinstance(inner, ast.ClassDef):
-                self._class(inner, inner_name, signature, body.name)
-            else:
-                self._function(inner, inner_name, signature, body.name, "")
+        if body.definitions:
+            self._nested(body, name)
         plain = name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name
-        if any(decorator.startswith("abstract") for decorator in decorators):
+        if decorators and any(decorator.startswith("abstract") for decorator in decorators):
             self._abstract.add(name)
         if "overload" in decorators:
             self._overloads.setdefault(plain, []).append(name)
@@ -176,6 +169,17 @@ class InterfaceBuilder:
         )
         self._body(node, name, body, owner)
         release(body)
+
+    def _nested(self, body: FunctionBody, name: str) -> None:
+        nested = [(inner, self._name(f"{name}.<locals>.", inner)) for inner in body.definitions]
+        for inner, inner_name in nested:
+            body.define(inner.name, Def(inner_name, isinstance(inner, ast.ClassDef)))
+        for inner, inner_name in nested:
+            signature = Trees(body.name, body.trees.owner)
+            if isinstance(inner, ast.ClassDef):
+                self._class(inner, inner_name, signature, body.name)
+            else:
+                self._function(inner, inner_name, signature, body.name, "")
 
     def _body(self, node: FunctionNode, name: str, body: FunctionBody, owner: str) -> None:
         self._out.returns[name] = body.returns()

@@ -36,7 +36,6 @@ class Rows:
         self.mentions: dict[str, list[tuple[int, bool]]] = {}
         self._rows: dict[Expr, int] = {}
         self._visitors: dict[type, Callable[[Any], Expr]] = {
-            ast.Name: self._name,
             ast.Constant: lambda node: literal(node.value),
             ast.Attribute: self._attribute,
             ast.Call: self._call,
@@ -58,12 +57,16 @@ class Rows:
         }
 
     def visit(self, node: ast.expr) -> Expr:
-        return self._visitors.get(type(node), self._other)(node)
+        if type(node) is not ast.Name:
+            return self._visitors.get(type(node), self._other)(node)
+        name, values = node.id, self.env.values
+        if name in self.mentions:
+            self.mentions[name].append((self.guard, False))
+        return values[name] if name in values else self.outer(name)
 
     def row(self, expr: Expr) -> int:
-        row = self._rows.get(expr)
-        if row is None:
-            row = self._rows[expr] = len(self.nodes)
+        row = self._rows.setdefault(expr, len(self.nodes))
+        if row == len(self.nodes):
             self.nodes.append(expr)
         return row
 
@@ -177,13 +180,6 @@ class Rows:
             if isinstance(key, int) and isinstance(self.nodes[key], Attr):
                 self.env.set(key, row)
 
-    def _name(self, node: ast.Name) -> Expr:
-        name = node.id
-        if name in self.mentions:
-            self.mentions[name].append((self.guard, False))
-        values = self.env.values
-        return values[name] if name in values else self.outer(name)
-
     def _attribute(self, node: ast.Attribute, kind: SiteKind = "attribute") -> Expr:
         base, name = self.visit(node.value), node.attr
         if name[0] == "_":
@@ -194,8 +190,11 @@ class Rows:
             return None
         row = self.row(Attr(base, name))
         known = self.env.values.get(row, row)
-        stored = known != row and isinstance(known, int) and self.nodes[known]
-        if type(base) is int and not (isinstance(stored, Op) and stored.op == "assigned"):
+        if known != row and isinstance(known, int):
+            stored = self.nodes[known]
+            if isinstance(stored, Op) and stored.op == "assigned":
+                return known
+        if type(base) is int:
             self.site(kind, row, node)
         return known
 
@@ -211,12 +210,16 @@ class Rows:
 
     def _call(self, node: ast.Call) -> Expr:
         callee, visit = node.func, self.visit
-        func = self._attribute(callee, "callee") if type(callee) is ast.Attribute else visit(callee)
-        name = last_name(callee)
+        if type(callee) is ast.Attribute:
+            func, name = self._attribute(callee, "callee"), callee.attr
+        else:
+            func, name = visit(callee), last_name(callee)
         if self.mentions.get(name):
             self.mentions[name][-1] = (self.guard, True)
         args = tuple([visit(arg) for arg in node.args])
-        keywords = tuple([(k.arg or "", visit(k.value)) for k in node.keywords])
+        keywords = tuple(
+            [(k.arg or "", visit(k.value)) for k in node.keywords] if node.keywords else ()
+        )
         if func is None:
             return None
         row = self.row(Call(func, args, keywords))
@@ -374,5 +377,8 @@ class Rows:
 
 def _names_a_target(node: ast.Call) -> bool:
     """A patcher under another name still takes the name of its target as a string."""
-    first = [*node.args, *(keyword.value for keyword in node.keywords)][:2]
-    return any(DOTTED_NAME.match(text_of(arg) or "") for arg in first)
+    for arg in (*node.args, *node.keywords)[:2]:
+        value = arg.value if isinstance(arg, ast.keyword) else arg
+        if type(value) is ast.Constant and DOTTED_NAME.match(text_of(value) or ""):
+            return True
+    return False

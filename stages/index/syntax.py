@@ -42,10 +42,15 @@ def statements(body: Sequence[ast.stmt]) -> list[ast.AST]:
 
 def lines_with(text: bytes, words: Iterable[bytes], first: int = 1) -> list[int]:
     """The numbers of the lines that hold any of the words, in order."""
+    present = [word for word in words if word in text]
+    if present and b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     lines: set[int] = set()
-    for word in words:
-        if word in text:
-            lines.update([n for n, line in enumerate(text.splitlines(), first) if word in line])
+    for word in present:
+        line = first
+        for before in text.split(word)[:-1]:
+            line += before.count(b"\n")
+            lines.add(line)
     return sorted(lines)
 
 

@@ -73,6 +73,9 @@ class Trees:
     def tree(self, node: ast.expr | None) -> Expr:
         if type(node) is ast.Name:
             return self.name(node.id)
+        if type(node) is ast.Attribute and type(node.value) is ast.Name:
+            base = self.name(node.value.id)
+            return None if base is None else Attr(base, mangled(node.attr, self.owner))
         if type(node) is ast.Constant:
             if self._quoted and isinstance(node.value, str):
                 return self._unquote(node.value)

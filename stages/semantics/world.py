@@ -60,6 +60,7 @@ class World:
         self.sources: set[Reads] = set()  # what the running query has read so far
         self.height = 0
         self._facts: dict[str, dict[Read, tuple[Any, Reads]]] = {}
+        self._interfaces: dict[str, Interface] = {}
         self._unparsed: set[str] = set()
         self._own = downstream.manifest.modules
         self._roots = tuple(f"{root}." for root in upstream.manifest.packages)
@@ -193,11 +194,13 @@ class World:
                     known.update(facts)
             else:
                 changed.update(k for k, (v, _) in facts.items() if self._fact(k)[0] != v)
-        if not changed:
-            self.answers = other.answers | self.answers
-        else:
+        kept = other.answers.copy()  # which hashes no key again, as a new dict would
+        if changed:
             clean = changed.isdisjoint
-            self.answers.update({k: a for k, a in other.answers.items() if clean(a[1])})
+            for key in [key for key, answer in kept.items() if not clean(answer[1])]:
+                del kept[key]
+        kept.update(self.answers)
+        self.answers = kept
         return changed
 
     def answer(self, key: Hashable, compute: Callable[..., T], args: Any, on_cycle: T) -> T:
@@ -274,18 +277,12 @@ class World:
             return self.upstream.manifest.version
         if kind == "shared":
             return _is_shared(self.downstream, name, member)
-        snapshot = self.snapshot(module)
-        entry = snapshot.manifest.modules.get(module)
-        if kind == "blob":
-            return entry and entry.blob
-        if kind == "module":
+        if kind in ("blob", "module"):
+            entry = self.snapshot(module).manifest.modules.get(module)
             if entry:
-                return entry.kind, entry.is_package
-            return ("folder", True) if module in self._folders else None
-        readable = entry is not None and entry.kind != "compiled"
-        facts = snapshot.interface(module) if readable else Interface()
-        if facts.header.error:
-            self._unparsed.add(module)
+                return entry.blob if kind == "blob" else (entry.kind, entry.is_package)
+            return ("folder", True) if kind == "module" and module in self._folders else None
+        facts = self._interfaces.get(module) or self._interface(module)
         match kind:
             case "name":
                 return facts.names.get(name, UNBOUND)
@@ -296,9 +293,18 @@ class World:
             case "steps" | "setter":
                 if name not in facts.functions:
                     return ()
-                uses = excerpt(snapshot.source(module), facts, name)
+                uses = excerpt(self.snapshot(module).source(module), facts, name)
                 return steps_of(uses, name) if kind == "steps" else setter_in(uses)
         return getattr(facts, _TABLES[kind]).get(name)
+
+    def _interface(self, module: str) -> Interface:
+        snapshot = self.snapshot(module)
+        entry = snapshot.manifest.modules.get(module)
+        readable = entry is not None and entry.kind != "compiled"
+        facts = self._interfaces[module] = snapshot.interface(module) if readable else Interface()
+        if facts.header.error:
+            self._unparsed.add(module)
+        return facts
 
     @cached_property
     def _folders(self) -> set[str]:

@@ -105,10 +105,14 @@ def is_hidden(world: World, site: Site, contract: Contract) -> bool:
         return False
     caller = Ref("", site.scope).last
     found = members.find(world, contract.host, caller, None, True)
-    if not isinstance(found, Place) or not world.is_downstream(found.owner.module):
-        return False
-    touches = world.touches(found.symbol)
-    return caller not in touches.supers and not touches.delegates
+    while isinstance(found, Place) and world.is_downstream(found.owner.module):
+        touches = world.touches(found.symbol)
+        if caller not in touches.supers:
+            return not touches.delegates
+        if found.owner not in classes.lineage(world, contract.host).refs:
+            break  # it is its metaclass's
+        found = members.find(world, contract.host, caller, found.owner, True)
+    return False
 
 
 def _is_chosen_by_downstream(world: World, attribute: str, host: Ref) -> bool:

@@ -4,11 +4,12 @@ from typing import Any
 
 from stages.model.report import SiteKind
 from stages.model.verdict import Outcome, Ref, Unknown
-from stages.rules import calls, presence, results
+from stages.rules import calls, presence, results, starred
 from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.world import TooDeep, World
 
 _KINDS: dict[str, SiteKind] = {
+    "name": "attribute",
     "attribute": "attribute",
     "callee": "call",
     "call": "call",
@@ -30,6 +31,8 @@ def call_discover(world: World, module: str) -> tuple[Outcome, ...]:
                 answer = calls.of_call(unit, row, node)
                 for part, (symbol, verdict) in calls.of_callbacks(unit, node) if answer else ():
                     outcomes.append(Outcome(row, part, kind, symbol, unit.guarded(site, verdict)))
+            elif site.kind == "name":
+                answer = starred.of_name(world, module, node.name, "NameError")
             elif kind == "result":
                 answer = results.of_use(unit, node)
             else:

@@ -2,7 +2,7 @@
 
 from stages.model.expr import Import
 from stages.model.verdict import Outcome, Ref, Unknown
-from stages.rules import presence
+from stages.rules import presence, starred
 from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.world import TooDeep, World
 
@@ -15,7 +15,9 @@ def import_check(world: World, module: str) -> tuple[Outcome, ...]:
         if not isinstance(node, Import):
             continue
         try:
-            if answer := presence.of_import(unit, row, node):
+            if answer := presence.of_import(unit, row, node) or starred.of_import(
+                world, module, node
+            ):
                 outcomes.append(
                     Outcome(row, "", "import", answer[0], unit.guarded(site, answer[1]))
                 )

@@ -80,6 +80,8 @@ def _by_rule(
         return _by_readers(delta, delta.old, found, old)
     if rule.startswith("call-") and found.severity == "break":
         return _doubted(found, survival.overridden_to_fit(unit, found))
+    if rule.startswith("result-not-") and found.kind == "result" and found.severity == "break":
+        return _doubted(found, survival.may_be_subclass(delta, unit, found))
     if rule == "abstract-method-added":
         return _if_instantiated(delta, unit, found)
     if rule == "patch-target-removed" and found.severity == "break" and not found.failure.exception:

@@ -52,7 +52,9 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
             repair = hints.named_arguments(after, node, position, calls.landed(was))
             remedy = "Pass the arguments by keyword." if repair else f"Pass `{other}` there."
             drifted = saying("call-positional-drift", name, message, remedy)
-            if reason := _may_be_meant(before, after, node, name):
+            if _is_kept_as_alias(before, after, node, name):
+                return None
+            if reason := _may_be_meant(before, after, node, name, other):
                 return replace(drifted, severity="review", reason=reason)
             return replace(drifted, repair=repair)
         if (
@@ -109,11 +111,35 @@ def _retyped(
     return None
 
 
-def _may_be_meant(before: Unit, after: Unit, call: Call, name: str) -> str:
+def _is_kept_as_alias(before: Unit, after: Unit, call: Call, name: str) -> bool:
+    """A parameter was renamed, and the function calls its old name deprecated."""
+    old, new = hints.signature_of(before, call), hints.signature_of(after, call)
+    now = new and new.named(name)
+    if not (old and new and now and now.kind == "keyword" and not now.required):
+        return False
+    ref, upstream = now.symbol, after.world.snapshot(now.symbol.module)
+    first, last = upstream.interface(ref.module).places.get(ref.name, (1, 0))
+    lines = upstream.source(ref.module).splitlines()[first - 1 : last]
+    is_rename = len(old.positional) == len(new.positional)
+    return is_rename and any(
+        b"deprecat" in each.lower() and name.encode() in each for each in lines
+    )
+
+
+def _may_be_meant(before: Unit, after: Unit, call: Call, name: str, other: str) -> str:
     old, new = hints.signature_of(before, call), hints.signature_of(after, call)
     was, now = old and old.named(name), new and new.named(name)
     if was and now and was.required and not now.required and now.kind == "keyword":
         return f"`{name}` may be kept only as a deprecated spelling"
+    earlier, later = old and old.named(other), new and new.named(other)
+    if (
+        was
+        and earlier
+        and later
+        and later.required
+        and not (now or was.required or earlier.required)
+    ):
+        return f"`{name}` may have been an older spelling of `{other}`"
     if new and after.world.module(new.symbol.module) in (("stub", False), ("stub", True)):
         return "the signature comes from a stub, and compiled code may go by types instead"
     return ""

@@ -18,6 +18,7 @@ from stages.semantics.values import Found, sole
 from stages.semantics.world import TooDeep, World
 
 MAX_SIBLINGS = 60  # among more new names than this, a likeness is mere chance
+_HEADER = re.compile(rb"(?s).*?\)\s*(?:->[^:]*)?:")
 _MISSING = (
     "module-removed",
     "name-removed",
@@ -37,7 +38,10 @@ def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Di
     if sought.name and "." not in sought.name:
         # A call or a patch had a member as its symbol, but what is gone is a name on the way to it.
         earlier = names.attribute(before.world, sought.module, sought.name, False)
-        was = earlier.symbol if isinstance(earlier, Found) else was
+        if isinstance(earlier, Found):
+            was = earlier.symbol
+        elif was.name == sought.name:  # of several star imports, another one had it
+            sought = was
         found = replace(found, was=was)
     if (
         failure.rule == "name-removed"
@@ -124,6 +128,9 @@ def _of_name(
     delta: Delta, old: World, sought: Ref, was: Ref
 ) -> tuple[str, str, Ref | None, Repair | None]:
     new, name = delta.new, sought.name
+    if exists(new, sought):
+        message = f"`{name}` no longer comes with `from {sought.module} import *`"
+        return message, "Import it by name.", sought, None
     homes = (
         [was.module]
         if was != sought and was.name == name and exists(new, was)
@@ -131,7 +138,9 @@ def _of_name(
     )
     if homes and was.name == name:
         now = Ref(homes[0], name)
-        certain = len(homes) == 1 and (now == was or _alike(old, was, new, now))
+        certain = len(homes) == 1 and (
+            now == was or (_alike(old, was, new, now) and _has_like_body(old, was, new, now))
+        )
         message = f"`{name}` is no longer in `{sought.module}`"
         remedy = f"It is in `{'` or `'.join(homes[:3])}`."
         return message, remedy, now, Move(sought.module, homes[0], name) if certain else None
@@ -259,6 +268,18 @@ def _alike(old: World, was: Ref, new: World, now: Ref) -> bool:
         own, other = set(before.members[was.name]), set(after.members.get(now.name, ()))
         return now.name in after.classes and 2 * len(own & other) >= len(own)
     return before.names.get(was.name) == after.names.get(now.name)
+
+
+def _has_like_body(old: World, was: Ref, new: World, now: Ref) -> bool:
+    """A namesake with the same parameters may be another function."""
+    if was.name not in _interface(old, was.module).functions:
+        return True
+    bodies = []
+    for world, ref in (old, was), (new, now):
+        first, last = _interface(world, ref.module).places[ref.name]
+        text = b"\n".join(source(world, ref.module).splitlines()[first - 1 : last])
+        bodies.append(set(map(bytes.strip, _HEADER.sub(b"", text, 1).splitlines())) - {b""})
+    return 2 * len(bodies[0] & bodies[1]) >= len(bodies[0])
 
 
 def exists(world: World, ref: Ref) -> bool:

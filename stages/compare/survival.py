@@ -9,6 +9,7 @@ from stages.compare.delta import Delta, source
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Call, Choice, Expr, Param, children, dotted
 from stages.model.verdict import Contract, Ref
+from stages.rules import results
 from stages.semantics import classes, functions, members, shapes, signatures
 from stages.semantics.binding import mismatches
 from stages.semantics.members import Place
@@ -94,6 +95,16 @@ def may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> s
         is_open = not receiver.exact and world.is_upstream(receiver.ref.module)
         if is_open and (heir := _heir(delta, receiver.ref, name)):
             return f"the value may be a `{heir.plain}`, which has it"
+    return ""
+
+
+def may_be_subclass(delta: Delta, unit: Unit, found: Difference) -> str:
+    """A result that is declared as a base may be of a subclass that can be used so."""
+    value = sole(unit.scope.value(_subject(unit, found)))
+    if isinstance(value, Instance) and not value.exact:
+        for method in results.methods_for(found.failure.rule):
+            if heir := _heir(delta, value.ref, method):
+                return f"the result may be a `{heir.plain}`, which has `{method}`"
     return ""
 
 
@@ -214,7 +225,9 @@ def _receivers(unit: Unit, found: Difference) -> list[Instance | Class]:
 
 def _heir(delta: Delta, ref: Ref, name: str) -> Ref | None:
     world = delta.new
-    for module in delta.mentioning(world, name)[: evidence.MAX_MODULES]:
+    naming = set(delta.mentioning(world, ref.last))
+    likeliest = sorted(delta.mentioning(world, name), key=lambda module: module not in naming)
+    for module in likeliest[: evidence.MAX_MODULES]:
         for owner, own in world.upstream.interface(module).members.items():
             heir = Ref(module, owner)
             if (

@@ -19,6 +19,7 @@ from stages.model.expr import ALWAYS, NEVER, UNBOUND, Call, Expr, Op
 from stages.model.facts import Catch, When
 
 MAX_PROBES = 64
+_PROBING = ("import", "attribute", "callee", "call")
 
 # A branch: its test, what it bound, and the condition for reaching its end, which may be NEVER.
 Arm = tuple[Expr, dict[str | int, Expr], Expr]
@@ -195,7 +196,7 @@ class Flow(Rows):
             found: list[Expr] = [
                 site.node
                 for site in self.sites[first:]
-                if site.guard == guard and site.kind in ("import", "attribute", "callee", "call")
+                if site.guard == guard and site.kind in _PROBING
             ]
             plain = is_plain(statement) or isinstance(getattr(statement, "value", 0), ast.Constant)
             probes += found if plain else [*found, None]

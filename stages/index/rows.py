@@ -31,6 +31,7 @@ class Rows:
         self.guard = UNGUARDED
         self.scope = ""
         self.owner = ""
+        self.has_star = False
         self.results: set[Expr] = set()  # rows that come from a call
         self.narrowed: dict[Expr, Expr] = {}
         self.mentions: dict[str, list[tuple[int, bool]]] = {}
@@ -47,7 +48,8 @@ class Rows:
             ast.IfExp: self._conditional,
             ast.Dict: self._dict,
             ast.Slice: self._slice,
-            ast.Starred: lambda node: Op("star", (self.visit(node.value),)),
+            ast.Starred: lambda node: Op("star", (self._spread(node),)),
+            ast.YieldFrom: self._yield_from,
             ast.Await: lambda node: self.use("await", self.visit(node.value), node.value),
             ast.NamedExpr: self._walrus,
             ast.Lambda: self._lambda,
@@ -62,7 +64,12 @@ class Rows:
         name, values = node.id, self.env.values
         if name in self.mentions:
             self.mentions[name].append((self.guard, False))
-        return values[name] if name in values else self.outer(name)
+        if name in values:
+            return values[name]
+        row = self.outer(name)
+        if self.has_star and type(row) is int and type(self.nodes[row]) is Global:
+            self.site("name", row, node)
+        return row
 
     def row(self, expr: Expr) -> int:
         row = self._rows.setdefault(expr, len(self.nodes))
@@ -248,6 +255,15 @@ class Rows:
             self.edit(local, "without", value, first)
         else:
             self.edit(local, "mutated", value, first if callee.attr in ("append", "add") else None)
+
+    def _spread(self, node: ast.Starred | ast.YieldFrom) -> Expr:
+        value = self.visit(node.value)
+        if value in self.results:
+            self.use("iterate", value, node.value, literal(False))
+        return value
+
+    def _yield_from(self, node: ast.YieldFrom) -> None:
+        self._spread(node)
 
     def _subscript(self, node: ast.Subscript) -> Expr:
         return self.use("index", self.visit(node.value), node, self.visit(node.slice))

@@ -113,13 +113,17 @@ class Trees:
                 Parameter(arg.arg, kind, index < required, self.annotation(arg.annotation))
             )
         if node.vararg:
-            found.append(Parameter(node.vararg.arg, "*", False))
+            found.append(
+                Parameter(node.vararg.arg, "*", False, self.annotation(node.vararg.annotation))
+            )
         for arg, default in zip(node.kwonlyargs, node.kw_defaults, strict=True):
             found.append(
                 Parameter(arg.arg, "keyword", not default, self.annotation(arg.annotation))
             )
         if node.kwarg:
-            found.append(Parameter(node.kwarg.arg, "**", False))
+            found.append(
+                Parameter(node.kwarg.arg, "**", False, self.annotation(node.kwarg.annotation))
+            )
         return tuple(found)
 
     def call(self, node: ast.Call) -> Call:

@@ -147,17 +147,19 @@ class _Walk(Flow):
         if isinstance(node, ast.ImportFrom) and node.module == "__future__":
             self._lazy_annotations |= any(alias.name == "annotations" for alias in node.names)
         for alias, (name, value, whole) in zip(node.names, imports(node), strict=True):
+            self.has_star |= name == "*"
             self.site("import", self.row(whole), alias)
             self.env.set(name, self.row(value))
 
     def _function(self, node: FunctionNode) -> None:
         args = node.args
-        evaluated = [*node.decorator_list, *args.defaults, *args.kw_defaults]
+        evaluated = [*args.defaults, *args.kw_defaults]
         if not self._lazy_annotations:
             evaluated += [a.annotation for a in (*args.posonlyargs, *args.args, *args.kwonlyargs)]
             evaluated.append(node.returns)
-        plain = (ast.Name, ast.Constant, type(None))
-        rows = {part: self.visit(part) for part in evaluated if part and type(part) not in plain}
+        plain = (ast.Constant,) if self.has_star else (ast.Name, ast.Constant)
+        rows = {decorator: self._decorator(decorator) for decorator in node.decorator_list}
+        rows |= {part: self.visit(part) for part in evaluated if part and type(part) not in plain}
         guard = self.guard
         for decorator in node.decorator_list:
             row = rows.get(decorator) if last_name(decorator) in SKIPPERS else None
@@ -168,6 +170,13 @@ class _Walk(Flow):
         self.env.set(node.name, self.row(Def(name)) if name else None)
         if name and self._wanted(node):
             self._deferred.append((node, inside, self.owner, self._saved(args, rows)))
+
+    def _decorator(self, node: ast.expr) -> Expr:
+        """A bare decorator is a call with one argument."""
+        value = self.visit(node)
+        if value is not None and not isinstance(node, ast.Call):
+            self.site("call", self.row(Call(value, (None,))), node)
+        return value
 
     def _saved(self, args: ast.arguments, rows: dict[ast.expr, Expr]) -> dict[str, Expr]:
         """Private parameters whose default is an attribute, as in `_original=module.function`."""
@@ -207,7 +216,9 @@ class _Walk(Flow):
         return lambda name: local[name] if name in local else outer(name)
 
     def _class(self, node: ast.ClassDef) -> None:
-        for part in (*node.decorator_list, *node.bases, *(k.value for k in node.keywords)):
+        for decorator in node.decorator_list:
+            self._decorator(decorator)
+        for part in (*node.bases, *(k.value for k in node.keywords)):
             self.visit(part)
         name = self._qualified.get(node)
         made = self.row(Def(name, True)) if name else None

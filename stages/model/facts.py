@@ -102,6 +102,7 @@ class Interface(_Fact, frozen=True):
 
 SiteKind = Literal[
     "import",
+    "name",  # a global that a star import may supply
     "attribute",
     "callee",  # an attribute that is called
     "call",

@@ -65,7 +65,10 @@ def of_call(unit: Unit, row: int, call: Call) -> Answer | None:
         return _of_standard(unit, row, call, callee.name)
     if type(callee) is not Either:
         return _of_one(unit, row, call, callee)
-    answers = [o and _of_one(unit, row, call, o) for o in callee.options if not is_none(o)]
+    known = [option for option in callee.options if not is_none(option)]
+    # One that only raises stands in for the others where they are not to be had.
+    working = [o for o in known if not (isinstance(o, Function) and _refusal(unit.world, o))]
+    answers = [option and _of_one(unit, row, call, option) for option in working or known]
     return presence.combine([answer or None for answer in answers], callee.undecided)
 
 
@@ -143,11 +146,12 @@ def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Answer | None:
         if not isinstance(target, Instance):
             return None
         return _of_one(unit, row, Call(None, (), keywords), Class(target.ref))
-    if unit.uses.sites[row].node in unit.callees or not isinstance(target, Function | Class):
-        return None  # it is checked where it is called
-    return _of_one(
-        unit, row, Call(call.args[0], (*call.args[1:], *ANY_ARGUMENTS), keywords), target
-    )
+    if not isinstance(target, Function | Class):
+        return None
+    given = Call(call.args[0], (*call.args[1:], *ANY_ARGUMENTS), keywords)
+    answer = _of_one(unit, row, given, target)
+    is_called = unit.uses.sites[row].node in unit.callees  # then a failure is reported there
+    return answer if answer and (isinstance(answer[1], Ok) or not is_called) else None
 
 
 def _of_import(unit: Unit, row: int) -> Answer | None:

@@ -80,7 +80,7 @@ def failures(
 
 
 def given_result(world: World, value: Value, exact: bool = False) -> Value:
-    """What a function of downstream's really returns; its annotation may be out of date.
+    """What a function really returns; its annotation may be out of date.
 
     With `exact`, guards are followed, so that the returns for other versions do not count.
     """
@@ -148,6 +148,9 @@ def _of_results(world: World, original: Function, replacement: Value) -> list[Mi
     given = given_result(world, replacement, True)
     if _returns_fit(world, expected, given):
         return []
+    real = sole(given_result(world, original))
+    if isinstance(real, Items) and isinstance(given, Items) and _returns_fit(world, real, given):
+        return []  # upstream's annotation is wrong
     expected, given = _unwrapped(world, expected), _unwrapped(world, given)
     given = next((o for o in present(given) if not shapes.fits(world, expected, o)), given)
     theirs, ours = shapes.contrast(world, expected, given)

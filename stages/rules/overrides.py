@@ -8,7 +8,16 @@ from stages.model.verdict import Absent, Contract, Fails, Failure, Ok, Outcome, 
 from stages.rules import contracts, presence
 from stages.semantics import classes, members, shapes
 from stages.semantics.members import Place
-from stages.semantics.values import Class, Either, Function, Instance, Value, options, present
+from stages.semantics.values import (
+    Anonymous,
+    Class,
+    Either,
+    Function,
+    Instance,
+    Value,
+    options,
+    present,
+)
 from stages.semantics.world import World
 
 RULES = {
@@ -89,14 +98,15 @@ def _against(
     if not own.value and (found := _of_data(world, ref, base, name)):
         verdict = Fails(found)
     for function in options(own.value):
-        if not isinstance(function, Function) or len(originals) > 1:
+        if not isinstance(function, Function | Anonymous) or len(originals) > 1:
             continue
         original = originals[0] if originals else None
-        found = _of_kinds(world, ref, function, own, base, original)
+        mode = function.mode if isinstance(function, Function) else "function"
+        found = _of_kinds(world, mode, own, base, original)
         if not found and isinstance(original, Function):
             theirs, ours = _as_called(world, original, ref), _as_called(world, function, ref)
             misfits = contracts.misfits(world, theirs, ours)
-            if "property" in function.mode:  # nothing is passed to it
+            if "property" in mode:  # nothing is passed to it
                 misfits = [each for each in misfits if not each.name]
             if name == "__init__":  # it matters only if upstream is the one that constructs it
                 misfits = [replace(each, latent="quiet") for each in misfits]
@@ -109,17 +119,17 @@ def _against(
     yield Outcome(row, name, "override", base.symbol, verdict, at, contract)
 
 
-def _as_called(world: World, function: Function, ref: Ref) -> Value:
-    if "property" in function.mode:
+def _as_called(world: World, function: Function | Anonymous, ref: Ref) -> Value:
+    if isinstance(function, Function) and "property" in function.mode:
         return Function(function.ref, receiver=Instance(ref))
     return members.bind(world, function, Instance(ref))
 
 
 def _of_kinds(
-    world: World, ref: Ref, function: Function, own: Place, base: Place, original: Value
+    world: World, mode: str, own: Place, base: Place, original: Value
 ) -> tuple[Failure, ...]:
     theirs: str
-    ours: str = "property" if "property" in function.mode else function.mode
+    ours = "property" if "property" in mode else mode
     if isinstance(original, Function):
         theirs = "property" if "property" in original.mode else original.mode
         fits = ours == theirs or ("property" not in (ours, theirs) and ours != "function")

@@ -26,6 +26,7 @@ from stages.semantics.values import (
     Value,
     is_none,
 )
+from stages.semantics.world import World, query
 
 Answer = tuple[Ref, Verdict]
 NO_TYPE = "the receiver comes from upstream with no known type"
@@ -46,7 +47,8 @@ def of_import(unit: Unit, row: int, node: Import) -> Answer | None:
     if not world.is_upstream(source):  # a namespace package, which others share
         found = names.module_named(world, named)
     if isinstance(found, Found):
-        return found.symbol, Unknown(found.doubt) if found.doubt else Ok(found.opaque)
+        doubt = found.doubt or names.UNPARSED * _has_unparsed_package(world, source)
+        return found.symbol, Unknown(doubt) if doubt else Ok(found.opaque)
     if is_put_back(unit, row, found):
         return found.symbol, Ok()
     return found.symbol, missing(found, handlers.import_error(found))
@@ -109,6 +111,15 @@ def with_default(answer: Answer | None) -> Answer | None:
     if answer and isinstance(answer[1], Fails | Absent):
         return answer[0], Dead(answer[1].failures)
     return answer if answer and isinstance(answer[1], Ok) else None
+
+
+@query(False)
+def _has_unparsed_package(world: World, module: str) -> bool:
+    """Importing a module runs the packages above it."""
+    package = module.rpartition(".")[0]
+    if not world.is_upstream(package):
+        return False
+    return bool(world.header(package).error) or _has_unparsed_package(world, package)
 
 
 def _of_one(unit: Unit, row: int, expr: Expr, base: Value, name: str) -> Answer | None:

@@ -62,6 +62,11 @@ def of_use(unit: Unit, node: Op) -> Answer | None:
     return presence.combine(answers, undecided) or (producer, Ok())
 
 
+def methods_for(rule: str) -> list[str]:
+    """The special methods of which a result lacks one, when it breaks the rule."""
+    return [methods[0] for name, _, methods in _NEEDS.values() if name == rule]
+
+
 def reshaped(old: Ok, new: Ok) -> str:
     """If what the use takes out of the result is now another kind of thing, both in words."""
     if (old.traits[:1] == (_EACH,)) != (new.traits[:1] == (_EACH,)):

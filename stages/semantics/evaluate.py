@@ -192,7 +192,9 @@ def _parameter(scope: Scope, node: Param) -> Value:
     if scope.joined and (target := scope.world.host(ref)):
         return functions.patched_parameter(scope.world, ref, node.name, target)
     value = functions.parameter(scope.world, ref, node.name)
-    if scope.joined and node.name == "self" and type(value) is Instance:
+    is_own = scope.joined and isinstance(value, Instance | Class) and value.ref == ref.owner
+    if is_own and scope.world.function(ref).parameters[0].name == node.name:
+        assert isinstance(value, Instance | Class)
         return functions.mixed_in(scope.world, value)
     return scope.passed(scope, node) if value is None and scope.passed else value
 

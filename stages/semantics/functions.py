@@ -105,7 +105,10 @@ def parameter(world: World, ref: Ref, name: str) -> Value:
         return None
     own = facts.parameters[position]
     if own.kind in ("*", "**"):
-        return Builtin("tuple" if own.kind == "*" else "dict")
+        item = forms.declared(evaluate.Scope(world, ref.module), own.annotation)
+        if not isinstance(item, Instance):
+            return Builtin("tuple" if own.kind == "*" else "dict")
+        return Builtin("tuple", (item,)) if own.kind == "*" else Builtin("dict", (None, item))
     owner = Ref(ref.module, facts.owner)
     if facts.owner and position == 0:
         function = defined(world, ref)
@@ -150,11 +153,12 @@ def patched_parameter(world: World, ref: Ref, name: str, target: Ref) -> Value:
     return _counterpart(world, parameters, position, original.ref, True)
 
 
-def mixed_in(world: World, receiver: Instance) -> Value:
-    """In a mixin, `self` is one of the classes that mix it with upstream's."""
+def mixed_in(world: World, receiver: Instance | Class) -> Value:
+    """In a mixin, `self` or `cls` is one of the classes that mix it with upstream's."""
     if classes.lineage(world, receiver.ref).upstream:
         return receiver
-    return either(map(Instance, world.subclasses(receiver.ref)[:MAX_HOSTS])) or receiver
+    hosts = world.subclasses(receiver.ref)[:MAX_HOSTS]
+    return either(type(receiver)(host, False) for host in hosts) or receiver
 
 
 def _counterpart(

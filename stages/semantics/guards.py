@@ -22,6 +22,7 @@ _EXCEPTIONS = (
     "ModuleNotFoundError",
     "ImportError",
     "AttributeError",
+    "NameError",
     "TypeError",
     "ValueError",
     "IndexError",

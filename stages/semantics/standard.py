@@ -81,11 +81,12 @@ def super_object(scope: evaluate.Scope, first: Expr, call: Call) -> Value:
         return None
     if not isinstance(after, Class):
         return None
-    if not isinstance(receiver, Instance | Class) or not classes.is_subclass(
-        world, receiver.ref, after.ref
-    ):
-        receiver = Instance(after.ref)
-    return Super(after.ref, receiver)
+    heirs = [  # in a mixin there may be several
+        each
+        for each in present(receiver)
+        if isinstance(each, Instance | Class) and classes.is_subclass(world, each.ref, after.ref)
+    ]
+    return either(Super(after.ref, each) for each in heirs or [Instance(after.ref)])
 
 
 def _argument(scope: evaluate.Scope, call: Call, position: int = 0) -> Value:

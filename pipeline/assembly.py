@@ -119,7 +119,7 @@ def blamed(found: Report, walked: History) -> Report:
     by_line: dict[tuple[str, str, int], Commit] = {}
     for entry in walked.commits:
         commit = Commit(entry.sha, entry.subject, entry.date, entry.pull_request)
-        for finding in entry.findings:
+        for finding in entry.findings + entry.since_old:
             if finding.status == "introduced":
                 by_fingerprint[finding.downstream, finding.fingerprint] = commit
                 by_line[finding.downstream, finding.file, finding.line] = commit
@@ -148,7 +148,10 @@ def shown(found: R, show: Sequence[str]) -> R:
         )
 
     if isinstance(found, History):
-        commits = tuple(replace(c, findings=keep(c.findings, "fixed")) for c in found.commits)
+        commits = tuple(
+            replace(c, findings=keep(c.findings, "fixed"), since_old=keep(c.since_old, "fixed"))
+            for c in found.commits
+        )
         return replace(found, commits=commits, open=keep(found.open))
     return replace(found, findings=keep(found.findings, *(() if found.old else ("preexisting",))))
 

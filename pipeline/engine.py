@@ -101,8 +101,7 @@ class Engine:
                         is_last,
                     )
                 ] = len(segment)
-                for change in segment:
-                    manifest = applied(manifest, change)
+                manifest = applied(manifest, *segment) if segment else manifest
 
             def advance(key: Key, sizes: dict[Key, int] = sizes) -> None:
                 nonlocal finished

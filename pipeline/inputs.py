@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from pipeline import omissions
 from pipeline.config import Config, found_config, named_config, with_flags
 from pipeline.errors import KnockonError
 from pipeline.request import Request
@@ -38,6 +39,7 @@ class Inputs(NamedTuple):
     downstreams: tuple[Source, ...]  # their manifests have distinct names
     config: Config  # with the flags applied
     flag_versions: tuple[str | None, str | None] = (None, None)
+    warnings: tuple[str, ...] = ()
 
 
 def load(
@@ -65,7 +67,10 @@ def load(
         for tree, down in zip(down_trees, _named_apart(downs, down_trees), strict=True)
     )
     old = None if mode == "audit" else upstream[0]
-    inputs = Inputs(old, upstream[-1], downstreams, config, flag_versions)
+    warnings = [*omissions.of_upstream(up_trees[-1], ups[-1], config)]
+    for tree, down in zip(down_trees, downs, strict=True):
+        warnings += omissions.of_downstream(tree, down, ups[-1], config)
+    inputs = Inputs(old, upstream[-1], downstreams, config, flag_versions, tuple(warnings))
     if mode == "history" or (mode == "check" and request.blame):
         _repository_of(inputs)  # refuse now rather than after the analysis
     return inputs
@@ -181,6 +186,11 @@ def _source(tree: Tree, manifest: Manifest, exclude: tuple[str, ...] | None = No
         place = f"{entry.path.removesuffix('/__init__.py')} in {tree.origin}"
         if gap == "unreadable":
             raise KnockonError(f"cannot read the folder {place}", "Check its permissions.")
+        if gap == "sparse":
+            raise KnockonError(
+                f"{entry.path} is missing from {tree.origin}, which is a sparse checkout",
+                "Name a commit, with --new or --downstream-rev, or widen the checkout.",
+            )
         if gap == "link" and exclude is not None:
             raise KnockonError(
                 f"{place} is a symbolic link that leads out of the tree, or nowhere",

@@ -36,13 +36,18 @@ class Change(Struct, frozen=True, array_like=True):
     commit: str  # only to say where an internal error arose
 
 
-def applied(manifest: Manifest, change: Change) -> Manifest:
-    modules = (
-        {name: entry for name, entry in (manifest.modules | change.modules).items() if entry}
-        if change.modules
-        else manifest.modules
-    )
-    return replace(manifest, modules=modules, version=change.version)
+def applied(manifest: Manifest, *changes: Change) -> Manifest:
+    edits = {name: entry for change in changes for name, entry in change.modules.items()}
+    modules = manifest.modules
+    if edits:
+        modules = {name: entry for name, entry in (modules | edits).items() if entry}
+    return replace(manifest, modules=modules, version=changes[-1].version)
+
+
+def changing(manifest: Manifest, changes: Sequence[Change]) -> list[int]:
+    """The numbers of the changes that make another world."""
+    versions = [manifest.version, *(change.version for change in changes)]
+    return [n for n, each in enumerate(changes) if each.modules or each.version != versions[n]]
 
 
 def segment_task(key: str, job: Job, cargo: Cargo, encoded: bytes, count_sites: bool) -> Done:

@@ -134,20 +134,31 @@ class Session:
     def _history(
         self, request: Request, inputs: Inputs, *, from_fork_point: bool
     ) -> tuple[History, tuple[IgnoreComment, ...]]:
-        from pipeline.segments import Change
+        from pipeline.anchors import Broken, anchored
+        from pipeline.segments import Change, applied, changing
         from stages.model.difference import Wanted
 
+        assert inputs.old
+        old, engine = inputs.old, self._started()
         walked = steps(inputs, from_fork_point, self._sources)
         changes = [Change(step.changed, step.version, step.commit.sha) for step in walked]
-        results, comments = [], tuple[IgnoreComment, ...]()
+        questions, comments = [], tuple[IgnoreComment, ...]()
         for downstream in inputs.downstreams:
             question, own = self._question(request, inputs, downstream)
             wanted = Wanted(notes=question.wanted.notes)
-            question = question._replace(upstream=question.upstream[:1], wanted=wanted)
-            results.append(self._started().history(question, changes))
+            questions.append(question._replace(upstream=(old,), wanted=wanted))
             comments += own
+        results = [engine.history(question, changes) for question in questions]
         self.unrelated = assembly.unrelated(inputs, [counts for _, counts in results])
-        return assembly.history(inputs, [step.commit for step in walked], results), comments
+
+        def since_old(number: int) -> Broken:
+            new = old._replace(manifest=applied(old.manifest, *changes[: number + 1]))
+            answers = [engine.check(each._replace(upstream=(old, new))) for each in questions]
+            found = (f for each in answers for f in each.findings if f.status == "introduced")
+            return None if any(each.unreadable for each in answers) else tuple(found)
+
+        history = assembly.history(inputs, [step.commit for step in walked], results)
+        return anchored(history, changing(old.manifest, changes), since_old), comments
 
     def _question(
         self, request: Request, inputs: Inputs, downstream: Source

@@ -262,3 +262,17 @@ def test_a_name_that_could_be_in_two_places_is_left(session, tmp_path):
     plan = Project(session, tmp_path, {"__init__.py": "from up.a import make\n"}, new=new).plan()
     assert plan.edits == ()
     assert [left.why for left in plan.left] == ["no repair is certain"]
+
+
+@pytest.mark.parametrize(
+    ("source", "new"),
+    [
+        ("from up.a import make\n", {"up/b.py": NAME + "def make(size): return -1\n"}),
+        ("from up.a import *\nmake(1)\nprint(Name)\n", {}),
+        ("import functools, up.net\nfunctools.partial(up.net.fetch, 'u', 30)()\n", {}),
+    ],
+    ids=["a namesake with another body", "a name from a star import", "drift in a partial"],
+)
+def test_what_is_not_certain_is_left(source, new, session, tmp_path):
+    plan = Project(session, tmp_path, {"__init__.py": source}, new=NEW | new).plan()
+    assert plan.left and plan.edits == ()

@@ -10,6 +10,7 @@ from stages.verify import (
     verify_upstream,
 )
 
+TWO = "a/__init__.py a_x/__init__.py a_y.py tests/__init__.py"
 PKGUTIL = "__path__ = __import__('pkgutil').extend_path(__path__, __name__)\n"
 
 
@@ -52,6 +53,13 @@ def manifest(*args, **fields):
         ("tools/__init__.py other/__init__.py", named("tools"), "tools"),
         ("a/__init__.py b/__init__.py", {"setup.py": "setup(x=E(name='a'), name='b')"}, "b"),
         ("a/__init__.py b/__init__.py", {"setup.cfg": "[metadata]\nname = b\n"}, "b"),
+        (TWO, {"setup.cfg": "[metadata]\nname=a\n[options]\npackages=\n a\n a_x.b"}, "a a_x"),
+        (TWO, {"setup.cfg": "[metadata]\nname=a\n[options]\npackages=find:"}, "a a_x"),
+        (TWO, {"setup.py": "setup(name='a', packages=['a', 'a_x'])"}, "a a_x"),
+        (TWO, {"setup.py": "setup(name='a', packages=find_packages())"}, "a a_x"),
+        (TWO, {"setup.py": "setup(name='a', packages=['a'], py_modules=['a_y'])"}, "a a_y"),
+        (TWO, named("a", "[tool.setuptools.packages.find]\ninclude = ['a*']"), "a a_x"),
+        (TWO, named("a", "[tool.setuptools.packages.find]"), "a a_x"),
         ("a/__init__.py", {"pyproject.toml": "not [ toml", "setup.cfg": "nor ini"}, "a"),
         (
             "a/__init__.py b/__init__.py c/__init__.py",

@@ -141,7 +141,7 @@ def _counts(finding: Finding, report: Report | History) -> bool:
 def _findings(report: Report | History) -> tuple[Finding, ...]:
     if isinstance(report, Report):
         return report.findings
-    return tuple(finding for commit in report.commits for finding in commit.findings)
+    return tuple(f for commit in report.commits for f in commit.findings + commit.since_old)
 
 
 def _without(report: R, hidden: Collection[Finding]) -> R:
@@ -153,7 +153,10 @@ def _rewrite(report: R, change: Callable[[tuple[Finding, ...]], tuple[Finding, .
     if isinstance(report, Report):
         changed = recount(replace(report, findings=change(report.findings)))
     else:
-        commits = tuple(replace(c, findings=change(c.findings)) for c in report.commits)
+        commits = tuple(
+            replace(c, findings=change(c.findings), since_old=change(c.since_old))
+            for c in report.commits
+        )
         changed = tally(replace(report, commits=commits))
     assert isinstance(changed, type(report))
     return changed

@@ -18,12 +18,13 @@ def tally(history: History) -> History:
     """Compute `open`, `open_breaks`, `last_safe` and every result from the commits' findings."""
     named = {file for section in history.sections for file in section.unreadable}
     always_blind = any(file.side == "downstream" for file in named)
-    ledger = _Ledger()
+    ledger = Ledger()
     commits = []
     last_safe = None
     blind = False
     for commit in history.commits:
         ledger.enter(commit)
+        ledger.correct(commit)
         # A commit that changes no Python names no file, and is as blind as the one before it.
         if commit.unreadable:
             blind = any(file.side != "old" for file in commit.unreadable)
@@ -69,7 +70,7 @@ def worst_first(findings: Iterable[Finding], sections: tuple[Section, ...]) -> t
     return tuple(finding for group in causes.values() for finding in group)
 
 
-class _Ledger:
+class Ledger:
     """What is open, commit by commit.
 
     A commit is compared with its parent, so a failure is only a review there if the parent hid it.
@@ -92,7 +93,7 @@ class _Ledger:
             if finding.severity == "review"
             and finding.reason in (ALREADY_FAILING, UNKNOWN_AT_OLD)
             and RULES[finding.rule].severity == "break"
-            and self._broken_lines[_line(finding)]
+            and self._broken_lines[line_of(finding)]
             else finding
             for finding in commit.findings
             if finding.status == "introduced"
@@ -112,6 +113,14 @@ class _Ledger:
                 if mends and (finding.severity, finding.reason) == ("review", UNKNOWN_AT_OLD):
                     self.uncovered.add(key)
 
+    def correct(self, commit: CommitReport) -> None:
+        blame = Commit(commit.sha, commit.subject, commit.date, commit.pull_request)
+        for finding in commit.since_old:
+            self._close(key_of(finding))
+            if finding.status == "introduced":
+                self.open[key_of(finding)] = replace(finding, commit=blame)
+                self._count(finding, 1)
+
     def _close(self, key: Key) -> None:
         if gone := self.open.pop(key, None):
             self._count(gone, -1)
@@ -120,10 +129,10 @@ class _Ledger:
     def _count(self, finding: Finding, step: int) -> None:
         if finding.severity == "break":
             self.breaks += step
-            self._broken_lines[_line(finding)] += step
+            self._broken_lines[line_of(finding)] += step
 
 
-def _line(finding: Finding) -> tuple[str, str, int]:
+def line_of(finding: Finding) -> tuple[str, str, int]:
     return finding.downstream, finding.file, finding.line
 
 

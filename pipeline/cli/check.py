@@ -16,7 +16,7 @@ from pipeline.cli.options import (
     emit,
     fail_on_option,
     run_context,
-    warn_of_unrelated,
+    warn_of_omissions,
 )
 from pipeline.files import write_atomically
 from pipeline.reports import FORMATS, render
@@ -127,7 +127,7 @@ def _analyse(method: str, kwargs: dict[str, Any]) -> None:
             except BrokenPipeError as error:
                 raise terminal.PipeClosed from error
         emit(render(report, kwargs["format"], color=color))
-        warn_of_unrelated(session)
+        warn_of_omissions(session)
         fail_on = kwargs["fail_on"] or session.inputs.config.fail_on
     if report.result in FAILING[fail_on]:
         raise click.exceptions.Exit(1)

@@ -13,7 +13,7 @@ from pipeline.cli.options import (
     emit,
     fail_on_option,
     run_context,
-    warn_of_unrelated,
+    warn_of_omissions,
 )
 from pipeline.errors import KnockonError
 from pipeline.reports.escape import plain
@@ -66,7 +66,7 @@ def fix(write: bool, keep_old: bool, **kwargs: Any) -> None:
             _show_outcome(plan, name, written=write)
         for file in sorted(unreadable):
             terminal.say(unreadable_file(file))
-        warn_of_unrelated(session)
+        warn_of_omissions(session)
     left = tuple(each.finding for _, plan in plans for each in plan.left)
     result = result_of(left, unreadable=bool(unreadable))
     if result in FAILING[kwargs["fail_on"] or inputs.config.fail_on]:

@@ -24,7 +24,7 @@ __all__ = [
     "emit",
     "fail_on_option",
     "run_context",
-    "warn_of_unrelated",
+    "warn_of_omissions",
 ]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -176,8 +176,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def warn_of_unrelated(session: "Session") -> None:
-    """A pass that checked nothing most likely comes from a wrong flag."""
+def warn_of_omissions(session: "Session") -> None:
+    """A pass that left code out, or checked nothing, most likely comes from a wrong flag."""
+    for warning in session.inputs.warnings:
+        terminal.say(f"warning: {plain(warning)}")
     for name in session.unrelated:
         packages = ", ".join(session.inputs.new.manifest.packages)
         warning = f"nothing in {name} uses {packages}. Are --upstream and --package right?"

@@ -36,6 +36,9 @@ def of_verify(task: Task, pinned: Pinned) -> View:
     sides = [(side, each) for side, each in pinned.upstream.items() if task.side in (None, side)]
     sides += [("downstream", each) for each in pinned.downstreams if not task.side]
     if task.module and not any(task.module in each.modules for _, each in sides):
+        if task.side:
+            problem = f"upstream at {task.side} has no module {task.module}"
+            raise KnockonError(problem, "Give its dotted name. For downstream's, leave --side out.")
         raise KnockonError(f"no snapshot has the module {task.module}", "Give its dotted name.")
     listed = []
     for side, manifest in sides:

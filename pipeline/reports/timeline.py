@@ -56,7 +56,7 @@ def timeline(history: History) -> Timeline:
 def _kinds(commit: CommitReport) -> list[str]:
     kinds = {
         "fixed" if finding.status == "fixed" else finding.severity
-        for finding in commit.findings
+        for finding in commit.findings + commit.since_old
         if finding.status != "preexisting" and finding.severity != "note"
     }
     return sorted(kinds | ({"review"} if commit.unreadable else set()))

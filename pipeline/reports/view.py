@@ -61,9 +61,16 @@ def changes(history: History) -> list[tuple[CommitReport, list[Change]]]:
     """The commits that introduced or fixed something, or could not be read; oldest first."""
     other: dict[tuple[int, Finding], int] = {}
     waiting: dict[tuple[str, str], list[tuple[int, Finding]]] = {}
+    told: list[list[Finding]] = []
     for index, commit in enumerate(history.commits):
-        for finding in sorted(commit.findings, key=lambda f: f.status != "fixed"):
-            key = finding.downstream, finding.fingerprint
+        # Where the comparison with old disagrees with that with the parent, it has the last word.
+        overruled = set(map(_key, commit.since_old))
+        own = [f for f in commit.findings if _key(f) not in overruled]
+        told.append(
+            own + [f for f in commit.since_old if f.status != "fixed" or _key(f) in waiting]
+        )
+        for finding in sorted(told[-1], key=lambda f: f.status != "fixed"):
+            key = _key(finding)
             if finding.status == "introduced":
                 waiting.setdefault(key, []).append((index, finding))
             elif finding.status == "fixed":
@@ -73,7 +80,7 @@ def changes(history: History) -> list[tuple[CommitReport, list[Change]]]:
     story = []
     for index, commit in enumerate(history.commits):
         groups: dict[int | None, list[Finding]] = {}
-        for finding in commit.findings:
+        for finding in told[index]:
             groups.setdefault(other.get((index, finding)), []).append(finding)
         made = [
             Change(cause, None if partner is None else history.commits[partner])
@@ -92,3 +99,7 @@ def unreadable_in(section: Section, report: Report | History) -> list[Unreadable
         named = {file for each in report.sections for file in each.unreadable}
         files |= {file for commit in report.commits for file in commit.unreadable} - named
     return sorted(files)
+
+
+def _key(finding: Finding) -> tuple[str, str]:
+    return finding.downstream, finding.fingerprint

@@ -40,6 +40,7 @@ Started = tuple[Process, IO[bytes], IO[bytes]]  # with the streams of requests a
 
 def start() -> Started:
     try:
+        _fill_standard_streams()
         return _fork() if _method() == "fork" else _spawn()
     except OSError as error:
         raise KnockonError(
@@ -50,6 +51,13 @@ def start() -> Started:
 def python_command(code: str) -> list[str]:
     """A command that runs `code` with this knockon, even from a folder with a `pipeline/`."""
     return [sys.executable, "-P", "-c", f"import sys; sys.path[:] = {_search_path()!a}\n{code}"]
+
+
+def _fill_standard_streams() -> None:
+    """A worker's pipe must not get the number of a stream that was closed."""
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(null, True)
+    os.close(null)
 
 
 def _method() -> str:

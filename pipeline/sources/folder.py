@@ -15,7 +15,9 @@ from stages.verify import Listing
 def read_folder(path: str, label: str | None = None, id_length: int = 40) -> Tree:
     """List a folder. A file is read, once, when its blob id is first asked for."""
     root = os.path.abspath(path)
-    files, links, gaps = _walk(root, _ignored(root))
+    ignored, skipped = _hidden_by_git(root)
+    files, links, gaps = _walk(root, ignored)
+    gaps |= {path: "sparse" for path in skipped if path not in files and path not in links}
     real_root = os.path.realpath(root)
     followed = follow_links(files, links, lambda link: _target(real_root, link, links[link]))
     on_disk = {name: where for name, where in files.items() if matters(name)}
@@ -149,19 +151,24 @@ def _target(real_root: str, link: str, on_disk: str) -> str:
     return "../" * link.count("/") + decode(os.fsencode(inside))
 
 
-def _ignored(root: str) -> frozenset[str]:
-    """What git ignores: build output would make a working tree differ from its own commit."""
-    if not _may_be_tracked(root):
-        return frozenset()
-    listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+def _hidden_by_git(root: str) -> tuple[frozenset[str], list[str]]:
+    """What git ignores, and the source that it may leave off the disk.
+
+    Build output would make a working tree differ from its own commit.
+    """
+    listing = ["--others", "--ignored", "--exclude-standard", "--directory"]
+    # A release unpacked inside some repository is not subject to that repository's rules.
+    tracked = _listed(root, "-t") if _may_be_tracked(root) else []
+    skipped = [path[2:] for path in tracked if path.startswith("S ") and path.endswith(".py")]
+    return frozenset(_listed(root, *listing) if tracked else ()), skipped
+
+
+def _listed(root: str, *options: str) -> list[str]:
     try:
-        done = git.call(["-C", root, *listing])
-        # A release unpacked inside some repository is not subject to that repository's rules.
-        if done.returncode or not done.stdout or not git.call(["-C", root, "ls-files"]).stdout:
-            return frozenset()
+        done = git.call(["-C", root, "ls-files", "-z", *options])
     except KnockonError:
-        return frozenset()  # a folder can be checked without git
-    return frozenset(decode(done.stdout).split("\0"))
+        return []  # a folder can be checked without git
+    return [] if done.returncode else decode(done.stdout).split("\0")[:-1]
 
 
 def _may_be_tracked(root: str) -> bool:

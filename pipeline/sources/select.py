@@ -82,6 +82,8 @@ def open_source(source: str, revision: str | None, cache: SourceCache) -> Tree:
 
         return read_release(source.removeprefix(RELEASE), None, cache)
     if os.path.isfile(source):
+        if source.endswith((".py", ".pyi")):
+            raise KnockonError(f"{source} is one source file", "Give its project's root folder.")
         from pipeline.sources.archive import read_archive
 
         return read_archive(source, cache)

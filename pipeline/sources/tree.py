@@ -12,7 +12,7 @@ from pipeline.sources.git import Repository
 from stages.verify import Listing
 from stages.verify.metadata import METADATA_FILES
 
-Gap = Literal["submodule", "link", "unreadable"]
+Gap = Literal["submodule", "link", "unreadable", "sparse"]
 
 _TOP_FILES = frozenset((*METADATA_FILES, "knockon.toml"))
 _SUFFIXES = (".py", ".pyi", ".pyx", ".so", ".pyd", "/pyproject.toml", "/setup.cfg")

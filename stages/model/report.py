@@ -136,7 +136,8 @@ class CommitReport(Struct, frozen=True, kw_only=True):
     pull_request: int | None
     result: Result
     open_breaks: int  # introduced in the range and not yet fixed after this commit
-    findings: tuple[Finding, ...]
+    findings: tuple[Finding, ...]  # those of `check` from its parent
+    since_old: tuple[Finding, ...] = ()  # what `check` from old opens or closes besides
     unreadable: tuple[Unreadable, ...] = ()
 
 

@@ -16,7 +16,7 @@ from stages.verify.metadata import (
     tagged_version,
 )
 from stages.verify.modules import entry_of, is_within, locate, paths_of, roots_of
-from stages.verify.packages import detect, has_other_packages, not_found
+from stages.verify.packages import detect, has_other_packages, not_found, passed_over
 
 __all__ = [
     "Listing",
@@ -24,6 +24,7 @@ __all__ = [
     "holds",
     "is_excluded",
     "manifest_of",
+    "passed_over",
     "share_namespaces",
     "verify_downstream",
     "verify_upstream",

@@ -18,7 +18,7 @@ class Project(Struct, frozen=True):
     name: str | None = None
     version: str | None = None
     roots: tuple[str, ...] = ()  # folders that hold packages, each ending in "/"
-    packages: tuple[str, ...] = ()  # top-level names that the build is told to ship
+    packages: tuple[str, ...] = ()  # top-level names, or globs, that the build is told to ship
 
 
 def project_of(listing: Listing) -> Project:
@@ -128,8 +128,14 @@ def _pyproject(text: str) -> Project:
         next(iter(at("project.name", "tool.poetry.name")), None),
         _version(next(iter(at("project.version", "tool.poetry.version")), None)),
         _roots(roots + [folder.rpartition("/")[0] for folder in folders]),
-        tuple(match[0] for package in packages if (match := re.match(r"\w+", package))),
+        _tops(packages) or ("*",) * _finds_all(document),
     )
+
+
+def _finds_all(document: Any) -> bool:
+    for key in ("tool", "setuptools", "packages", "find"):
+        document = document.get(key) if isinstance(document, dict) else None
+    return document is not None
 
 
 def _strings(value: Any, keys: list[str]) -> list[str]:
@@ -150,10 +156,14 @@ def _setup_cfg(text: str) -> Project:
     except configparser.Error:
         return Project()
     folders = parser.get("options", "package_dir", fallback="")
+    listed = [parser.get("options", key, fallback="") for key in ("packages", "py_modules")]
+    if listed[0].strip().endswith(":"):  # `find:` or `find_namespace:`
+        listed[0] = parser.get("options.packages.find", "include", fallback="*")
     return Project(
         parser.get("metadata", "name", fallback=None),
         _version(parser.get("metadata", "version", fallback=None)),
         _roots(re.findall(r"^= *(\S+)", folders, re.MULTILINE)),
+        _tops(" ".join(listed).replace(",", " ").split()),
     )
 
 
@@ -169,7 +179,14 @@ def _setup_py(text: str) -> Project:
         return match[2] if match else None
 
     roots = re.findall(r"""\bpackage_dir *= *\{\s*(?:""|'') *: *["']([^"'\n]+)""", call)
-    return Project(keyword("name"), _version(keyword("version")), _roots(roots))
+    lists = " ".join(re.findall(r"\b(?:packages|py_modules) *= *\[([^\]]*)", call))
+    packages = _tops(re.findall(r"""["']([\w.]+)["']""", lists))
+    packages += ("*",) * bool(re.search(r"\bpackages *= *[\w.]*find_\w*packages", call))
+    return Project(keyword("name"), _version(keyword("version")), _roots(roots), packages)
+
+
+def _tops(packages: Iterable[str]) -> tuple[str, ...]:
+    return tuple(match[0] for package in packages if (match := re.match(r"[\w*]+", package)))
 
 
 def _roots(folders: Iterable[str]) -> tuple[str, ...]:

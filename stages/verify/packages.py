@@ -1,6 +1,7 @@
 """Package detection: which packages a snapshot ships."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from stages.verify.listing import Listing, Refusal
@@ -33,7 +34,7 @@ def detect(listing: Listing, flag: str, taken: tuple[str, ...] = ()) -> tuple[st
         )
     if listing.is_wheel:
         return _names(found)
-    if chosen := [candidate for candidate in found if _is_declared(candidate.package, project)]:
+    if chosen := [candidate for candidate in found if _is_declared(candidate, project)]:
         # All that a folder such as src/ holds is shipped together.
         roots = {c.root for c in chosen if c.root and c.rank != _BARE_FOLDER}
         return _names(chosen + [c for c in found if c.root in roots and c.rank != _BARE_FOLDER])
@@ -60,6 +61,13 @@ def not_found(listing: Listing, package: str, flag: str) -> Refusal:
     if names := _names(_candidates(listing, project_of(listing))):
         return Refusal(problem, f"Give {flag} an import name. It has: {', '.join(names[:20])}.")
     return Refusal(problem, "It has no Python package at all. Give the project's root folder.")
+
+
+def passed_over(listing: Listing, packages: tuple[str, ...], *, modules: bool) -> tuple[str, ...]:
+    """The other regular packages, and with `modules` the loose modules, beside those detected."""
+    ranks, tops = (_REGULAR, _MODULE) if modules else (_REGULAR,), set(map(_top, packages))
+    found = _candidates(listing, project_of(listing))
+    return _names([c for c in found if c.rank in ranks and _top(c.package) not in tops])
 
 
 def has_other_packages(listing: Listing, package: str) -> bool:
@@ -105,7 +113,7 @@ def _candidates(listing: Listing, project: Project) -> list[_Candidate]:
                 top = path[len(root) :].partition("/")[0].partition(".")[0]
                 tops.setdefault(top, []).append(path)
         for top, paths in sorted(tops.items()):
-            wanted = listing.is_wheel or _is_declared(top, project, by_name_only=True)
+            wanted = listing.is_wheel or _bears_name(top, project)
             if top.endswith("__mypyc") or not (wanted or not _NOT_SHIPPED.fullmatch(top)):
                 continue
             found += _below(listing, project, root, top, paths)
@@ -185,9 +193,16 @@ def _marks_namespace(listing: Listing, path: str, if_empty: bool) -> bool:
     return not re.search(code, source)
 
 
-def _is_declared(package: str, project: Project, by_name_only: bool = False) -> bool:
-    if not by_name_only and _top(package) in project.packages:
+def _is_declared(candidate: _Candidate, project: Project) -> bool:
+    top = _top(candidate.package)
+    if top in project.packages or _bears_name(candidate.package, project):
         return True
+    # A pattern finds packages, not loose modules or folders.
+    is_package = candidate.rank in (_REGULAR, _NESTED)
+    return is_package and any(fnmatchcase(top, glob) for glob in project.packages)
+
+
+def _bears_name(package: str, project: Project) -> bool:
     name = canonical(project.name or "")
     short = re.sub(r"^(python_|py_?)|(_python|_?py)$", "", name)
     return bool(name) and canonical(package).lstrip("_") in (name, short)

@@ -41,6 +41,12 @@ def test_history_and_a_warm_session_agree_with_cold_exhaustive_checks(random):
             assert answer(commit) == expected, f"history at: {commits[new]}"
             assert answer(warm.check(**options, old=old, new=new)) == expected, commits[new]
 
+        whole = cold(shas[0], shas[-1])
+        if not whole.sections[0].unreadable:
+            assert opened(history.open) == opened(whole.findings)
+        if history.last_safe:
+            assert cold(shas[0], history.last_safe).result != "breaks"
+
         # Out of order and backwards, the memo holds results of worlds that are not neighbours.
         for _ in range(3):
             old, new = random.sample(shas, 2)
@@ -75,3 +81,7 @@ def random_history(random, repo, length):
 def answer(report):
     findings = [replace(f, commit=None) for f in report.findings if f.status != "preexisting"]
     return report.result, findings
+
+
+def opened(findings):
+    return {(f.fingerprint, f.severity) for f in findings if f.status == "introduced"}

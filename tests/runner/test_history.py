@@ -181,6 +181,54 @@ def test_no_commit_is_safe_where_a_fix_uncovers_a_failure(tmp_path, cli_json):
     assert ([f["line"] for f in history["open"]], history["last_safe"]) == ([3], None)
 
 
+WAIT = "def wait(host, {}timeout=1): ...\n"
+HOOKED = "class Base:\n    def run(self): {}\n{}"
+HOOK = "    def on_step(self): ...\n"
+
+
+def test_a_revert_ends_a_drift(tmp_path, cli, cli_json):
+    plain, drifted = WAIT.format(""), WAIT.format("retries=0, ")
+    flags = versions(tmp_path, "import up\nup.wait('h', 5)\n", plain, drifted, plain, plain + "#")
+    code, history = cli_json("history", *flags)
+    assert [commit["open_breaks"] for commit in history["commits"]] == [1, 0, 0, 0]
+    assert (code, history["last_safe"]) == (0, history["commits"][-1]["sha"])
+    text = cli("history", *flags).stdout
+    assert "came and went" in text and "still open" not in text
+
+
+@pytest.mark.parametrize(
+    ("use", "texts", "counts"),
+    [
+        (
+            "import up\nup.wait('h', 5)\n",
+            [WAIT.format(""), "", WAIT.format("retries=0, ")],
+            [0, 1, 1, 1, 1, 1],
+        ),
+        (
+            "import up\nclass Mine(up.Base):\n" + HOOK,
+            [
+                HOOKED.format(*each)
+                for each in [("self.on_step()", HOOK), ("...", HOOK), ("...", "")]
+            ],
+            [0, 0, 1, 1, 1, 1],
+        ),
+    ],
+    ids=["restored with another order", "unused, then removed"],
+)
+def test_steps_that_hide_a_break_end_as_check_does(tmp_path, cli_json, use, texts, counts):
+    first, *middle, last = texts
+    flags = versions(tmp_path, use, first, first + "#", *middle, last, last + "#", last + "##")
+    code, history = cli_json("history", *flags)
+    (whole,) = cli_json("check", *flags, "--blame")[1]["findings"]
+    commits = history["commits"]
+    assert [commit["open_breaks"] for commit in commits] == counts
+    assert (code, history["last_safe"]) == (1, commits[counts.count(0) - 1]["sha"])
+    assert [(f["fingerprint"], f["commit"]["sha"]) for f in history["open"]] == [
+        (whole["fingerprint"], commits[2]["sha"])
+    ]
+    assert whole["commit"]["sha"] == commits[2]["sha"]
+
+
 @pytest.fixture
 def forked(tmp_path):
     """`pull` removes A, and main has since removed B."""

@@ -103,7 +103,7 @@ def test_a_commit_that_does_not_parse_hides_no_break_from_a_history(tmp_path, cl
     down = write_files(tmp_path / "down", {"down/__init__.py": USE})
     history = cli_json("history", "--upstream", up.path, "--old", shas[0], "--downstream", down)[1]
     assert [commit["result"] for commit in history["commits"][::2]] == ["review", "review"]
-    assert (history["result"], history["last_safe"]) == ("review", None)
+    assert (history["result"], history["last_safe"]) == ("breaks", None)
 
 
 @pytest.fixture(scope="module")

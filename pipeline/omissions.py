@@ -1,0 +1,45 @@
+"""Code that a run leaves out, although it may matter. A pass says nothing about it."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.config import Config
+from pipeline.sources.tree import Tree
+from stages import verify
+from stages.model.manifest import Manifest
+
+
+def of_upstream(tree: Tree, manifest: Manifest, config: Config) -> Iterator[str]:
+    if not config.package and (
+        others := verify.passed_over(tree.listing, manifest.packages, modules=False)
+    ):
+        yield _not_checked(tree, others, manifest, "--package")
+
+
+def of_downstream(tree: Tree, manifest: Manifest, up: Manifest, config: Config) -> Iterator[str]:
+    for entry in manifest.modules.values() if tree.gaps else ():
+        is_submodule = tree.gaps.get(entry.path) == "submodule"
+        if is_submodule and not verify.is_excluded(entry.path, config.exclude):
+            yield (
+                f"the git submodule {entry.path.removesuffix('/__init__.py')} in {tree.origin} is "
+                "not checked. Give a working tree that has it, or add it to `exclude`."
+            )
+    if config.downstream_package:
+        return
+    others = verify.passed_over(tree.listing, manifest.packages + up.packages, modules=True)
+    if users := tuple(name for name in others if _imports(tree, name, up, config)):
+        yield _not_checked(tree, users, manifest, "--downstream-package")
+
+
+def _imports(tree: Tree, package: str, up: Manifest, config: Config) -> bool:
+    names = "|".join(map(re.escape, up.packages)).encode()
+    search = re.compile(rb"(?:import|from) +(?:%b)\b" % names).search
+    entries = verify.manifest_of(tree.listing, (package,), config.exclude).modules.values()
+    return any(search(tree.listing.read(entry.blob)) for entry in entries if entry.blob)
+
+
+def _not_checked(tree: Tree, others: tuple[str, ...], manifest: Manifest, flag: str) -> str:
+    return (
+        f"{tree.origin} also holds {', '.join(others[:20])}, and only "
+        f"{', '.join(manifest.packages)} is read. Name each package to read with {flag}."
+    )

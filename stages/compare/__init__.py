@@ -108,10 +108,10 @@ def _differences(
         if wanted.notes and was:
             with suppress(TooDeep):
                 yield from notes.of_outcome(delta, after, was, now)
-        reported = set()
+        reported = []
         if was != now or (wanted.preexisting and isinstance(now.verdict, Fails)):
             for found in _of_site(delta, before, after, was, now, wanted, disabled):
-                reported.add(found.failure.rule)
+                reported.append(found)
                 yield _unless_call_failed(before, earlier, found)
         if was and now.contract:
             with suppress(TooDeep):
@@ -125,7 +125,7 @@ def _differences(
 
 
 def _by_upstream_use(
-    delta: Delta, after: Unit, was: Outcome, now: Outcome, reported: set[str]
+    delta: Delta, after: Unit, was: Outcome, now: Outcome, reported: list[Difference]
 ) -> Iterator[Difference]:
     """What follows for an override or patch from edits to its callers."""
     is_touched = was.symbol != now.symbol or is_exposed(delta, (now,))
@@ -133,10 +133,15 @@ def _by_upstream_use(
         return
     if not reported:
         yield from vanished.unused(delta, after, was, now)
-    if confirm.may_be_called_otherwise(delta, now):
-        for found in confirm.of_edited_calls(delta, after.module, now):
-            if not reported or (found.status == "fixed" and found.failure.rule not in reported):
-                yield found
+    if not confirm.may_be_called_otherwise(delta, now):
+        return
+    # A review does not speak for another parameter's break, nor a caller for the signature.
+    told = {found.failure.detail for found in reported}
+    told |= {failure.detail for failure in table.failures_of(now.verdict) if not failure.latent}
+    is_broken = any((f.status, f.severity) == ("introduced", "break") for f in reported)
+    for found in confirm.of_edited_calls(delta, after.module, now):
+        if found.failure.detail not in told and (found.status == "fixed" or not is_broken):
+            yield found
 
 
 def _settled(delta: Delta, before: Unit, after: Unit, found: Difference) -> Difference | None:

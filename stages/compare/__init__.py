@@ -138,10 +138,14 @@ def _by_upstream_use(
     # A review does not speak for another parameter's break, nor a caller for the signature.
     told = {found.failure.detail for found in reported}
     told |= {failure.detail for failure in table.failures_of(now.verdict) if not failure.latent}
+    was_failing = any(not failure.latent for failure in table.failures_of(was.verdict))
     is_broken = any((f.status, f.severity) == ("introduced", "break") for f in reported)
     for found in confirm.of_edited_calls(delta, after.module, now):
-        if found.failure.detail not in told and (found.status == "fixed" or not is_broken):
-            yield found
+        if found.failure.detail in told or (found.status == "introduced" and is_broken):
+            continue
+        if found.status == "introduced" and was_failing:
+            found = replace(found, severity="review", reason=table.ALREADY_FAILING)
+        yield found
 
 
 def _settled(delta: Delta, before: Unit, after: Unit, found: Difference) -> Difference | None:

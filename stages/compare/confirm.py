@@ -123,7 +123,7 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
     )
     for problem in sorted(before.keys() ^ after.keys()):
         introduced = problem in after
-        other = old if introduced else delta.new
+        world, other = (delta.new, old) if introduced else (old, delta.new)
         if any(problem in c.problems for c in evidence.callers(delta, other, contract, problem[1])):
             continue
         caller = (after if introduced else before)[problem]
@@ -133,14 +133,14 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
             continue
         suited = evidence.callers_in(delta, other, contract, [caller.module])
         was_suited = any(not each.problems for each in suited)
-        if not was_suited and _is_for_sibling(delta.new, contract, caller):
+        if _is_for_sibling(world, contract, caller, was_suited):
             continue
         is_sure = was_suited or caller.is_certain or problem[0] == "call-unexpected-keyword"
         yield Difference(
             module=module,
             site=outcome.site,
             kind=outcome.kind,
-            failure=_failure(outcome, contract, problem, caller, delta.new if introduced else old),
+            failure=_failure(outcome, contract, problem, caller, world),
             severity="break" if is_sure else "review",
             status="introduced" if introduced else "fixed",
             reason="" if is_sure else "the receiver of upstream's call is not known",
@@ -158,11 +158,14 @@ def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Dif
         )
 
 
-def _is_for_sibling(world: World, contract: Contract, caller: Caller) -> bool:
-    """Under a base that takes `*args`, each subclass has parameters and callers of its own."""
-    declared = {slot.name for slot in signatures.declared(world, contract.original).slots}
+def _is_for_sibling(world: World, contract: Contract, caller: Caller, was_suited: bool) -> bool:
+    """A subclass may have parameters that its base lacks, and callers that only it suits."""
+    base = signatures.declared(world, contract.original)
+    declared = {slot.name for slot in base.slots}
+    if base.slots and not base.has("**") and not declared.issuperset(caller.arguments.keywords):
+        return bool(contract.host.name) and world.is_downstream(contract.host.module)
     lacking = {name for rule, name in caller.problems if rule == "call-missing-argument"}
-    return len(lacking - declared) > 1
+    return not was_suited and len(lacking - declared) > 1
 
 
 def _was_constructed(delta: Delta, world: World, contract: Contract) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from pipeline.adoption.results import Ledger, key_of, line_of, tally
+from pipeline.adoption.results import Ledger, Line, key_of, line_of, tally
 from stages.model.report import Finding, History
 
 # What `check` from old to a commit introduces, or None if a file that it needs cannot be read.
@@ -49,22 +49,27 @@ def _corrected(history: History, known: Mapping[int, Broken]) -> History:
 def _suspects(
     history: History, changing: Sequence[int], known: Mapping[int, Broken]
 ) -> Iterable[int]:
-    """A correction belongs to its commit if that touched the line, or if no other can have."""
+    """The unchecked commits that a later commit's correction may belong to.
+
+    If that commit touched the line itself, only a step that built on an earlier one can be wrong.
+    """
     unchecked: list[int] = []
+    touched: dict[int, set[Line]] = {}
+    again: dict[int, set[Line]] = {}
+    seen: set[Line] = set()
     for number in changing:
+        commit = history.commits[number]
+        touched[number] = set(map(line_of, commit.findings))
+        again[number] = touched[number] & seen
+        seen |= touched[number]
         if number not in known:
             unchecked.append(number)
             continue
-        commit = history.commits[number]
         lines = {line_of(f) for f in commit.since_old if f.severity != "note"}
-        lines -= set(map(line_of, commit.findings))
-        if lines and unchecked:
-            touching = [
-                each
-                for each in unchecked
-                if not lines.isdisjoint(map(line_of, history.commits[each].findings))
-            ]
-            likeliest = touching or unchecked
+        likeliest = [each for each in unchecked if lines & again[each]]
+        if unexplained := lines - touched[number]:
+            likeliest = [each for each in unchecked if unexplained & touched[each]] or unchecked
+        if likeliest:
             yield likeliest[len(likeliest) // 2]
         unchecked = []
 

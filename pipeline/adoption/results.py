@@ -9,6 +9,7 @@ from stages.model.report import Commit, CommitReport, Finding, History, Report, 
 from stages.rules.catalog import RULES
 
 Key = tuple[str, str]
+Line = tuple[str, str, int]
 
 _SEVERITIES = ("break", "review", "note")
 _STATUSES = ("introduced", "preexisting", "fixed")
@@ -81,7 +82,7 @@ class Ledger:
         self.open: dict[Key, Finding] = {}
         self.breaks = 0
         self.uncovered: set[Key] = set()  # they fail, and may have worked at the start
-        self._broken_lines: Counter[tuple[str, str, int]] = Counter()
+        self._broken_lines: Counter[Line] = Counter()
 
     def enter(self, commit: CommitReport) -> None:
         # Imported here, since a check that changes no Python loads no other part of `compare`.
@@ -132,7 +133,7 @@ class Ledger:
             self._broken_lines[line_of(finding)] += step
 
 
-def line_of(finding: Finding) -> tuple[str, str, int]:
+def line_of(finding: Finding) -> Line:
     return finding.downstream, finding.file, finding.line
 
 

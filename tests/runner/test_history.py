@@ -196,6 +196,15 @@ def test_a_revert_ends_a_drift(tmp_path, cli, cli_json):
     assert "came and went" in text and "still open" not in text
 
 
+@pytest.mark.parametrize("last", ["def wait(): ...\n", WAIT.format("retries=0, ")])
+def test_a_revert_is_safe_though_the_call_breaks_again(tmp_path, cli_json, last):
+    plain, drifted = WAIT.format(""), WAIT.format("retries=0, ")
+    flags = versions(tmp_path, "import up\nup.wait('h', 5)\n", plain, drifted, plain, last)
+    history = cli_json("history", *flags)[1]
+    assert [commit["open_breaks"] for commit in history["commits"]] == [1, 0, 1, 1]
+    assert history["last_safe"] == history["commits"][1]["sha"]
+
+
 @pytest.mark.parametrize(
     ("use", "texts", "counts"),
     [

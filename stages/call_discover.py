@@ -4,7 +4,7 @@ from typing import Any
 
 from stages.model.report import SiteKind
 from stages.model.verdict import Outcome, Ref, Unknown
-from stages.rules import calls, presence, results, starred
+from stages.rules import calls, enums, presence, results, starred
 from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.world import TooDeep, World
 
@@ -32,11 +32,16 @@ def call_discover(world: World, module: str) -> tuple[Outcome, ...]:
                 for part, (symbol, verdict) in calls.of_callbacks(unit, node) if answer else ():
                     outcomes.append(Outcome(row, part, kind, symbol, unit.guarded(site, verdict)))
             elif site.kind == "name":
-                answer = starred.of_name(world, module, node.name, "NameError")
+                answer = starred.of_name(
+                    world, module, node.name, "NameError", early=not site.scope
+                )
             elif kind == "result":
-                answer = results.of_use(unit, node)
+                answer = enums.of_index(unit, node) or results.of_use(unit, node)
             else:
                 answer = presence.of_attribute(unit, row, node.base, node.name)
+                answer = answer or starred.of_attribute(
+                    world, unit.scope.value(node.base), node.name
+                )
             if answer:
                 outcomes.append(Outcome(row, "", kind, answer[0], unit.guarded(site, answer[1])))
         except TooDeep:

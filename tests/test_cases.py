@@ -104,7 +104,7 @@ def disagreements(expected, failures):
 
 
 def raises_in_place(rule):
-    families = ("module-", "name-", "member-", "call-", "result-")
+    families = ("module-", "name-", "member-", "enum-", "call-", "result-")
     return rule.startswith(families) and not RULES[rule].silent
 
 

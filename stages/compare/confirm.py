@@ -11,6 +11,7 @@ from stages.compare.evidence import Caller
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
 from stages.model.verdict import Absent, Contract, Dead, Failure, Outcome, Ref
+from stages.rules import overrides
 from stages.semantics import classes, functions, members, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Function
@@ -88,6 +89,9 @@ def _by_rule(
         called = rb"\.%b\(" % re.escape(found.failure.detail.encode())
         is_used = found.failure.symbol.owner.name and survival.in_downstream(delta.new, called)
         return _doubted(found, _DOWNSTREAMS_OWN) if is_used else found
+    if found.failure.detail == overrides.ON_CLASS and new.contract:
+        is_safe = evidence.is_used_only_on_instances(delta, delta.new, new.contract)
+        return _doubted(found, "upstream was found to call it only on instances" * is_safe)
     if rule == "override-async-mismatch" and new.contract:
         return _doubted(found, survival.takes_either(delta, new.contract))
     if rule == "base-init-skipped":

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from stages.compare import hints
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr, Call, Expr, Global, Op, Param, children
-from stages.model.verdict import Failure, Ok, Outcome
+from stages.model.facts import Site
+from stages.model.verdict import Failure, Ok, Outcome, Ref
 from stages.rules import calls, results
 from stages.semantics import classes, functions, members
 from stages.semantics.unit import Unit
@@ -61,6 +62,7 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
             calls.is_async(was) is False
             and calls.is_async(now)
             and _is_plain_value(before, after, site.node)
+            and not _is_handed_back(after, site, symbol)
         ):
             return saying("result-not-awaited", "", "is now `async`", "Await it.")
     kinds = results.reshaped(was, now) if new.kind == "result" else ""
@@ -153,6 +155,16 @@ def _is_probed(unit: Unit, row: int) -> bool:
         and getattr(unit.scope.value(node.func), "name", "") == "builtins.callable"
         for node in unit.uses.nodes
     )
+
+
+def _is_handed_back(unit: Unit, site: Site, callee: Ref) -> bool:
+    """An override or patch that returns the original's coroutine leaves awaiting to upstream."""
+    world, ref = unit.world, Ref(unit.module, site.scope)
+    if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
+        return False
+    facts = world.function(ref)
+    replaced = world.host(ref) or (ref if facts.owner else None)
+    return not facts.is_async and replaced is not None and replaced.last == callee.last
 
 
 def _is_plain_value(before: Unit, after: Unit, row: int) -> bool:

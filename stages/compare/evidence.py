@@ -135,6 +135,22 @@ def readers(
                     yield module, site.line
 
 
+def is_used_only_on_instances(delta: Delta, world: World, contract: Contract) -> bool:
+    """Whether upstream reads a member, and never from what may be the class itself."""
+    found, modules = False, delta.mentioning(world, f".{contract.name}")
+    for module in _likeliest(world, contract, modules, ""):
+        unit = Unit(world, module, world.upstream.uses(module, contract.name), joined=False)
+        for site in unit.uses.sites:
+            node = unit.uses.nodes[site.node] if site.kind in ("attribute", "callee") else None
+            if not isinstance(node, Attr) or node.name != contract.name:
+                continue
+            if reach.by_attribute(unit, site, node, contract) is not False:
+                if not isinstance(sole(unit.scope.value(node.base)), Instance):
+                    return False
+                found = True
+    return found and len(modules) <= MAX_MODULES
+
+
 def is_called_only_from_replaced(world: World, contract: Contract) -> bool:
     """Whether upstream's classes call it on `self`, in methods that the subclass replaces."""
     line = classes.lineage(world, contract.host).refs if contract.host.name else ()

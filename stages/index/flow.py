@@ -4,12 +4,12 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from stages.index import patterns
 from stages.index.env import MAX_ARMS
-from stages.index.rows import Rows
+from stages.index.expressions import Expressions
 from stages.index.syntax import (
     arms_of,
     bound_by,
-    captures,
     is_plain,
     last_name,
     reraises,
@@ -25,7 +25,7 @@ _PROBING = ("import", "attribute", "callee", "call")
 Arm = tuple[Expr, dict[str | int, Expr], Expr]
 
 
-class Flow(Rows):
+class Flow(Expressions):
     def __init__(self) -> None:
         super().__init__()
         # A handler gives False for a statement that never goes on to the next.
@@ -219,25 +219,21 @@ class Flow(Rows):
         arms: list[Arm] = []
         first, goes_on = self.env.mark(), True
         for case in node.cases:
-            test, before, start = self._pattern(subject, case.pattern), self.guard, self.env.mark()
-            classes = self._classes(case.pattern)
-            if classes is not None:
-                self.refine(node.subject, subject, classes, True)
-            for name in captures(case.pattern):
-                is_whole = isinstance(case.pattern, ast.MatchAs) and case.pattern.name == name
-                narrowed = self.row(Op("narrow", (None, classes))) if classes is not None else None
-                self.env.set(name, narrowed if is_whole else None)
-            if test is not None:
+            before, start = self.guard, self.env.mark()
+            test, classes = patterns.match(self, node.subject, subject, case.pattern)
+            if test not in (None, ALWAYS):
                 self.push(When(self.guard, test, True))
             if case.guard:
-                self.assume(case.guard, self.visit(case.guard), True)
+                condition = self.visit(case.guard)
+                self.assume(case.guard, condition, True)
+                test = self.row(Op("and", (test, condition)))
             ends = ALWAYS if self._block(case.body) else NEVER
-            arms.append((None if case.guard else test, self.env.rewind(start), ends))
+            arms.append((test, self.env.rewind(start), ends))
             self.guard = before
-            if case.guard:
-                continue
             if test is not None:
                 self.push(When(before, test, False))
+            if case.guard:
+                continue
             is_bare = isinstance(case.pattern, ast.MatchClass) and not case.pattern.kwd_patterns
             if is_bare and len(arms) < MAX_ARMS:
                 self.refine(node.subject, subject, classes, False)
@@ -245,19 +241,3 @@ class Flow(Rows):
             goes_on &= not (isinstance(case.pattern, ast.MatchAs) and not case.pattern.pattern)
         self.env.rewind(first)
         return self._join(guard, [*arms, (None, {}, ALWAYS)] if goes_on else arms)
-
-    def _pattern(self, subject: Expr, pattern: ast.pattern) -> Expr:
-        """Visit the values in a pattern. If it only lists values, give it as a test."""
-        parts = ast.walk(pattern)
-        values = {p: self.visit(p.value) for p in parts if isinstance(p, ast.MatchValue)}
-        options = pattern.patterns if isinstance(pattern, ast.MatchOr) else [pattern]
-        if subject is None or list(values) != options:
-            return None
-        return self.row(Op("in", (subject, self.row(Op("tuple", tuple(values.values()))))))
-
-    def _classes(self, pattern: ast.pattern) -> Expr:
-        """Visit the classes in a pattern, and give the one that the whole must be."""
-        whole = pattern.pattern if isinstance(pattern, ast.MatchAs) else pattern
-        parts = ast.walk(pattern)
-        found = {p: self.visit(p.cls) for p in parts if isinstance(p, ast.MatchClass)}
-        return found[whole] if isinstance(whole, ast.MatchClass) else None

@@ -1,6 +1,7 @@
 """A module's interface: its names, classes and functions."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -26,6 +27,7 @@ from stages.model.facts import (
 Lookup = Callable[[str], Expr]
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 _NO_TOUCHES = Touches()
+_GENERIC = re.compile(rb"class\s+[^\s(:\[]+\s*[\[\\]")
 
 
 class InterfaceBuilder:
@@ -127,7 +129,11 @@ class InterfaceBuilder:
         release(scope)
         computed = self._computed.get(name, set())
         dynamic, patterns = "*" in computed or None in slots, tuple(sorted(computed - {"*"}))
-        self._out.classes[name] = ClassFacts(bases, keywords, decorators, dynamic, patterns)
+        # Its text is asked, since an older interpreter gets a tree without type parameters.
+        is_generic = bool(_GENERIC.search(b"".join(self.lines[node.lineno - 1 : node.lineno])))
+        self._out.classes[name] = ClassFacts(
+            bases, keywords, decorators, dynamic, patterns, is_generic
+        )
 
     def _only_raises(self, function: str) -> bool:
         return function in self._out.functions and self._out.functions[function].only_raises

@@ -27,6 +27,7 @@ from stages.model.expr import (
     Def,
     Expr,
     Global,
+    Lambda,
     Op,
 )
 from stages.model.library import MUTATORS
@@ -128,6 +129,10 @@ class Namespace:
         made = as_class(target.id, node.value) if type(target) is ast.Name else None
         if made:
             return self._define(self, made)
+        if self.prefix and type(node.value) is ast.Lambda:  # a method, whose result matters
+            body = node.value.body
+            result = literal(body.value) if type(body) is ast.Constant else None
+            return Lambda(self.trees.parameters(node.value.args), result)
         value = unrolled(node.value) or self.trees.tree(node.value)
         return self._within(MAX_INLINED, value) if len(node.targets) > 4 else value
 

@@ -17,7 +17,7 @@ from stages.index.syntax import (
     release,
     statements,
 )
-from stages.model.expr import NONE, UNBOUND, Call, Def, Expr, Op, Param
+from stages.model.expr import NONE, UNBOUND, Attr, Call, Def, Expr, Op, Param
 from stages.model.facts import Body, Exit, Site, Uses, When
 from stages.model.library import SKIPPERS
 
@@ -103,7 +103,11 @@ class _Walk(Flow):
 
     def _augmented(self, node: ast.AugAssign) -> None:
         current, added = self.visit(node.target), self.visit(node.value)
-        if isinstance(node.op, ast.BitOr):
+        if isinstance(node.target, ast.Attribute):
+            known = self.nodes[current] if isinstance(current, int) else None
+            if isinstance(known, Attr):
+                self.site("store", self.row(Op("update", (current, None))), node)
+        elif isinstance(node.op, ast.BitOr):
             self.edit(node.target, "updated", current, added)
         else:
             self.edit(node.target, "mutated", current, None)

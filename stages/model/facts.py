@@ -36,6 +36,7 @@ class ClassFacts(_Fact, frozen=True):
     decorators: tuple[Expr, ...]
     dynamic: bool  # its constructor sets attributes by computed names
     patterns: tuple[str, ...] = ()  # of the computed names that have a fixed part: `set_*`
+    is_generic: bool = False  # it has a list of type parameters: `class Box[T]`
 
 
 class Layout(_Fact, frozen=True):
@@ -106,7 +107,7 @@ SiteKind = Literal[
     "attribute",
     "callee",  # an attribute that is called
     "call",
-    "store",  # Op("store", (attribute, value))
+    "store",  # Op("store", (attribute, value)), or Op("update", ...) for `+=` and its kin
     "patcher",  # a call that may be `setattr` or its kin
     "class",
     "unpack",  # Op("unpack", (value, ...)); likewise the next four

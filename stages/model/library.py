@@ -54,6 +54,11 @@ PATCH_OPTIONS = frozenset({"", "target", "spec", "create", "spec_set", "autospec
 # The former await their first argument, and the latter call it with the rest.
 AWAITERS = frozenset({"asyncio.run", "asyncio.create_task", "asyncio.gather", "asyncio.wait_for"})
 RUNNERS = frozenset({"asyncio.to_thread", "anyio.to_thread.run_sync"})
+# What each does with its one argument.
+CONSUMERS = {"builtins.len": "len", "builtins.next": "next"} | {
+    f"builtins.{name}": "iterate"
+    for name in ("list", "tuple", "set", "sorted", "sum", "min", "max", "any", "all", "enumerate")
+}
 PROPERTIES = frozenset({"property", "abstractproperty", "DynamicClassAttribute"})
 CACHED_PROPERTIES = frozenset({"cached_property", "lazy_property", "cachedproperty", "reify"})
 CONTEXT_MANAGERS = {"contextmanager": "context", "asynccontextmanager": "async context"}

@@ -16,9 +16,9 @@ from stages.model.expr import (
     Param,
     dotted,
 )
-from stages.model.library import AWAITERS, RUNNERS
+from stages.model.library import AWAITERS, CONSUMERS, RUNNERS
 from stages.model.verdict import Absent, Fails, Failure, Ok, Ref, Unknown, Verdict
-from stages.rules import callbacks, presence, results, subclasses
+from stages.rules import callbacks, enums, presence, results, subclasses
 from stages.rules.presence import Answer
 from stages.semantics import classes, functions, members, patching, shapes, signatures
 from stages.semantics.binding import Arguments, Signature, mismatches
@@ -137,6 +137,8 @@ def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Answer | None:
         return _of_import(unit, row)
     if name in AWAITERS and call.args and call.args[0] is not None:
         return results.of_use(unit, Op("await", call.args[:1]))
+    if name in CONSUMERS:
+        return results.of_argument(unit, call, CONSUMERS[name])
     if name in RUNNERS:
         return _of_deferred(unit, row, call)
     if name not in ("functools.partial", "dataclasses.replace") or not call.args:
@@ -197,7 +199,7 @@ def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Answer | None:
     if found is None:
         return _without_signature(unit, call, callee)
     if found.upstream is None:
-        return None
+        return results.of_spread(unit, call, found)
     arguments = signatures.arguments_of(scope, call)
     if isinstance(callee, Partial):
         unknown = tuple(keyword for keyword in callee.keywords if not found.named(keyword))
@@ -278,7 +280,7 @@ def _failure(found: Signature, rule: str, name: str, symbol: Ref) -> Failure:
 def _without_signature(unit: Unit, call: Call, callee: Value) -> Answer | None:
     world = unit.world
     if isinstance(callee, Class) and members.is_enum(world, callee.ref):
-        return None
+        return enums.of_call(unit, call, callee)
     symbol = unit.symbol_of(call.func)
     if symbol is None and isinstance(callee, Instance) and callee.exact:
         symbol = classes.lineage(world, callee.ref).upstream

@@ -40,6 +40,12 @@ RULES = {
             "An attribute that is assigned can no longer be set.",
             "raises AttributeError",
         ),
+        Rule(
+            "enum-member-removed",
+            "break",
+            "An enum no longer has a member that is looked up by name or value.",
+            "raises KeyError or ValueError",
+        ),
         Rule("call-unexpected-keyword", "break", "A keyword is no longer taken.", _TYPE_ERROR),
         Rule("call-missing-argument", "break", "A required argument is not passed.", _TYPE_ERROR),
         Rule(
@@ -79,6 +85,7 @@ RULES = {
             "raises LookupError",
         ),
         Rule("result-not-iterable", "break", "A result cannot be iterated.", _TYPE_ERROR),
+        Rule("result-not-sized", "break", "A result has no `len`.", _TYPE_ERROR),
         Rule("result-not-awaitable", "break", "A result cannot be awaited.", _TYPE_ERROR),
         Rule(
             "result-not-awaited",

@@ -2,7 +2,7 @@
 
 from stages.model.expr import UNBOUND, Attr, Param
 from stages.model.verdict import Failure, Ref
-from stages.semantics import classes, evaluate, members
+from stages.semantics import classes, evaluate, members, records
 from stages.semantics.members import Place
 from stages.semantics.values import Function, Generated, Instance, present
 from stages.semantics.world import World
@@ -10,9 +10,30 @@ from stages.semantics.world import World
 
 def skipped_init(world: World, ref: Ref, init: Ref, kind: str = "__init__") -> list[Failure]:
     """The attributes that only a constructor which `init` never calls would set."""
-    line, ran = classes.lineage(world, ref), _constructors_run(world, ref, init)
+    ran = _constructors_run(world, ref, init)
     if ran is None or _has_any_attribute(world, ref, init):
         return []
+    return _unset(world, ref, ran, kind)
+
+
+def unwritten_init(world: World, ref: Ref) -> list[Failure] | None:
+    """The same for a class whose `__init__` is generated, or a mixin's. None for any other."""
+    place = members.find(world, ref, "__init__", None, True)
+    if not isinstance(place, Place) or not world.is_downstream(place.owner.module):
+        return None
+    if isinstance(place.value, Function):
+        is_mixin = classes.lineage(world, place.owner).upstream is None
+        return skipped_init(world, ref, place.value.ref) if is_mixin else None
+    if place.value != Generated(ref) or not records.is_standard(world, ref):
+        return None
+    after = _methods(world, ref, ["__post_init__"], None)
+    found = skipped_init(world, ref, after[0]) if after else _unset(world, ref, set(), "__init__")
+    fields = {field.name for field in records.fields(world, ref)}
+    return [failure for failure in found if failure.detail not in fields]
+
+
+def _unset(world: World, ref: Ref, ran: set[Ref], kind: str) -> list[Failure]:
+    line = classes.lineage(world, ref)
     failures: dict[str, Failure] = {}
     for ancestor in line.refs:
         skipped = ancestor.child(kind)

@@ -30,6 +30,7 @@ RULES = {
         "return-mismatch",
     )
 }
+ON_CLASS = "on the class"  # the detail of a mismatch that no call on an instance meets
 _NO_CONTRACT = ("__new__", "__init_subclass__", "__class_getitem__", "__slots__", "__post_init__")
 
 
@@ -103,14 +104,19 @@ def _against(
         original = originals[0] if originals else None
         mode = function.mode if isinstance(function, Function) else "function"
         found = _of_kinds(world, mode, own, base, original)
-        if not found and isinstance(original, Function):
+        # On an instance, a method serves as well as a static or class method.
+        is_bindable = mode == "function" and "property" not in getattr(original, "mode", "")
+        if (not found or is_bindable) and isinstance(original, Function):
             theirs, ours = _as_called(world, original, ref), _as_called(world, function, ref)
             misfits = contracts.misfits(world, theirs, ours)
             if "property" in mode:  # nothing is passed to it
                 misfits = [each for each in misfits if not each.name]
             if name == "__init__":  # it matters only if upstream is the one that constructs it
                 misfits = [replace(each, latent="quiet") for each in misfits]
-            found = contracts.failures(misfits, original.ref, RULES, "this override")
+            if not found:
+                found = contracts.failures(misfits, original.ref, RULES, "this override")
+            elif all(each.latent for each in misfits):
+                found = tuple(replace(each, detail=ON_CLASS) for each in found)
             contract = contracts.contract(world, name, ref, theirs, ours) or contract
         if found:
             verdict = Fails(found, presence.UNDECIDED_VALUE if undecided else "")

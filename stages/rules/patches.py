@@ -88,7 +88,10 @@ def _of_assignment(
     else:
         return None
     if isinstance(owner, Instance):
-        answer = _of_instance(unit, site, owner, name, found)
+        field = _field_behind(world, host, name, found)
+        answer = _of_instance(unit, site, owner, name, field or found)
+        if field and answer:
+            return *answer, None, None
         if answer is None or not isinstance(answer[1], Ok):
             return answer and (*answer, None, None)
         if isinstance(found, Place) and not found.value:  # plain data
@@ -105,6 +108,18 @@ def _of_assignment(
     hidden = found.opaque if isinstance(found, Found) else members.hidden(world, host)
     doubt = presence.UNDECIDED_VALUE if isinstance(value, Either) and value.undecided else ""
     return found.symbol, Fails(failures, doubt) if failures else Ok(hidden), contract, patch
+
+
+def _field_behind(world: World, ref: Ref, name: str, found: object) -> Place | None:
+    """The field of upstream's that a subclass's `self.x = ...` sets."""
+    if not isinstance(found, Place) or found.on_class or world.is_upstream(found.owner.module):
+        return None
+    for ancestor in classes.lineage(world, ref).refs:
+        if world.is_upstream(ancestor.module) and name in world.layout(ancestor).annotated:
+            return (
+                members.own(world, ancestor, name) if records.own_record(world, ancestor) else None
+            )
+    return None
 
 
 def _gone(found: Missing, must_exist: bool) -> Verdict:
@@ -130,7 +145,11 @@ def _of_instance(
     target = unit.scope.node(store.args[0]) if isinstance(store, Op) else None
     base = unit.scope.node(target.base) if isinstance(target, Attr) else None
     on_self = isinstance(base, Param) and base.name == "self"
+    if isinstance(found, Missing) and owner.exact and records.is_sealed(world, owner.ref):
+        return found.symbol, _read_only(found.symbol)
     if isinstance(found, Missing):
+        if isinstance(store, Op) and store.op == "update":
+            return None  # its read has the finding
         verdict = _gone(found, False)
         assert isinstance(verdict, Absent)
         return (
@@ -140,18 +159,21 @@ def _of_instance(
         )
     if not isinstance(found, Place) or not world.is_upstream(found.owner.module):
         return None
-    if found.settable and not records.is_frozen(world, Class(owner.ref)):
-        return found.symbol, Ok()
-    message = f"`{found.symbol.plain}` cannot be assigned"
-    failure = Failure(
-        "member-became-read-only",
-        name,
-        found.symbol,
-        message,
-        "Set it as upstream now does.",
-        "AttributeError",
+    is_frozen = records.is_frozen(world, Class(owner.ref)) or (
+        records.is_sealed(world, found.owner) and name in world.layout(found.owner).annotated
     )
-    return found.symbol, Fails((failure,))
+    return found.symbol, Ok() if found.settable and not is_frozen else _read_only(found.symbol)
+
+
+def _read_only(symbol: Ref) -> Verdict:
+    message, remedy = f"`{symbol.plain}` cannot be assigned", "Set it as upstream now does."
+    return Fails(
+        (
+            Failure(
+                "member-became-read-only", symbol.last, symbol, message, remedy, "AttributeError"
+            ),
+        )
+    )
 
 
 def _patch(world: World, target: Ref, value: Value, found: object) -> tuple[Ref, Ref | None] | None:

@@ -1,10 +1,11 @@
 """Can a call's result still be used as downstream uses it?"""
 
-from stages.model.expr import Op
+from stages.model.expr import Call, Op
 from stages.model.verdict import Fails, Failure, Ok, Ref, Verdict
 from stages.rules import presence
 from stages.rules.presence import Answer
-from stages.semantics import containers, members, shapes
+from stages.semantics import containers, members, shapes, signatures
+from stages.semantics.binding import Signature, mismatches
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
@@ -27,16 +28,19 @@ _NEEDS = {
     "unpack": ("result-not-iterable", "be unpacked", ("__iter__", "__getitem__")),
     "iterate": ("result-not-iterable", "be iterated", ("__iter__", "__getitem__")),
     "async iterate": ("result-not-iterable", "be used in `async for`", ("__aiter__",)),
+    "next": ("result-not-iterable", "be given to `next`", ("__next__",)),
+    "len": ("result-not-sized", "be given to `len`", ("__len__",)),
     "index": ("result-not-subscriptable", "be indexed", ("__getitem__",)),
     "await": ("result-not-awaitable", "be awaited", ("__await__",)),
     "enter": ("result-not-context-manager", "be used in `with`", ("__enter__",)),
     "async enter": ("result-not-context-manager", "be used in `async with`", ("__aenter__",)),
 }
 _EACH = "each"  # the traits after it are those of the items of a tuple, in order
-_INDEXED = ("unpack", "iterate", "index")
+_INDEXED = ("unpack", "iterate", "index", "len")
 _SUPPORTS = {
     **dict.fromkeys(("tuple", "list", "sequence", "dict", "str", "bytes"), _INDEXED),
-    **dict.fromkeys(("set", "iterator"), ("unpack", "iterate")),
+    "set": ("unpack", "iterate", "len"),
+    "iterator": ("unpack", "iterate", "next"),
     **dict.fromkeys(("int", "float", "bool", "NoneType", "callable"), ()),
     **dict.fromkeys(("coroutine", "awaitable"), ("await",)),
     "async iterator": ("async iterate",),
@@ -60,6 +64,29 @@ def of_use(unit: Unit, node: Op) -> Answer | None:
     answers += [None] * (None in options(value))
     undecided = isinstance(value, Either) and value.undecided
     return presence.combine(answers, undecided) or (producer, Ok())
+
+
+def of_argument(unit: Unit, call: Call, use: str) -> Answer | None:
+    """A result that a builtin is given."""
+    if len(call.args) != 1 or type(unit.scope.node(call.args[0])) is not Call:
+        return None
+    answer = of_use(unit, Op(use, call.args))
+    return (answer[0], Ok()) if answer and isinstance(answer[1], Ok) else answer
+
+
+def of_spread(unit: Unit, call: Call, own: Signature) -> Answer | None:
+    """A tuple that is spread over the parameters of a function of downstream's."""
+    spread = [arg.args[0] for arg in call.args if type(arg) is Op and arg.op == "star"]
+    producer = unit.producer_of(spread[0]) if len(spread) == 1 else None
+    shape = containers.structure(unit.world, unit.scope.value(spread[0])) if producer else None
+    if producer is None or not isinstance(shape, Items) or own.opaque:
+        return None
+    if not mismatches(own, signatures.arguments_of(unit.scope, call)):
+        return producer, Ok()
+    given, taker = shapes.describe(unit.world, shape), own.symbol.plain.removesuffix(".__init__")
+    message = f"`{producer.plain}` gives {given}, and `{taker}` takes another number"
+    remedy = "Unpack it, and pass the items that the function takes."
+    return producer, Fails((Failure("result-unpack-mismatch", "", producer, message, remedy),))
 
 
 def methods_for(rule: str) -> list[str]:

@@ -2,12 +2,12 @@
 
 import builtins
 
-from stages.model.expr import UNBOUND, Import
+from stages.model.expr import UNBOUND, Choice, Import
 from stages.model.verdict import Ok, Ref, Unknown
 from stages.rules import presence
 from stages.rules.presence import Answer
 from stages.semantics import evaluate, names
-from stages.semantics.values import Found, Missing
+from stages.semantics.values import Found, Missing, Module, Value
 from stages.semantics.world import World, query
 
 
@@ -21,13 +21,26 @@ def of_import(world: World, module: str, node: Import) -> Answer | None:
     return of_name(world, source, node.name, "ImportError")
 
 
-def of_name(world: World, module: str, name: str, exception: str) -> Answer | None:
-    if name.startswith("__") or world.binding(module, name) != UNBOUND:
+def of_attribute(world: World, base: Value, name: str) -> Answer | None:
+    """The same, for an attribute of such a module."""
+    if type(base) is not Module or not world.is_downstream(base.name):
+        return None
+    if not world.header(base.name).stars or world.module(f"{base.name}.{name}"):
+        return None
+    return of_name(world, base.name, name, "AttributeError")
+
+
+def of_name(
+    world: World, module: str, name: str, exception: str, *, early: bool = False
+) -> Answer | None:
+    """With `early`, it is read before any statement of the module's own has bound it."""
+    binding = world.binding(module, name)
+    if name.startswith("__") or isinstance(binding, Choice) or not (early or binding == UNBOUND):
         return None
     sources = _sources(world, module)
     if not sources or not all(map(world.module, sources)):
         return None  # a module that is gone is reported at its import
-    found = names.bound(world, module, name, False)
+    found = names.from_stars(evaluate.Scope(world, module), Ref(module, name), 0)
     if isinstance(found, Found):
         if not world.is_upstream(found.symbol.module):
             return None

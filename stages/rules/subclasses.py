@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stages.model.expr import Call, Expr, Op, dotted
 from stages.model.verdict import Absent, Fails, Failure, Ok, Outcome, Ref, Verdict
-from stages.rules.initialisers import skipped_init
+from stages.rules.initialisers import skipped_init, unwritten_init
 from stages.semantics import classes, evaluate, members, records, signatures
 from stages.semantics.binding import Arguments, mismatches
 from stages.semantics.members import Place
@@ -35,6 +35,8 @@ def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
         if isinstance(function, Function) and world.is_downstream(function.ref.module):
             verdict = _verdict(skipped_init(world, ref, function.ref, name))
             yield Outcome(row, f"<{name}>", "class", line.upstream, verdict, function.ref)
+    if (failures := unwritten_init(world, ref)) is not None:
+        yield Outcome(row, "<__init__>", "class", line.upstream, _verdict(failures))
 
 
 def _verdict(failures: list[Failure]) -> Verdict:
@@ -53,6 +55,13 @@ def _creation(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
     record = records.own_record(world, ref)
     if not record or not record.init or record.family not in ("dataclass", "attrs", "msgspec"):
         return []
+    bases = [(each, records.own_record(world, each)) for each in line.refs[1:]]
+    frozen = {each: base.frozen for each, base in bases if base and base.family == "dataclass"}
+    if record.family == "dataclass" and frozen and any(frozen.values()) != record.frozen:
+        base = next(each for each in frozen if frozen[each] != record.frozen)
+        problem = "is not frozen, and this is" if record.frozen else "is frozen, and this is not"
+        if world.is_upstream(base.module) and records.is_standard(world, ref):
+            return [_rejected(base, problem, "Make them agree.", "frozen")]
     optional = None
     for field in records.fields(world, ref):
         if field.keyword_only or not field.init:
@@ -136,8 +145,8 @@ def _rejections(world: World, ref: Ref, line: classes.Lineage) -> Iterator[Failu
             None,
             _count(generic),
         ):
-            problem = f"takes {count} type argument{'s' * (count != 1)}"
-            yield _rejected(base.ref, problem, "Give it as many.")
+            problem = f"takes {count or 'no'} type argument{'s' * (count != 1)}"
+            yield _rejected(base.ref, problem, "Give it as many." if count else "Drop them.")
     keywords = tuple(name for name, _ in facts.keywords if name != "metaclass")
     hook = members.find(world, ref, "__init_subclass__", ref, True) if line.upstream else None
     if isinstance(hook, Place) and not line.metaclass and "" not in keywords:
@@ -152,8 +161,16 @@ def _rejected(symbol: Ref, problem: str, remedy: str, detail: str = "") -> Failu
 
 
 def _type_parameters(world: World, ref: Ref) -> int | None:
-    """How many it takes, if it lists them in `Generic[...]` and none is optional or variadic."""
-    scope = evaluate.Scope(world, ref.module)
+    """How many it takes: none, or those in `Generic[...]` if none is optional or variadic."""
+    scope, line = evaluate.Scope(world, ref.module), classes.lineage(world, ref)
+    if not (
+        members.hidden(world, ref) or line.marks - {"abc.ABC", "abc.ABCMeta", "builtins.object"}
+    ):
+        is_generic = any(
+            world.class_facts(each).is_generic or world.member(each, "__class_getitem__")
+            for each in line.refs
+        )
+        return None if is_generic else 0
     for base in world.class_facts(ref).bases:
         if isinstance(base, Op) and base.op == "index" and scope.value(base.args[0]) == _GENERIC:
             made = [world.binding(ref.module, dotted(each)) for each in _items(base)]

@@ -5,16 +5,18 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stages.model.expr import NEVER, Call, Choice, Expr, Lit, Op
+from stages.model.expr import NEVER, Attr, Call, Choice, Expr, Lit, Op
 from stages.model.facts import UNGUARDED, Body, Catch, Uses, When
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
 from stages.semantics import evaluate, handlers, members
 from stages.semantics.callers import Calls
-from stages.semantics.values import MAYBE, NO, UNSURE, YES, External, Truth
+from stages.semantics.values import MAYBE, NO, UNSURE, YES, Const, External, Truth
 from stages.semantics.world import TooDeep
 
 UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
 ONLY_DEAD_CALLS = "this module calls its function only where a guard rules that out"
+ONLY_HANDLED_CALLS = "this module calls its function only where a handler catches the failure"
+_LOOK_UPS = ("AttributeError", "KeyError")
 _PROBES = (External("builtins.hasattr"), External("builtins.getattr"))
 _WRAPPERS = (External("builtins.callable"), External("builtins.bool"))
 _MAX_CALLERS = 50  # in a chain
@@ -34,8 +36,9 @@ class Gate(Struct, frozen=True):
     dead: bool = False
     doubt: str = ""  # why it is not known whether the site runs
     caught: frozenset[str] = frozenset()
-    probed: frozenset[str] = frozenset()  # attributes that `hasattr` has found
+    probed: frozenset[str] = frozenset()  # attributes, and keys in quotes, that a test has found
     chosen: bool = False  # it runs because of what upstream is
+    expected: frozenset[str] = frozenset()  # the known callers catch these; there may be others
 
 
 OPEN = Gate()
@@ -70,12 +73,14 @@ class Gates:
         failures = tuple(
             f
             for f in verdict.failures
-            if not (f.exception == "AttributeError" and f.detail in gate.probed)
+            if f.exception not in _LOOK_UPS or f.detail not in gate.probed
         )
         left = tuple(failure for failure in failures if failure.exception not in gate.caught)
         if not left:
             return Dead(failures)
         doubt = verdict.doubt or gate.doubt
+        if not doubt and all(failure.exception in gate.expected for failure in left):
+            doubt = ONLY_HANDLED_CALLS
         if isinstance(verdict, Absent):
             return Absent(left, verdict.opaque, doubt)
         return Fails(left, doubt, verdict.traits)
@@ -103,12 +108,14 @@ class Gates:
                     return gate
                 doubt = UNDECIDED_GUARD if answer is UNSURE else gate.doubt
                 chosen = gate.chosen or answer is not MAYBE
-                return Gate(False, doubt, gate.caught, gate.probed | probed, chosen)
+                return replace(gate, doubt=doubt, probed=gate.probed | probed, chosen=chosen)
             case Catch():
                 caught = {e for e in _EXCEPTIONS if handlers.catches(self._scope, guard.types, e)}
                 return replace(gate, caught=gate.caught | caught)
             case Body():
-                return self._body(replace(gate, caught=frozenset()), guard, row)
+                return self._body(
+                    Gate(False, gate.doubt, probed=gate.probed, chosen=gate.chosen), guard, row
+                )
 
     def _body(self, gate: Gate, body: Body, row: int) -> Gate:
         """A private function is guarded by whatever guards every mention of it."""
@@ -133,21 +140,24 @@ class Gates:
             and world.is_shared(ref)
         ):
             return gate
-        if not body.mentions:  # it is public, so there may be other callers
-            return gate if live else replace(gate, doubt=ONLY_DEAD_CALLS)
         if not live:
-            return _DEAD
-        caught = [each.caught if is_call else frozenset() for each, is_call in live]
+            return _DEAD if body.mentions else replace(gate, doubt=ONLY_DEAD_CALLS)
+        caught = frozenset.intersection(
+            *(each.caught if is_call else frozenset() for each, is_call in live)
+        )
+        if not body.mentions:  # it is public, so there may be other callers
+            catches_all = len(caught) == len(_EXCEPTIONS)  # which reports errors, and probes none
+            return gate if catches_all else replace(gate, expected=caught)
         probed = frozenset.intersection(*(each.probed for each, _ in live))
         doubt = gate.doubt or min(each.doubt for each, _ in live)
-        return Gate(
-            False, doubt, frozenset.intersection(*caught), gate.probed | probed, gate.chosen
-        )
+        return Gate(False, doubt, caught, gate.probed | probed, gate.chosen)
 
     def _probed(self, test: Expr, holds: bool, depth: int = 0) -> frozenset[str]:
         node = self._scope.node(test)
         if depth > 8:
             return frozenset()
+        if key := self._key_found(node, holds):
+            return frozenset({key})
         if isinstance(node, Call) and len(node.args) == 1:
             passes_on = self._scope.value(node.func) in _WRAPPERS
             return self._probed(node.args[0], holds, depth + 1) if passes_on else frozenset()
@@ -165,3 +175,16 @@ class Gates:
                     *(self._probed(arg, holds, depth + 1) for arg in node.args)
                 )
         return frozenset()
+
+    def _key_found(self, node: Expr, holds: bool) -> str:
+        """The key that `key in x` or `x.get(key)` shows to be there, as its `repr`."""
+        if isinstance(node, Call):
+            method = self._scope.node(node.func)
+            is_get = isinstance(method, Attr) and method.name == "get" and len(node.args) == 1
+            key = node.args[0] if is_get and holds else None
+        elif isinstance(node, Op) and node.op == ("in" if holds else "not in"):
+            key = node.args[0]
+        else:
+            return ""
+        value = self._scope.value(key)
+        return repr(value.value) if isinstance(value, Const) else ""

@@ -161,7 +161,7 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
     leaves = [UNBOUND if 0 < _stars_before(leaf) < _NEVER else leaf for leaf in leaves]
     found = [_leaf(scope, here, leaf) for leaf in leaves if leaf not in (UNBOUND, DELETED)]
     doubt = CONDITIONAL if len(found) < len(leaves) else ""
-    starred = _starred(scope, here, skipped) if UNBOUND in leaves else None
+    starred = from_stars(scope, here, skipped) if UNBOUND in leaves else None
     if starred and (isinstance(starred, Found) or not found):
         # A star import on another path is a fall-back, such as a module of stand-ins.
         is_fallback = isinstance(starred, Found) and starred.doubt == CONDITIONAL
@@ -251,7 +251,8 @@ def _symbol(value: Value, here: Ref) -> Ref:
     return Ref(value.name) if isinstance(value, Module) else here
 
 
-def _starred(scope: evaluate.Scope, here: Ref, skipped: int) -> Found | Missing | None:
+def from_stars(scope: evaluate.Scope, here: Ref, skipped: int) -> Found | Missing | None:
+    """What a module's star imports, past the first `skipped`, give for a name."""
     world, opaque = scope.world, list[str]()
     maybe: Found | None = None
     for star in reversed(world.header(here.module).stars[skipped:]):

@@ -52,6 +52,8 @@ def assignments(scope: evaluate.Scope, site: Site) -> list[Assignment]:
         target = scope.node(node.args[0])
         assert isinstance(target, Attr)
         owners = [o for o in present(scope.value(target.base)) if _may_be_upstream(scope, o)]
+        if node.op == "update":  # it reads the attribute first, so it adds or replaces nothing
+            owners = [owner for owner in owners if isinstance(owner, Instance)]
         return [Assignment(owner, target.name, scope, node.args[1]) for owner in owners]
     assert isinstance(node, Call)
     patcher = _patcher(scope, node)

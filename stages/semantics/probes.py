@@ -8,7 +8,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from stages.model.expr import Attr, Call, Expr
+from stages.model.expr import UNBOUND, Attr, Call, Choice, Expr
 from stages.model.library import VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
 from stages.semantics import classes, constants, evaluate, members, names, records, signatures
@@ -23,6 +23,7 @@ from stages.semantics.values import (
     Builtin,
     Class,
     Const,
+    Either,
     External,
     Found,
     Function,
@@ -38,6 +39,7 @@ from stages.semantics.values import (
     decided,
     either,
     from_truth,
+    options,
     present,
     sole,
     text,
@@ -48,6 +50,7 @@ from stages.semantics.world import World
 
 LOADED_MODULES = External("sys.modules")
 _LISTERS = (External("builtins.dir"), External("builtins.vars"))
+_GLOBALS = External("builtins.globals")
 FIELD_LISTS = frozenset({"_fields", "__dataclass_fields__", "model_fields", "__struct_fields__"})
 
 
@@ -115,6 +118,8 @@ def is_listed(scope: evaluate.Scope, name: str, listing: Expr) -> Truth | None:
     node = scope.node(listing)
     if isinstance(node, Attr) and node.name in ("__dict__", "__annotations__", "__members__"):
         owner, inherited = sole(scope.value(node.base)), False
+    elif isinstance(node, Call) and scope.value(node.func) == _GLOBALS:
+        return _was_imported(scope, name)
     elif isinstance(node, Call) and node.args and scope.value(node.func) in _LISTERS:
         owner, inherited = sole(scope.value(node.args[0])), scope.value(node.func) == _LISTERS[0]
     else:
@@ -150,6 +155,17 @@ def signature_attribute(described: Builtin, name: str) -> Value:
     return positional if name == "args" else UNDECIDED
 
 
+def _was_imported(scope: evaluate.Scope, name: str) -> Truth | None:
+    """Of a name that the module binds only if a guard lets it."""
+    binding = scope.world.binding(scope.module, name)
+    if not isinstance(binding, Choice) or UNBOUND not in (binding.then, binding.otherwise):
+        return None
+    leaves, _, unsure = names.reachable(evaluate.Scope(scope.world, scope.module), binding)
+    if len(leaves) > 1:
+        return UNSURE if unsure else None
+    return NO if leaves == [UNBOUND] else YES
+
+
 def _has(world: World, value: Value, name: str) -> Truth:
     found = members.lookup(world, value, name)
     if isinstance(found, Missing):
@@ -169,10 +185,12 @@ def _has(world: World, value: Value, name: str) -> Truth:
 def _hasattr(scope: evaluate.Scope, call: Call) -> Value:
     if len(call.args) != 2:
         return None
-    value, name = scope.value(call.args[0]), text(scope.value(call.args[1]))
-    if name is None:
+    value, given = scope.value(call.args[0]), list(map(text, options(scope.value(call.args[1]))))
+    if None in given:
         return _inspects(scope, call) if isinstance(value, Module | Class) else None
-    return from_truth(has_attribute(scope.world, value, name))
+    # In a loop over names there is an answer for each.
+    answers = [from_truth(has_attribute(scope.world, value, name or "")) for name in given]
+    return either(answers, any(answers))
 
 
 def _getattr(scope: evaluate.Scope, call: Call) -> Value:
@@ -286,7 +304,10 @@ def _quantified(decisive: Truth) -> Callable[[evaluate.Scope, Call], Value]:
     def handler(scope: evaluate.Scope, call: Call) -> Value:
         given = scope.value(call.args[0]) if call.args else None
         parts = given.items if isinstance(given, Items) else ()
-        answers = set(map(truth, given.args[:1] if isinstance(given, Builtin) else parts))
+        if isinstance(given, Builtin) and given.args:
+            is_looped = isinstance(given.args[0], Either) and given.args[0].undecided
+            parts = options(given.args[0]) if is_looped else given.args[:1]
+        answers = set(map(truth, parts))
         if given is UNDECIDED or (UNSURE in answers and decisive not in answers):
             return UNDECIDED
         if decisive in answers or len(answers) == 1:

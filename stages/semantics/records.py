@@ -289,3 +289,15 @@ def _made_by(world: World, decorator: Ref) -> Record | None:
 def is_frozen(world: World, value: Class) -> bool:
     record = own_record(world, value.ref)
     return bool(record and (record.frozen or record.family == "namedtuple"))
+
+
+def is_standard(world: World, ref: Ref) -> bool:
+    """Whether `dataclasses.dataclass` itself makes it. Its look-alikes have rules of their own."""
+    scope = evaluate.Scope(world, ref.module)
+    makers = (d.func if isinstance(d, Call) else d for d in world.class_facts(ref).decorators)
+    return External("dataclasses.dataclass") in map(scope.value, makers)
+
+
+def is_sealed(world: World, ref: Ref) -> bool:
+    """A frozen dataclass takes no attribute at all, and its subclasses none that is a field."""
+    return is_frozen(world, Class(ref)) and is_standard(world, ref)

@@ -121,6 +121,8 @@ class Unit:
                             )
                 case Attr() if found := self.symbol_of(expr):
                     return found, expr
+                case Attr() | Global() if found := self._kept(node):
+                    return found, expr
                 case Param() if found := self._declarer_of(node):
                     return found, expr
                 case Choice(then=then, otherwise=otherwise):
@@ -128,6 +130,22 @@ class Unit:
                 case Op(op=op, args=args) if args:
                     pending.append(args[op == "typed"])
         return None, None
+
+    def _kept(self, node: Attr | Global) -> Ref | None:
+        """The upstream function whose result is all that a global or attribute is ever given."""
+        world, module = self.world, self.module
+        if isinstance(node, Global):
+            given = [world.binding(module, node.name)]
+        else:
+            place = members.lookup(world, sole(self.scope.value(node.base)), node.name)
+            member = isinstance(place, members.Place) and world.member(place.owner, node.name)
+            if not isinstance(place, members.Place) or not member:
+                return None
+            module, given = place.owner.module, [value for _, value in member.stores]
+        if len(given) != 1 or not isinstance(given[0], Call):
+            return None
+        callee = evaluate.Scope(world, module).value(given[0].func)
+        return self._upstream_of(callee) if isinstance(callee, Function) else None
 
     def _declarer_of(self, parameter: Param) -> Ref | None:
         """The upstream class or overridden method that gives a parameter its type."""

@@ -1,0 +1,65 @@
+"""Does an enum still have the member that is looked up by its name or value?"""
+
+from stages.model.expr import UNBOUND, Call, Def, Lit, Op
+from stages.model.verdict import Fails, Failure, Ok, Ref
+from stages.rules.presence import Answer
+from stages.semantics import members
+from stages.semantics.unit import Unit
+from stages.semantics.values import Class, Const, Value, text
+from stages.semantics.world import World
+
+_PLAIN_BASES = {"enum.Enum", "enum.IntEnum", "enum.StrEnum", "builtins.str", "builtins.int"}
+
+
+def of_index(unit: Unit, node: Op) -> Answer | None:
+    """`Mode["FAST"]`."""
+    if node.op != "index" or not (ref := _plain_enum(unit.world, unit.scope.value(node.args[0]))):
+        return None
+    name = text(unit.scope.value(node.args[1]))
+    if name is None:
+        return None
+    if name in unit.world.layout(ref).bound:
+        return ref.child(name), Ok()
+    return _gone(ref.child(name), name, f"`{ref.plain}` has no `{name}`", "KeyError")
+
+
+def of_call(unit: Unit, call: Call, callee: Class) -> Answer | None:
+    """`Mode("fast")`."""
+    world, ref = unit.world, _plain_enum(unit.world, callee)
+    given = unit.scope.value(call.args[0]) if len(call.args) == 1 else None
+    if ref is None or not isinstance(given, Const) or type(given.value) not in (str, int):
+        return None
+    wanted = Lit("str" if isinstance(given.value, str) else "int", str(given.value))
+    values = [
+        member.value
+        for name in world.layout(ref).bound
+        if (member := world.member(ref, name)) and not isinstance(member.value, Def)
+    ]
+    if wanted in values:
+        return ref, Ok()
+    hooks = (members.find(world, ref, name, None, True) for name in ("_missing_", "__new__"))
+    if any(isinstance(hook, members.Place) for hook in hooks) or not all(
+        value == UNBOUND or (isinstance(value, Lit) and value.kind in ("str", "int", "none"))
+        for value in values
+    ):
+        return None
+    return _gone(
+        ref, repr(given.value), f"`{ref.plain}` has no value {given.value!r}", "ValueError"
+    )
+
+
+def _plain_enum(world: World, value: Value) -> Ref | None:
+    """One of upstream's whose members are all in its own body."""
+    if type(value) is not Class or not world.is_upstream(value.ref.module):
+        return None
+    ref = value.ref
+    if not members.is_enum(world, ref) or not _PLAIN_BASES.issuperset(members.hidden(world, ref)):
+        return None
+    is_written_out = world.layout(ref).bound and not world.member(ref, "_ignore_")
+    return ref if value.exact and is_written_out else None
+
+
+def _gone(symbol: Ref, detail: str, message: str, exception: str) -> Answer:
+    remedy = "Look up a member that it has."
+    failure = Failure("enum-member-removed", detail, symbol, message, remedy, exception)
+    return symbol, Fails((failure,))

@@ -46,7 +46,7 @@ from stages.semantics.values import (
     truth,
     widen,
 )
-from stages.semantics.world import World
+from stages.semantics.world import World, query
 
 LOADED_MODULES = External("sys.modules")
 _LISTERS = (External("builtins.dir"), External("builtins.vars"))
@@ -119,7 +119,7 @@ def is_listed(scope: evaluate.Scope, name: str, listing: Expr) -> Truth | None:
     if isinstance(node, Attr) and node.name in ("__dict__", "__annotations__", "__members__"):
         owner, inherited = sole(scope.value(node.base)), False
     elif isinstance(node, Call) and scope.value(node.func) == _GLOBALS:
-        return _was_imported(scope, name)
+        return _was_imported(scope.world, scope.module, name)
     elif isinstance(node, Call) and node.args and scope.value(node.func) in _LISTERS:
         owner, inherited = sole(scope.value(node.args[0])), scope.value(node.func) == _LISTERS[0]
     else:
@@ -155,12 +155,13 @@ def signature_attribute(described: Builtin, name: str) -> Value:
     return positional if name == "args" else UNDECIDED
 
 
-def _was_imported(scope: evaluate.Scope, name: str) -> Truth | None:
-    """Of a name that the module binds only if a guard lets it."""
-    binding = scope.world.binding(scope.module, name)
+@query()
+def _was_imported(world: World, module: str, name: str) -> Truth | None:
+    """Of a name that the module binds only if a guard lets it, which may be this very test."""
+    binding = world.binding(module, name)
     if not isinstance(binding, Choice) or UNBOUND not in (binding.then, binding.otherwise):
         return None
-    leaves, _, unsure = names.reachable(evaluate.Scope(scope.world, scope.module), binding)
+    leaves, _, unsure = names.reachable(evaluate.Scope(world, module), binding)
     if len(leaves) > 1:
         return UNSURE if unsure else None
     return NO if leaves == [UNBOUND] else YES

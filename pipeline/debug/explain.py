@@ -298,7 +298,7 @@ def _as_guarded(case: _Case, side: str) -> Outcome | None:
     if outcome and isinstance(outcome.verdict, Absent) and "old" in case.units:
         with suppress(TooDeep):
             gates = case.units[side].gates
-            return replace(outcome, verdict=gates.apply(case.site.guard, outcome.verdict))
+            return replace(outcome, verdict=gates.apply(case.site, outcome.verdict))
     if outcome and isinstance(outcome.verdict, Ok):
         with suppress(TooDeep):
             if case.units[side].gates.at(case.site.guard).dead:

@@ -65,7 +65,7 @@ def _effect(unit: Unit, row: int) -> str:
         return (
             f"{answer.value}, {'which excludes the site' if inner.dead else 'so the site counts'}"
         )
-    if probed := sorted(inner.probed - outer.probed):
+    if probed := sorted({name for _, name in inner.probed - outer.probed if name[:1] not in "'\""}):
         return f"it tests for `{'`, `'.join(probed)}`, whose absence is thus handled"
     assert answer in (MAYBE, UNSURE)
     return answer.value if answer is UNSURE else _AT_RUN_TIME

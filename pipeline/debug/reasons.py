@@ -85,11 +85,15 @@ def _dropped(delta: Delta, was: Outcome | None, now: Outcome, row: table.Row) ->
             return f"the class has subclasses, or upstream was not found to call {name} on it"
         return "the class is only subclassed, so it may stay abstract"
     if rule == "base-init-skipped":
-        return f"nothing was found to read {name}"
+        if failure.latent:
+            return f"nothing was found to read {name}"
+        return "the class is only subclassed, by classes with constructors of their own"
     if rule == "override-target-removed" and was:
         return _override_survives(delta, was)
     if rule == "patch-target-removed":
         return "downstream patches the name that took its place as well"
+    if rule == "call-not-callable":
+        return "it runs under a test of what kind of thing it calls"
     if failure.partial:
         return "the value is a result that gained a possible type, and only that type fails"
     return _PASSED_ON if rule == "member-removed" else "a closer look at upstream ruled it out"

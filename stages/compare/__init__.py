@@ -153,10 +153,11 @@ def _settled(delta: Delta, before: Unit, after: Unit, found: Difference) -> Diff
     found = hints.with_hints(delta, before, after, found)
     if found.severity == "note":
         return found
-    if survival.is_harmless(before, after, found):
+    if survival.is_harmless(delta, before, after, found) or conditions.tests_kind(after, found):
         return None
     if found.severity == "break":
-        reason = survival.one_of_several(before, after, found) or conditions.doubt(after, found)
+        reason = survival.one_of_several(before, after, found)
+        reason = reason or conditions.doubt(before, after, found)
         return replace(found, severity="review", reason=reason) if reason else found
     return found
 
@@ -211,8 +212,8 @@ def _of_site(
 def _guarded(unit: Unit, outcome: Outcome) -> Outcome:
     if not isinstance(outcome.verdict, Absent):
         return outcome
-    guard = unit.uses.sites[outcome.site].guard
-    return replace(outcome, verdict=unit.gates.apply(guard, outcome.verdict))
+    site = unit.uses.sites[outcome.site]
+    return replace(outcome, verdict=unit.gates.apply(site, outcome.verdict))
 
 
 def _as_imported(before: Unit, now: Outcome) -> Outcome | None:

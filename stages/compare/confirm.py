@@ -95,6 +95,9 @@ def _by_rule(
     if rule == "override-async-mismatch" and new.contract:
         return _doubted(found, survival.takes_either(delta, new.contract))
     if rule == "base-init-skipped":
+        is_left = new.part == "<__init__>" and new.at is None  # to a constructor it did not write
+        if is_left and survival.is_initialised_by_heirs(unit.world, _class_of(unit, found)):
+            return None
         return _with_reader(delta, found)
     if rule == "member-removed" and found.severity == "break" and found.was:
         return _doubted(found, survival.may_survive(delta, delta.old, unit, found))
@@ -284,7 +287,7 @@ def _is_property(world: World, ref: Ref) -> bool:
 
 def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference | None:
     ref, world = _class_of(unit, found), unit.world
-    is_called = survival.in_downstream(world, rb"(?<!class )\b%b\(" % re.escape(ref.last.encode()))
+    is_called = survival.is_called(world, ref)
     if not is_called and world.subclasses(ref):
         return None  # a mere base may stay abstract
     owner, name = found.failure.symbol.owner, found.failure.detail

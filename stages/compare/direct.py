@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from stages.compare import hints
+from stages.compare import conditions, hints
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr, Call, Expr, Global, Op, Param, children
 from stages.model.facts import Site
@@ -38,12 +38,10 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         )
 
     if site.kind == "attribute" and not was.traits and now.traits == ("method",):
-        called = site.node in after.callees
-        return (
-            None
-            if called or _is_probed(after, site.node)
-            else saying("member-became-method", "", "is now a method", "Call it.")
-        )
+        if site.node in after.callees or _is_probed(after, site.node):
+            return None
+        changed = saying("member-became-method", "", "is now a method", "Call it.")
+        return None if conditions.tests_kind(after, changed) else changed
     if site.kind == "call" and isinstance(node, Call):
         if moved := calls.drift(was, now) or _retyped(before, after, node, was, now):
             position, name, other = moved
@@ -150,9 +148,7 @@ def _may_be_meant(before: Unit, after: Unit, call: Call, name: str, other: str) 
 def _is_probed(unit: Unit, row: int) -> bool:
     """`callable(x.y)` shows that downstream is ready for both."""
     return any(
-        isinstance(node, Call)
-        and row in node.args
-        and getattr(unit.scope.value(node.func), "name", "") == "builtins.callable"
+        isinstance(node, Call) and row in node.args and conditions.asks_kind(unit.scope, node)
         for node in unit.uses.nodes
     )
 
@@ -162,9 +158,7 @@ def _is_handed_back(unit: Unit, site: Site, callee: Ref) -> bool:
     world, ref = unit.world, Ref(unit.module, site.scope)
     if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
         return False
-    facts = world.function(ref)
-    replaced = world.host(ref) or (ref if facts.owner else None)
-    return not facts.is_async and replaced is not None and replaced.last == callee.last
+    return not world.function(ref).is_async and conditions.replaces(world, ref, callee.last)
 
 
 def _is_plain_value(before: Unit, after: Unit, row: int) -> bool:

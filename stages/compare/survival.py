@@ -20,15 +20,17 @@ from stages.semantics.world import World
 _AWAITS_IF_NEEDED = re.compile(rb"is_?awaitable|is_?coroutine|ensure_async|(?i:maybe_?(await|def))")
 
 
-def is_harmless(before: Unit, after: Unit, found: Difference) -> bool:
+def is_harmless(delta: Delta, before: Unit, after: Unit, found: Difference) -> bool:
     rule, old, new = found.failure.rule, before.world, after.world
     if rule in ("member-removed", "override-target-removed") and found.was:
         # Upstream's version called `super()`, so a base that cannot be seen has it too.
         passed_on = found.failure.detail in old.touches(found.was).supers
         if passed_on and classes.lineage(new, found.was.owner).opaque:
             return True
-    if rule == "patch-target-removed" and found.now and not hints.exists(old, found.now):
-        return bool(new.patches(found.now))  # downstream patches the new name as well
+    if rule == "patch-target-removed":  # downstream may patch the new name as well
+        later = _successors(delta, old, found.was) if found.was else []
+        later += [found.now] if found.now and not hints.exists(old, found.now) else []
+        return any(map(new.patches, later))
     return (
         found.failure.partial
         and _has_more_options(before, after, found)
@@ -159,7 +161,7 @@ def driven_by_downstream(world: World, contract: Contract, found: Difference) ->
 def has_successor(delta: Delta, before: World, host: Ref, was: Ref) -> bool:
     """Whether the class also overrides what took the place of a removed member."""
     world = delta.new
-    renamed = hints.renamed(delta, before, was)
+    successors = _successors(delta, before, was)
     old = members.find(world, host, was.last, None, True)
     if not isinstance(old, Place):
         return False
@@ -168,9 +170,36 @@ def has_successor(delta: Delta, before: World, host: Ref, was: Ref) -> bool:
         if isinstance(new, Place) and world.is_downstream(new.owner.module):
             linked = name in world.touches(old.symbol).loads
             linked |= was.last in world.touches(new.symbol).loads
-            if linked or (new.value and new.value == old.value) or was.owner.child(name) == renamed:
+            if (
+                linked
+                or (new.value and new.value == old.value)
+                or was.owner.child(name) in successors
+            ):
                 return True
     return False
+
+
+def _successors(delta: Delta, before: World, was: Ref) -> list[Ref]:
+    """The new siblings of a removed name that are like it, or are called where it was."""
+    if not was.name or not before.is_upstream(was.module) or not delta.new.module(was.module):
+        return []
+    renamed = hints.renamed(delta, before, was)
+    added, removed = delta.siblings[was.owner]
+    call = re.compile(
+        rb"^(?![ \t]*(?:async )?def )(.*?)\b%b\(" % re.escape(was.last.encode()), re.M
+    )
+    starts, later = call.findall(source(before, was.module)), source(delta.new, was.module)
+    earlier = source(before, was.module)
+    return [
+        was.owner.child(name)
+        for name in sorted(added)
+        if was.owner.child(name) == renamed
+        or len(added) == removed == 1
+        or any(
+            (line := b"\n%b%b(" % (start, name.encode())) in later and line not in earlier
+            for start in starts
+        )
+    ]
 
 
 def takes_either(delta: Delta, contract: Contract) -> str:
@@ -179,6 +208,17 @@ def takes_either(delta: Delta, contract: Contract) -> str:
         if _AWAITS_IF_NEEDED.search(b"".join(lines)):
             return "upstream awaits the result only if it can be awaited"
     return ""
+
+
+def is_initialised_by_heirs(world: World, ref: Ref) -> bool:
+    """A class that is only a base, for classes whose own constructors are checked."""
+    heirs = world.subclasses(ref)
+    has_own = all(members.own(world, heir, "__init__") for heir in heirs)
+    return bool(heirs) and has_own and not is_called(world, ref)
+
+
+def is_called(world: World, ref: Ref) -> bool:
+    return in_downstream(world, rb"(?<!class )\b%b\(" % re.escape(ref.last.encode()))
 
 
 def in_downstream(world: World, pattern: bytes) -> bool:

@@ -40,7 +40,7 @@ def as_missing(unit: Unit, was: Outcome) -> Outcome | None:
     message = f"`{was.symbol.plain}` was removed"
     failure = Failure("member-removed", node.name, was.symbol, message, "", "AttributeError")
     doubt = MAY_BE_SET if setters - {Ref("", site.scope).last} else ""
-    return replace(was, verdict=unit.gates.apply(site.guard, Fails((failure,), doubt)))
+    return replace(was, verdict=unit.gates.apply(site, Fails((failure,), doubt)))
 
 
 def may_be_unused(delta: Delta, outcome: Outcome) -> bool:

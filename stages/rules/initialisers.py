@@ -26,6 +26,8 @@ def unwritten_init(world: World, ref: Ref) -> list[Failure] | None:
         return skipped_init(world, ref, place.value.ref) if is_mixin else None
     if place.value != Generated(ref) or not records.is_standard(world, ref):
         return None
+    if _is_proxy(world, ref):
+        return []
     after = _methods(world, ref, ["__post_init__"], None)
     found = skipped_init(world, ref, after[0]) if after else _unset(world, ref, set(), "__init__")
     fields = {field.name for field in records.fields(world, ref)}
@@ -57,13 +59,16 @@ def _failure(attribute: Ref, skipped: Ref, reader: Ref | None) -> Failure:
 
 def _has_any_attribute(world: World, ref: Ref, init: Ref) -> bool:
     """Copied state and proxies are the usual reasons to skip a constructor."""
-    getter = members.find(world, ref, "__getattr__", None, True)
-    is_proxy = isinstance(getter, Place) and world.is_downstream(getter.owner.module)
     return (
-        is_proxy
+        _is_proxy(world, ref)
         or world.class_facts(init.owner).dynamic
         or "__dict__" in world.touches(init).stores
     )
+
+
+def _is_proxy(world: World, ref: Ref) -> bool:
+    getter = members.find(world, ref, "__getattr__", None, True)
+    return isinstance(getter, Place) and world.is_downstream(getter.owner.module)
 
 
 def _constructors_run(world: World, ref: Ref, init: Ref) -> set[Ref] | None:

@@ -66,7 +66,7 @@ def of_site(unit: Unit, row: int, site: Site) -> Iterator[tuple[Outcome, Patch |
             if isinstance(assignment.owner, Instance) and contract is None:
                 yield Outcome(row, part, "patch", symbol, unit.guarded(site, verdict)), None
                 continue
-            gate, guarded = unit.gates.at(site.guard), unit.gates.apply(site.guard, verdict)
+            gate, guarded = unit.gates.at(site.guard), unit.gates.apply(site, verdict)
             outcome = Outcome(row, part, "patch", symbol, guarded, contract=contract)
             if patch is None or assignment.must_exist or gate.dead:
                 yield outcome, None
@@ -145,8 +145,10 @@ def _of_instance(
     target = unit.scope.node(store.args[0]) if isinstance(store, Op) else None
     base = unit.scope.node(target.base) if isinstance(target, Attr) else None
     on_self = isinstance(base, Param) and base.name == "self"
+    hook = members.find(world, owner.ref, "__setattr__", None, True)
+    is_hooked = isinstance(hook, Place) and world.is_downstream(hook.owner.module)
     if isinstance(found, Missing) and owner.exact and records.is_sealed(world, owner.ref):
-        return found.symbol, _read_only(found.symbol)
+        return found.symbol, _read_only(world, found.symbol, owner.ref)
     if isinstance(found, Missing):
         if isinstance(store, Op) and store.op == "update":
             return None  # its read has the finding
@@ -162,18 +164,18 @@ def _of_instance(
     is_frozen = records.is_frozen(world, Class(owner.ref)) or (
         records.is_sealed(world, found.owner) and name in world.layout(found.owner).annotated
     )
-    return found.symbol, Ok() if found.settable and not is_frozen else _read_only(found.symbol)
+    if is_hooked or (found.settable and not is_frozen):
+        return found.symbol, Ok()
+    return found.symbol, _read_only(world, found.symbol, found.owner if is_frozen else None)
 
 
-def _read_only(symbol: Ref) -> Verdict:
+def _read_only(world: World, symbol: Ref, frozen: Ref | None) -> Verdict:
+    record = frozen and records.own_record(world, frozen)
+    has_own_error = record and record.family in ("dataclass", "attrs")
+    exception = "FrozenInstanceError" if has_own_error else "AttributeError"
     message, remedy = f"`{symbol.plain}` cannot be assigned", "Set it as upstream now does."
-    return Fails(
-        (
-            Failure(
-                "member-became-read-only", symbol.last, symbol, message, remedy, "AttributeError"
-            ),
-        )
-    )
+    failure = Failure("member-became-read-only", symbol.last, symbol, message, remedy, exception)
+    return Fails((failure,))
 
 
 def _patch(world: World, target: Ref, value: Value, found: object) -> tuple[Ref, Ref | None] | None:

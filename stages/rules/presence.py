@@ -1,10 +1,10 @@
 """Does the module, name or member that a site needs exist?"""
 
-import builtins
+from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
 
 from msgspec.structs import replace
 
-from stages.model.expr import Call, Expr, Import
+from stages.model.expr import Expr, Import
 from stages.model.facts import Site
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Ref, Unknown, Verdict
 from stages.semantics import classes, containers, handlers, members, names, shapes
@@ -32,7 +32,14 @@ Answer = tuple[Ref, Verdict]
 NO_TYPE = "the receiver comes from upstream with no known type"
 UNDECIDED_VALUE = "which value it has depends on upstream and cannot be decided"
 _UNTYPED: Answer = (Ref(""), Unknown(NO_TYPE))
-_CONCRETE = ("tuple", "list", "str", "bytes", "dict")
+# For each kind of builtin, its class and the others that an annotation of that kind may name.
+_CLASSES: dict[str, tuple[type, ...]] = {
+    **{each.__name__: (each,) for each in (tuple, str, bytes, int, bool, set)},
+    "float": (float, int),
+    "list": (list, deque),
+    "dict": (dict, OrderedDict, defaultdict, Counter, ChainMap),
+}
+_TRUSTED = ("tuple", "str", "bytes", "coroutine")
 
 
 def of_import(unit: Unit, row: int, node: Import) -> Answer | None:
@@ -165,20 +172,20 @@ def _of_builtin(unit: Unit, expr: Expr, base: Items | Builtin | Table, name: str
     if kind == "coroutine":
         if name in ("close", "send", "throw") or name.startswith(("__", "cr_")):
             return None
-    elif kind not in _CONCRETE:
+    elif kind not in _CLASSES:
         return None
-    elif hasattr(getattr(builtins, kind), name):
-        is_call = kind in ("dict", "list", "tuple") and type(unit.scope.node(expr)) is Call
-        return (maker, Ok()) if is_call and (maker := unit.producer_of(expr)) else None
-    elif kind in ("dict", "list") and not isinstance(base, Items | Table):
-        return None  # the annotation may have named a richer container
-    producer = unit.producer_of(expr)
+    producer, is_written = unit.producer_of(expr), not isinstance(base, Builtin)
     if producer is None:
         return None
+    for each in _CLASSES.get(kind, ())[: 1 if is_written else None]:
+        if hasattr(each, name):
+            return producer, Ok((), ("method",) * callable(getattr(each, name)))
     shape = shapes.describe(unit.world, containers.structure(unit.world, base))
     message = f"`{producer.plain}` gives {shape}, which has no `{name}`"
     rule = "result-not-awaited" if kind == "coroutine" else "member-removed"
-    return producer, Fails((Failure(rule, name, producer, message, exception="AttributeError"),))
+    failures = (Failure(rule, name, producer, message, exception="AttributeError"),)
+    # A number or container is often of a richer class than is declared, so only a change counts.
+    return producer, Fails(failures) if is_written or kind in _TRUSTED else Absent(failures, ())
 
 
 def _supplied_downstream(

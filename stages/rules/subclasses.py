@@ -57,7 +57,8 @@ def _creation(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
         return []
     bases = [(each, records.own_record(world, each)) for each in line.refs[1:]]
     frozen = {each: base.frozen for each, base in bases if base and base.family == "dataclass"}
-    if record.family == "dataclass" and frozen and any(frozen.values()) != record.frozen:
+    is_known = record.family == "dataclass" and None not in (record.frozen, *frozen.values())
+    if is_known and frozen and any(frozen.values()) != record.frozen:
         base = next(each for each in frozen if frozen[each] != record.frozen)
         problem = "is not frozen, and this is" if record.frozen else "is frozen, and this is not"
         if world.is_upstream(base.module) and records.is_standard(world, ref):

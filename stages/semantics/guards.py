@@ -5,25 +5,24 @@ from __future__ import annotations
 from msgspec import Struct
 from msgspec.structs import replace
 
-from stages.model.expr import NEVER, Attr, Call, Choice, Expr, Lit, Op
-from stages.model.facts import UNGUARDED, Body, Catch, Uses, When
+from stages.model.expr import Attr, Call, Expr, Op
+from stages.model.facts import UNGUARDED, Body, Catch, Site, Uses, When
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
-from stages.semantics import evaluate, handlers, members
+from stages.semantics import evaluate, handlers, members, searches
 from stages.semantics.callers import Calls
-from stages.semantics.values import MAYBE, NO, UNSURE, YES, Const, External, Truth
+from stages.semantics.values import MAYBE, NO, UNSURE, YES, Class, Truth
 from stages.semantics.world import TooDeep
 
 UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
 ONLY_DEAD_CALLS = "this module calls its function only where a guard rules that out"
 ONLY_HANDLED_CALLS = "this module calls its function only where a handler catches the failure"
-_LOOK_UPS = ("AttributeError", "KeyError")
-_PROBES = (External("builtins.hasattr"), External("builtins.getattr"))
-_WRAPPERS = (External("builtins.callable"), External("builtins.bool"))
+_LOOK_UPS = ("AttributeError", "KeyError", "ValueError")
 _MAX_CALLERS = 50  # in a chain
 _EXCEPTIONS = (
     "ModuleNotFoundError",
     "ImportError",
     "AttributeError",
+    "FrozenInstanceError",
     "NameError",
     "TypeError",
     "ValueError",
@@ -36,7 +35,7 @@ class Gate(Struct, frozen=True):
     dead: bool = False
     doubt: str = ""  # why it is not known whether the site runs
     caught: frozenset[str] = frozenset()
-    probed: frozenset[str] = frozenset()  # attributes, and keys in quotes, that a test has found
+    probed: frozenset[searches.Hit] = frozenset()  # what a test has found
     chosen: bool = False  # it runs because of what upstream is
     expected: frozenset[str] = frozenset()  # the known callers catch these; there may be others
 
@@ -63,9 +62,9 @@ class Gates:
             gate = self._known[row] = gate if gate.dead else self._through(gate, row)
         return gate
 
-    def apply(self, guard: int, verdict: Verdict) -> Verdict:
+    def apply(self, site: Site, verdict: Verdict) -> Verdict:
         """A site's verdict once its guards have had their say."""
-        gate = self.at(guard)
+        gate = self.at(site.guard)
         if gate.dead:
             return Dead()
         if isinstance(verdict, Ok | Unknown | Dead):
@@ -73,7 +72,7 @@ class Gates:
         failures = tuple(
             f
             for f in verdict.failures
-            if f.exception not in _LOOK_UPS or f.detail not in gate.probed
+            if f.exception not in _LOOK_UPS or not self._was_found(gate, site, f.detail)
         )
         left = tuple(failure for failure in failures if failure.exception not in gate.caught)
         if not left:
@@ -97,13 +96,34 @@ class Gates:
         except TooDeep:
             return UNSURE
 
+    def _was_found(self, gate: Gate, site: Site, name: str) -> bool:
+        try:
+            return any(
+                searches.may_be_same(self._scope, searched, self._subject(site))
+                for searched, found in gate.probed
+                if found == name
+            )
+        except TooDeep:
+            return True
+
+    def _subject(self, site: Site) -> Expr:
+        """The object in which a site looks something up, if that is plain."""
+        node = self._scope.node(site.node)
+        if isinstance(node, Op) and site.kind == "store":
+            node = self._scope.node(node.args[0])
+        if isinstance(node, Call):
+            return node.func if isinstance(self._scope.value(node.func), Class) else None
+        if isinstance(node, Op) and node.op == "index":
+            return node.args[0]
+        return node.base if isinstance(node, Attr) else None
+
     def _through(self, gate: Gate, row: int) -> Gate:
         match guard := self._guards[row]:
             case When():
                 answer = self.truth(guard.test)
                 if answer is (NO if guard.expected else YES):
                     return _DEAD
-                probed = self._probed(guard.test, guard.expected)
+                probed = searches.hits(self._scope, guard.test, guard.expected)
                 if answer is MAYBE and not probed:
                     return gate
                 doubt = UNDECIDED_GUARD if answer is UNSURE else gate.doubt
@@ -148,43 +168,8 @@ class Gates:
         if not body.mentions:  # it is public, so there may be other callers
             catches_all = len(caught) == len(_EXCEPTIONS)  # which reports errors, and probes none
             return gate if catches_all else replace(gate, expected=caught)
-        probed = frozenset.intersection(*(each.probed for each, _ in live))
+        # The callers have other names for the objects that they searched.
+        found = (frozenset(name for _, name in each.probed) for each, _ in live)
+        probed = {(None, name) for name in frozenset.intersection(*found)}
         doubt = gate.doubt or min(each.doubt for each, _ in live)
         return Gate(False, doubt, caught, gate.probed | probed, gate.chosen)
-
-    def _probed(self, test: Expr, holds: bool, depth: int = 0) -> frozenset[str]:
-        node = self._scope.node(test)
-        if depth > 8:
-            return frozenset()
-        if key := self._key_found(node, holds):
-            return frozenset({key})
-        if isinstance(node, Call) and len(node.args) == 1:
-            passes_on = self._scope.value(node.func) in _WRAPPERS
-            return self._probed(node.args[0], holds, depth + 1) if passes_on else frozenset()
-        if isinstance(node, Call) and holds and len(node.args) > 1:
-            name = node.args[1]
-            if isinstance(name, Lit) and self._scope.value(node.func) in _PROBES:
-                return frozenset({name.text})
-        elif isinstance(node, Choice) and holds and NEVER in (node.then, node.otherwise):
-            return self._probed(node.test, node.otherwise == NEVER, depth + 1)
-        elif isinstance(node, Op):
-            if node.op in ("not", "is"):
-                return self._probed(node.args[0], not holds, depth + 1)
-            if node.op in ("is not", "and" if holds else "or"):
-                return frozenset().union(
-                    *(self._probed(arg, holds, depth + 1) for arg in node.args)
-                )
-        return frozenset()
-
-    def _key_found(self, node: Expr, holds: bool) -> str:
-        """The key that `key in x` or `x.get(key)` shows to be there, as its `repr`."""
-        if isinstance(node, Call):
-            method = self._scope.node(node.func)
-            is_get = isinstance(method, Attr) and method.name == "get" and len(node.args) == 1
-            key = node.args[0] if is_get and holds else None
-        elif isinstance(node, Op) and node.op == ("in" if holds else "not in"):
-            key = node.args[0]
-        else:
-            return ""
-        value = self._scope.value(key)
-        return repr(value.value) if isinstance(value, Const) else ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import sys
+from dataclasses import FrozenInstanceError
 
 from stages.model.expr import Attr, Call, Expr, Import, Op
 from stages.semantics import constants, evaluate, members, names, probes, signatures
@@ -26,11 +27,12 @@ from stages.semantics.values import (
 
 # Code catches these to find out what upstream has, rather than to handle bad data.
 _PROBING = (ImportError, AttributeError, TypeError)
+_FROZEN = FrozenInstanceError.__name__  # attrs has one by that name too
 
 
 def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str, depth: int = 4) -> bool:
     """`Op("not")` marks a clause that raises again."""
-    raised = getattr(builtins, exception, None)
+    raised = FrozenInstanceError if exception == _FROZEN else getattr(builtins, exception, None)
     for expr in types if raised else ():
         node = scope.node(expr)
         reraises = isinstance(node, Op) and node.op == "not"
@@ -108,6 +110,8 @@ def _attempt(scope: evaluate.Scope, step: Expr) -> tuple[Truth | None, str]:
 def _classes(value: Value) -> tuple[type, ...]:
     if isinstance(value, Items):
         return tuple(kind for item in value.items for kind in _classes(item))
+    if isinstance(value, External) and value.name.endswith(f".{_FROZEN}"):
+        return (FrozenInstanceError,)
     if isinstance(value, External) and value.name.startswith("builtins."):
         kind = getattr(builtins, value.name.removeprefix("builtins."), None)
         return (kind,) if isinstance(kind, type) else ()

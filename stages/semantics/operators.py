@@ -143,6 +143,8 @@ def _not(scope: evaluate.Scope, node: Op) -> Value:
 
 
 def _compare(scope: evaluate.Scope, node: Op) -> Value:
+    if node.op in ("is", "is not") and (answer := probes.is_default(scope, *node.args)):
+        return Const((answer is YES) == (node.op == "is"), True)
     left, right = map(scope.value, node.args)
     if left is None and right is None:
         return None

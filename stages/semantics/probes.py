@@ -8,7 +8,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from stages.model.expr import UNBOUND, Attr, Call, Choice, Expr
+from stages.model.expr import NONE, UNBOUND, Attr, Call, Choice, Expr, Lit
 from stages.model.library import VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
 from stages.semantics import classes, constants, evaluate, members, names, records, signatures
@@ -128,6 +128,23 @@ def is_listed(scope: evaluate.Scope, name: str, listing: Expr) -> Truth | None:
         return YES if members.own(scope.world, owner.ref, name) else NO
     answer = has_attribute(scope.world, owner, name)
     return MAYBE if answer is YES and not (inherited or isinstance(owner, Module)) else answer
+
+
+def is_default(scope: evaluate.Scope, given: Expr, default: Expr) -> Truth | None:
+    """`getattr(x, name, default) is default`; None for any other test, or with no answer."""
+    call = scope.node(given)
+    if not isinstance(call, Call) or call.args[2:] != (default,) or default is None:
+        return None
+    name = text(scope.value(call.args[1]))
+    if name is None or scope.value(call.func) != External("builtins.getattr"):
+        return None
+    answer = has_attribute(scope.world, scope.value(call.args[0]), name)
+    if answer is not YES:
+        return YES if answer is NO else None
+    if not isinstance(default, Lit):
+        return NO if scope.value(default) is None else None  # a sentinel
+    is_set = all(type(o) in (Instance, Builtin, Items) for o in options(scope.value(given)))
+    return NO if is_set and default == NONE else None
 
 
 def field_names(world: World, ref: Ref) -> Value:

@@ -30,6 +30,7 @@ from stages.semantics.values import (
 from stages.semantics.world import World, query
 
 _EARLY = frozenset({("mode", Lit("str", "before")), ("pre", TRUE)})
+_FLAGS: dict[Expr, bool] = {TRUE: True, FALSE: False}
 Keywords = tuple[tuple[str, Expr], ...]
 
 
@@ -37,7 +38,7 @@ class Record(Struct, frozen=True):
     family: str
     keyword_only: bool = False
     init: bool = True
-    frozen: bool = False
+    frozen: bool | None = False  # None if it is computed
 
 
 class Field(Struct, frozen=True):
@@ -253,7 +254,7 @@ def _configured(record: Record, keywords: Keywords) -> Record:
         record,
         keyword_only=given["kw_only"] != FALSE if "kw_only" in given else record.keyword_only,
         init=given.get("init") != FALSE,
-        frozen=record.frozen or given.get("frozen") == TRUE,
+        frozen=record.frozen or _FLAGS.get(given.get("frozen", FALSE)),
     )
 
 

@@ -59,7 +59,7 @@ class Unit:
 
     def guarded(self, site: Site, verdict: Verdict) -> Verdict:
         """Few sites fail. The guards of the others are left until a comparison needs them."""
-        return verdict if type(verdict) in (Ok, Absent) else self.gates.apply(site.guard, verdict)
+        return verdict if type(verdict) in (Ok, Absent) else self.gates.apply(site, verdict)
 
     def symbol_of(self, expr: Expr) -> Ref | None:
         """The upstream definition that a name or attribute stands for."""

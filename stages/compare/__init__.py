@@ -198,7 +198,8 @@ def _of_site(
         case Ok(), Unknown(reason=reason):
             # A receiver that merely lost its type is no news while the member is still there.
             there = [hints.exists(unit.world, was.symbol) for unit in (before, after)]
-            if reason != presence.NO_TYPE or there == [True, False]:
+            name = getattr(after.uses.nodes[site.node], "name", was.symbol.last)
+            if reason != presence.NO_TYPE or (there == [True, False] and name == was.symbol.last):
                 yield _undecided(after, was, now, "introduced", reason)
         case Unknown(reason=reason), Ok() | Fails() | Absent() | Dead() if was.symbol.module:
             yield _undecided(after, now, now, "fixed", reason)

@@ -4,6 +4,7 @@ import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
+from itertools import takewhile
 from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
@@ -57,6 +58,10 @@ class _Recorder:
     def seconds(self, *, of_segments: bool) -> float:
         return sum(task.seconds for task in self.tasks if (task.stage == "segment") == of_segments)
 
+    def after_segments(self) -> list[_Task]:
+        """The tasks of the checks from old that the steps are held against."""
+        return list(takewhile(lambda task: task.stage != "segment", reversed(self.tasks)))
+
     def _note(self, parcel: Parcel) -> bool:
         self.parcels[parcel.key] = len(parcel.data)
         return False
@@ -82,21 +87,22 @@ def cost_model(subject: Subject, span: Range) -> Iterator[str]:
     parallel = max(full.seconds(of_segments=True) - first_world, 0) / commits
     total = full.serial + sum(task.seconds for task in full.tasks)
     shipped, at_first = sum(full.parcels.values()), sum(empty.parcels.values())
-    estimate = (
-        empty.serial + serial * COMMITS + first_world + (indexing + parallel * COMMITS) / WORKERS
-    )
+    anchors = sum(task.seconds for task in full.after_segments())
+    shared = (indexing + parallel * COMMITS) / WORKERS
+    estimate = empty.serial + serial * COMMITS + first_world + anchors + shared
     rows = {
         "serial share: time outside any task": f"{full.serial / total:.1%} of {total:.1f} s",
         "S, serial and fixed": f"{empty.serial:.2f} s",
         "s, serial for each commit": f"{serial * 1000:.2f} ms",
         "I, indexing, shared among the workers": f"{indexing:.2f} s",
         "F, the first world, paid by every worker": f"{first_world:.2f} s",
+        "A, the checks from old, as if on one worker": f"{anchors:.2f} s",
         "p, parallel for each commit": f"{parallel * 1000:.2f} ms",
         "source and facts in the graph": f"{_size(at_first)}, and "
         f"{_size((shipped - at_first) / commits)} for each commit",
         "largest parcel": _size(max(full.parcels.values())),
         f"estimate for n = {COMMITS:,} commits on w = {WORKERS} workers, without the network: "
-        "S + s n + F + (I + p n) / w": f"{estimate:.0f} s",
+        "S + s n + F + A + (I + p n) / w": f"{estimate:.0f} s",
     }
     yield "\n| term | value |\n| --- | --- |"
     yield from (f"| {term} | {value} |" for term, value in rows.items())

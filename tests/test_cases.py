@@ -73,6 +73,12 @@ def test_witness(case, tmp_path):
         fail_on(case, disagreements(expected, failures), f"CPython against {side}")
 
 
+def test_a_builtin_result_is_described_and_not_taken_for_a_lost_name(session, tmp_path):
+    [case] = [each for each in CASES if each.heading.endswith("result becomes another builtin")]
+    [finding] = harness.check(session, harness.write_case(tmp_path, case)).findings
+    assert finding.message == "`names` gives a set, which has no `sort`"
+
+
 def test_cases_have_distinct_names_and_known_rules():
     names = [harness.case_id(case) for case in CASES]
     assert sorted(names) == sorted(set(names))

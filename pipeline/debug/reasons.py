@@ -69,7 +69,7 @@ def for_none(delta: Delta, was: Outcome | None, now: Outcome | None) -> str:
 
 
 def _dropped(delta: Delta, was: Outcome | None, now: Outcome, row: table.Row) -> str:
-    """Why `confirm.confirmed` or `survival.is_harmless` drops a row, tried in their order."""
+    """Why `confirm`, `survival` or `questions` drops a row, tried in their order."""
     failure, is_new = row.failure, row.status == "introduced"
     rule, name = failure.rule, f"`{failure.detail}`"
     if rule in _ARGUMENT_RULES and failure.latent:
@@ -94,9 +94,19 @@ def _dropped(delta: Delta, was: Outcome | None, now: Outcome, row: table.Row) ->
         return "downstream patches the name that took its place as well"
     if rule == "call-not-callable":
         return "it runs under a test of what kind of thing it calls"
+    if (
+        rule.endswith("-removed")
+        and not failure.partial
+        and not _is_passed_on(delta, was, failure.detail)
+    ):
+        return "it is a fall-back that new does not reach, or downstream fills the name in"
     if failure.partial:
         return "the value is a result that gained a possible type, and only that type fails"
     return _PASSED_ON if rule == "member-removed" else "a closer look at upstream ruled it out"
+
+
+def _is_passed_on(delta: Delta, was: Outcome | None, name: str) -> bool:
+    return bool(was and delta.old and name in delta.old.touches(was.symbol).supers)
 
 
 def _override_survives(delta: Delta, was: Outcome) -> str:

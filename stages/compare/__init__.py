@@ -6,7 +6,17 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from stages.compare import conditions, confirm, direct, hints, notes, survival, table, vanished
+from stages.compare import (
+    conditions,
+    confirm,
+    direct,
+    hints,
+    notes,
+    questions,
+    survival,
+    table,
+    vanished,
+)
 from stages.compare.delta import Delta
 from stages.model.difference import Compared, Difference, Wanted
 from stages.model.report import Status
@@ -153,7 +163,9 @@ def _settled(delta: Delta, before: Unit, after: Unit, found: Difference) -> Diff
     found = hints.with_hints(delta, before, after, found)
     if found.severity == "note":
         return found
-    if survival.is_harmless(delta, before, after, found) or conditions.tests_kind(after, found):
+    if survival.is_harmless(delta, before, after, found):
+        return None
+    if questions.is_provided_for(before, after, found):
         return None
     if found.severity == "break":
         reason = survival.one_of_several(before, after, found)

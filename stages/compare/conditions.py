@@ -5,52 +5,35 @@ break, so they can afford to look at all that a condition is made from.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import islice
 
+from stages.compare import questions
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
-from stages.model.facts import UNGUARDED, When
 from stages.model.verdict import Ref
-from stages.semantics import constants, containers, evaluate, members, names, probes, searches
+from stages.semantics import constants, evaluate, members, names
 from stages.semantics.guards import UNDECIDED_GUARD, Gate
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
-    MAYBE,
     NO,
-    UNSURE,
     YES,
     Const,
-    External,
     Function,
-    Table,
-    Truth,
     sole,
     text,
 )
 from stages.semantics.world import World
 
 MAX_STEPS = 300
-_COMBINERS = ("and", "or", "not", "is", "is not", "==", "!=", "narrow", "exclude")
-_KINDS = [
-    External(name)
-    for name in (
-        "builtins.property",
-        "functools.cached_property",
-        "typing.Callable",
-        "types.MethodType",
-        "types.FunctionType",
-        "collections.abc.Callable",
-    )
-]
 _VERSION = re.compile(r"[<>=!~]=?\s*v?\d|\d+\.\d+")
 
 
 def doubt(before: Unit, unit: Unit, found: Difference) -> str:
     site = unit.uses.sites[found.site]
     ran = not before.gates.at(site.guard).dead
-    for test in _open_tests(unit, site.guard):
-        if _looks_at_version(unit.scope, test) or (ran and _finds_otherwise(before, unit, test)):
+    for test in questions.open_tests(unit, found.site):
+        if _looks_at_version(unit.scope, test):
+            return UNDECIDED_GUARD
+        if ran and questions.answers_differ(before, unit, found, test):
             return UNDECIDED_GUARD
         if _tests_parameter(unit.scope, test, site.scope, found):
             return f"it runs under a test of `{found.failure.detail}`, which may be meant for old"
@@ -61,73 +44,12 @@ def doubt(before: Unit, unit: Unit, found: Difference) -> str:
     return ""
 
 
-def tests_kind(unit: Unit, found: Difference) -> bool:
-    """Whether a member that is no longer, or is now, a method is used after asking which."""
-    if found.failure.rule not in ("call-not-callable", "member-became-method"):
-        return False
-    scope, name = unit.scope, found.failure.symbol.last
-    return any(
-        _is(scope.node(form), name)
-        for test in _open_tests(unit, unit.uses.sites[found.site].guard)
-        for node in map(scope.node, _within(scope, test))
-        if isinstance(node, Call) and node.args and asks_kind(scope, node)
-        for form in searches.forms(scope, node.args[0])
-    )
-
-
-def asks_kind(scope: evaluate.Scope, call: Call) -> bool:
-    callee = scope.value(call.func)
-    if callee == External("builtins.isinstance") and len(call.args) == 2:
-        return scope.value(call.args[1]) in _KINDS
-    return isinstance(callee, External) and callee.name.startswith(
-        ("builtins.callable", "inspect.is")
-    )
-
-
 def replaces(world: World, function: Ref, name: str) -> bool:
     """Whether a function of downstream's overrides or patches one with that name."""
     owner = function.owner if world.function(function).owner else None
     base = owner and members.find(world, owner, function.last, owner, True)
     replaced = world.host(function) or (base.symbol if isinstance(base, members.Place) else None)
     return replaced is not None and replaced.last == name
-
-
-def _within(scope: evaluate.Scope, test: Expr) -> list[Expr]:
-    """A test, and the tests and values that it combines."""
-    found = [test]
-    for expr in islice(found, MAX_STEPS):
-        node = scope.node(expr)
-        if isinstance(node, Choice) or (isinstance(node, Op) and node.op in _COMBINERS):
-            found += _parts(scope, node)
-    return found
-
-
-def _finds_otherwise(before: Unit, after: Unit, test: Expr) -> bool:
-    """Whether it searches for an attribute or key that only one of the worlds has."""
-    return any(
-        {_has(unit, *hit) for unit in (before, after)} == {YES, NO}
-        for part in _within(after.scope, test)
-        for holds in (True, False)
-        for hit in searches.hits(after.scope, part, holds)
-    )
-
-
-def _has(unit: Unit, searched: Expr, name: str) -> Truth:
-    value = containers.structure(unit.world, sole(unit.scope.value(searched)))
-    if isinstance(value, Table):
-        return YES if name in value.items else MAYBE if value.open else NO
-    if not name.isidentifier():
-        return MAYBE
-    answer = probes.has_attribute(unit.world, value, name)
-    return NO if answer is UNSURE else answer
-
-
-def _open_tests(unit: Unit, row: int) -> Iterator[Expr]:
-    while row != UNGUARDED:
-        guard = unit.uses.guards[row]
-        if isinstance(guard, When) and unit.gates.truth(guard.test) is MAYBE:
-            yield guard.test
-        row = guard.parent
 
 
 def _looks_at_version(start: evaluate.Scope, test: Expr) -> bool:

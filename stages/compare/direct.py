@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from stages.compare import conditions, hints
+from stages.compare import conditions, hints, questions
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr, Call, Expr, Global, Op, Param, children
 from stages.model.facts import Site
 from stages.model.verdict import Failure, Ok, Outcome, Ref
 from stages.rules import calls, results
-from stages.semantics import classes, functions, members
+from stages.semantics import classes, functions, members, searches
 from stages.semantics.unit import Unit
 from stages.semantics.values import Instance, sole
 
@@ -38,10 +38,11 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         )
 
     if site.kind == "attribute" and not was.traits and now.traits == ("method",):
-        if site.node in after.callees or _is_probed(after, site.node):
+        is_called = any(site.node in searches.forms(after.scope, each) for each in after.callees)
+        if is_called or _is_probed(after, site.node):
             return None
         changed = saying("member-became-method", "", "is now a method", "Call it.")
-        return None if conditions.tests_kind(after, changed) else changed
+        return None if questions.is_provided_for(before, after, changed) else changed
     if site.kind == "call" and isinstance(node, Call):
         if moved := calls.drift(was, now) or _retyped(before, after, node, was, now):
             position, name, other = moved
@@ -148,7 +149,7 @@ def _may_be_meant(before: Unit, after: Unit, call: Call, name: str, other: str) 
 def _is_probed(unit: Unit, row: int) -> bool:
     """`callable(x.y)` shows that downstream is ready for both."""
     return any(
-        isinstance(node, Call) and row in node.args and conditions.asks_kind(unit.scope, node)
+        isinstance(node, Call) and row in node.args and questions.asks_kind(unit.scope, node)
         for node in unit.uses.nodes
     )
 

@@ -35,6 +35,8 @@ def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Di
     if failure.rule not in _MISSING or found.was is None or found.kind == "result":
         return found
     sought, was = failure.symbol, found.was
+    if failure.rule == "member-removed" and failure.detail != sought.last:
+        return found  # the symbol is what gives a builtin value, and that lacks the member
     if sought.name and "." not in sought.name:
         # A call or a patch had a member as its symbol, but what is gone is a name on the way to it.
         earlier = names.attribute(before.world, sought.module, sought.name, False)

@@ -27,7 +27,8 @@ def is_harmless(delta: Delta, before: Unit, after: Unit, found: Difference) -> b
         passed_on = found.failure.detail in old.touches(found.was).supers
         if passed_on and classes.lineage(new, found.was.owner).opaque:
             return True
-    if rule == "patch-target-removed":  # downstream may patch the new name as well
+    if rule == "patch-target-removed" and not found.failure.exception:
+        # Downstream may patch the new name as well.
         later = _successors(delta, old, found.was) if found.was else []
         later += [found.now] if found.now and not hints.exists(old, found.now) else []
         return any(map(new.patches, later))
@@ -189,17 +190,26 @@ def _successors(delta: Delta, before: World, was: Ref) -> list[Ref]:
         rb"^(?![ \t]*(?:async )?def )(.*?)\b%b\(" % re.escape(was.last.encode()), re.M
     )
     starts, later = call.findall(source(before, was.module)), source(delta.new, was.module)
-    earlier = source(before, was.module)
+    earlier, takes = source(before, was.module), _kinds(before, was)
     return [
         was.owner.child(name)
         for name in sorted(added)
         if was.owner.child(name) == renamed
-        or len(added) == removed == 1
+        or (
+            len(added) == removed == 1
+            and takes
+            and takes == _kinds(delta.new, was.owner.child(name))
+        )
         or any(
             (line := b"\n%b%b(" % (start, name.encode())) in later and line not in earlier
             for start in starts
         )
     ]
+
+
+def _kinds(world: World, function: Ref) -> list[str]:
+    facts = world.function(function)
+    return [each.kind for each in facts.parameters[bool(facts.owner) :]]
 
 
 def takes_either(delta: Delta, contract: Contract) -> str:

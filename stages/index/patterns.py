@@ -51,6 +51,12 @@ def _test(
             return rows.row(Op("or", tuple(tests)))
         case ast.MatchSequence():
             return _sequence(rows, subject, pattern.patterns, visited)
+        case ast.MatchClass():
+            return rows.row(Call(rows.global_name("isinstance"), (subject, visited[pattern])))
+        case ast.MatchMapping():
+            keys = [literal(key.value) for key in pattern.keys if isinstance(key, ast.Constant)]
+            tests = [rows.row(Op("in", (key, subject))) for key in keys]
+            return rows.row(Op("and", (*tests, None)))
     return None
 
 

@@ -1,11 +1,11 @@
 """Does an enum still have the member that is looked up by its name or value?"""
 
-from stages.model.expr import UNBOUND, Call, Def, Lit, Op
+from stages.model.expr import UNBOUND, Call, Def, Expr, Lit, Op
 from stages.model.verdict import Fails, Failure, Ok, Ref
 from stages.rules.presence import Answer
-from stages.semantics import members
+from stages.semantics import evaluate, members
 from stages.semantics.unit import Unit
-from stages.semantics.values import Class, Const, Value, text
+from stages.semantics.values import Class, Const, External, Value, text
 from stages.semantics.world import World
 
 _PLAIN_BASES = {"enum.Enum", "enum.IntEnum", "enum.StrEnum", "builtins.str", "builtins.int"}
@@ -30,11 +30,7 @@ def of_call(unit: Unit, call: Call, callee: Class) -> Answer | None:
     if ref is None or not isinstance(given, Const) or type(given.value) not in (str, int):
         return None
     wanted = Lit("str" if isinstance(given.value, str) else "int", str(given.value))
-    values = [
-        member.value
-        for name in world.layout(ref).bound
-        if (member := world.member(ref, name)) and not isinstance(member.value, Def)
-    ]
+    values = _values(world, ref)
     if wanted in values:
         return ref, Ok()
     hooks = (members.find(world, ref, name, None, True) for name in ("_missing_", "__new__"))
@@ -46,6 +42,29 @@ def of_call(unit: Unit, call: Call, callee: Class) -> Answer | None:
     return _gone(
         ref, repr(given.value), f"`{ref.plain}` has no value {given.value!r}", "ValueError"
     )
+
+
+def lists(world: World, value: Value, key: str) -> bool | None:
+    """Whether an enum has a member with this name or value. None for anything else."""
+    if not (ref := _plain_enum(world, value)):
+        return None
+    values = (each.text for each in _values(world, ref) if isinstance(each, Lit))
+    return key in world.layout(ref).bound or key in values
+
+
+def _values(world: World, ref: Ref) -> list[Expr]:
+    generator = members.find(world, ref, "_generate_next_value_", None, True)
+    is_named = "enum.StrEnum" in members.hidden(world, ref) and not isinstance(
+        generator, members.Place
+    )
+    auto, scope = External("enum.auto"), evaluate.Scope(world, ref.module)
+    return [
+        Lit("str", name.lower())
+        if is_named and isinstance(member.value, Call) and scope.value(member.value.func) == auto
+        else member.value
+        for name in world.layout(ref).bound
+        if (member := world.member(ref, name)) and not isinstance(member.value, Def)
+    ]
 
 
 def _plain_enum(world: World, value: Value) -> Ref | None:

@@ -120,6 +120,13 @@ def with_default(answer: Answer | None) -> Answer | None:
     return answer if answer and isinstance(answer[1], Ok) else None
 
 
+def builtin_class(value: Items | Builtin | Table, name: str) -> type | None:
+    """The class that may give a builtin value an attribute."""
+    known = _CLASSES.get("dict" if isinstance(value, Table) else value.kind, ())
+    possible = known if isinstance(value, Builtin) else known[:1]
+    return next((each for each in possible if hasattr(each, name)), None)
+
+
 @query(False)
 def _has_unparsed_package(world: World, module: str) -> bool:
     """Importing a module runs the packages above it."""
@@ -177,9 +184,8 @@ def _of_builtin(unit: Unit, expr: Expr, base: Items | Builtin | Table, name: str
     producer, is_written = unit.producer_of(expr), not isinstance(base, Builtin)
     if producer is None:
         return None
-    for each in _CLASSES.get(kind, ())[: 1 if is_written else None]:
-        if hasattr(each, name):
-            return producer, Ok((), ("method",) * callable(getattr(each, name)))
+    if owner := builtin_class(base, name):
+        return producer, Ok((), ("method",) * callable(getattr(owner, name)))
     shape = shapes.describe(unit.world, containers.structure(unit.world, base))
     message = f"`{producer.plain}` gives {shape}, which has no `{name}`"
     rule = "result-not-awaited" if kind == "coroutine" else "member-removed"

@@ -25,8 +25,7 @@ class Calls:
 
     def passed(self, scope: evaluate.Scope, parameter: Param) -> Value:
         """What these calls pass, of the things that upstream defines. Others may pass more."""
-        owner, _, name = parameter.function.rpartition(".")
-        sites = self.of(owner if owner and name == "__init__" else parameter.function, methods=True)
+        sites = self.of(parameter.function, methods=True)
         if not sites or parameter in self._open or len(self._open) >= MAX_OPEN:
             return None
         facts = scope.world.function(Ref(scope.module, parameter.function))

@@ -159,18 +159,7 @@ def _attribute(scope: Scope, node: Attr) -> Value:
     if type(base) is External:
         name = f"{base.name}.{node.name}"
         return _known(scope, names.external(name) if name in ALIASES else External(name))
-    value = members.value_of(scope.world, base, node.name, scope.typed)
-    if (
-        value is None
-        and scope.passed
-        and type(base) is Instance
-        and base.ref.module == scope.module
-    ):
-        member = scope.world.member(base.ref, node.name)
-        match member.stores if member else ():
-            case [("__init__", Param() as parameter)]:
-                return scope.passed(scope, parameter)
-    return value
+    return members.value_of(scope.world, base, node.name, scope.typed)
 
 
 def _known(scope: Scope, value: Value) -> Value:

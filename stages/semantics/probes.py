@@ -8,7 +8,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from stages.model.expr import NONE, UNBOUND, Attr, Call, Choice, Expr, Lit
+from stages.model.expr import UNBOUND, Attr, Call, Choice, Expr
 from stages.model.library import VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
 from stages.semantics import classes, constants, evaluate, members, names, records, signatures
@@ -141,10 +141,7 @@ def is_default(scope: evaluate.Scope, given: Expr, default: Expr) -> Truth | Non
     answer = has_attribute(scope.world, scope.value(call.args[0]), name)
     if answer is not YES:
         return YES if answer is NO else None
-    if not isinstance(default, Lit):
-        return NO if scope.value(default) is None else None  # a sentinel
-    is_set = all(type(o) in (Instance, Builtin, Items) for o in options(scope.value(given)))
-    return NO if is_set and default == NONE else None
+    return NO if scope.value(default) is None else None  # only a sentinel is never its value
 
 
 def field_names(world: World, ref: Ref) -> Value:

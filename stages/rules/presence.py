@@ -39,6 +39,7 @@ _CLASSES: dict[str, tuple[type, ...]] = {
     "list": (list, deque),
     "dict": (dict, OrderedDict, defaultdict, Counter, ChainMap),
 }
+_FLAGS = ("bool", "int")
 _TRUSTED = ("tuple", "str", "bytes", "coroutine")
 
 
@@ -67,7 +68,10 @@ def of_attribute(unit: Unit, row: int, base: Expr, name: str) -> Answer | None:
         return None
     if type(value) is not Either:
         return _of_one(unit, row, base, value, name)
-    answers = [_of_one(unit, row, base, o, name) for o in value.options if not is_none(o)]
+    known = [option for option in value.options if not is_none(option)]
+    if not all(type(option) is Builtin for option in known):  # as `False` for no result
+        known = [None if type(o) is Builtin and o.kind in _FLAGS else o for o in known]
+    answers = [_of_one(unit, row, base, option, name) for option in known]
     return combine(answers, value.undecided)
 
 

@@ -29,7 +29,7 @@ def is_harmless(delta: Delta, before: Unit, after: Unit, found: Difference) -> b
             return True
     if rule == "patch-target-removed" and not found.failure.exception:
         # Downstream may patch the new name as well.
-        later = _successors(delta, old, found.was) if found.was else []
+        later = _successors(delta, old, found.was) if found.was and found.was.name else []
         later += [found.now] if found.now and not hints.exists(old, found.now) else []
         return any(map(new.patches, later))
     return (
@@ -182,8 +182,6 @@ def has_successor(delta: Delta, before: World, host: Ref, was: Ref) -> bool:
 
 def _successors(delta: Delta, before: World, was: Ref) -> list[Ref]:
     """The new siblings of a removed name that are like it, or are called where it was."""
-    if not was.name or not before.is_upstream(was.module) or not delta.new.module(was.module):
-        return []
     renamed = hints.renamed(delta, before, was)
     added, removed = delta.siblings[was.owner]
     call = re.compile(

@@ -10,17 +10,10 @@ from stages.compare import questions
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
 from stages.model.verdict import Ref
-from stages.semantics import constants, evaluate, members, names
+from stages.semantics import constants, evaluate, members
 from stages.semantics.guards import UNDECIDED_GUARD, Gate
 from stages.semantics.unit import Unit
-from stages.semantics.values import (
-    NO,
-    YES,
-    Const,
-    Function,
-    sole,
-    text,
-)
+from stages.semantics.values import NO, YES, Const, Function, sole, text
 from stages.semantics.world import World
 
 MAX_STEPS = 300
@@ -46,9 +39,8 @@ def doubt(before: Unit, unit: Unit, found: Difference) -> str:
 
 def replaces(world: World, function: Ref, name: str) -> bool:
     """Whether a function of downstream's overrides or patches one with that name."""
-    owner = function.owner if world.function(function).owner else None
-    base = owner and members.find(world, owner, function.last, owner, True)
-    replaced = world.host(function) or (base.symbol if isinstance(base, members.Place) else None)
+    base = members.overridden(world, function) if world.function(function).owner else None
+    replaced = world.host(function) or (base.symbol if base else None)
     return replaced is not None and replaced.last == name
 
 
@@ -76,28 +68,21 @@ def _looks_at_version(start: evaluate.Scope, test: Expr) -> bool:
         is_flag = isinstance(node, Op) and node.op == "either"  # a function sets it
         if is_flag and any(scope.truth(part) in (YES, NO) for part in children(node)):
             return True
-        pending += [(scope, child) for child in _parts(scope, node)]
+        pending += [(scope, child) for child in questions.live_children(scope, node)]
         pending += _definitions(scope, node)
     return names_upstream and names_version
 
 
-def _parts(scope: evaluate.Scope, node: Expr) -> tuple[Expr, ...]:
-    if isinstance(node, Choice) and (answer := scope.truth(node.test)) in (YES, NO):
-        return (node.then if answer is YES else node.otherwise,)
-    return children(node)
-
-
 def _definitions(scope: evaluate.Scope, node: Expr) -> list[tuple[evaluate.Scope, Expr]]:
     """What a name of downstream's is bound to, or what a function of downstream's returns."""
-    world, module, exprs = scope.world, scope.module, list[Expr]()
+    world = scope.world
     if isinstance(node, Call) and isinstance(callee := sole(scope.value(node.func)), Function):
         module = callee.ref.module
-        if world.is_downstream(module) and world.returns(callee.ref).probes:
-            exprs += world.returns(callee.ref).values
-    elif isinstance(node, Global | Import) and node.name:
-        module = names.absolute(world, module, node) if isinstance(node, Import) else module
-        exprs += [world.binding(module, node.name)] if world.is_downstream(module) else []
-    return [(evaluate.Scope(world, module), expr) for expr in exprs]
+        is_probe = world.is_downstream(module) and world.returns(callee.ref).probes
+        found = [(module, expr) for expr in world.returns(callee.ref).values] if is_probe else []
+    else:
+        found = questions.bindings(scope, node)
+    return [(evaluate.Scope(world, module), expr) for module, expr in found]
 
 
 def _texts_after_upstream(scope: evaluate.Scope, node: Expr) -> str | None:
@@ -131,7 +116,7 @@ def _tests_parameter(scope: evaluate.Scope, test: Expr, function: str, found: Di
 def _is_passed_over(unit: Unit, name: str) -> bool:
     """`Impl = Old if probe else New`, where nothing else names `Old`."""
     for user in unit.users.get(name, ()):
-        taken = _parts(unit.scope, user) if isinstance(user, Choice) else None
+        taken = questions.live_children(unit.scope, user) if isinstance(user, Choice) else None
         if taken is None or any(_is(unit.scope.node(part), name) for part in taken):
             return False
     return name in unit.users and not unit.world.is_shared(Ref(unit.module, name))

@@ -119,36 +119,40 @@ def readers(
     With `certain`, only those on a known receiver that no probe guards.
     """
     contract = Contract(name, host.child(name), host)
-    for module in _likeliest(world, contract, delta.mentioning(world, f".{name}"), ""):
-        unit = Unit(world, module, world.upstream.uses(module, name), joined=False)
-        for site in unit.uses.sites:
-            node = unit.uses.nodes[site.node] if site.kind in ("attribute", "callee") else None
-            if not isinstance(node, Attr) or node.name != name or _never_runs(unit, site):
+    for unit, site, node in _reads(world, contract, delta.mentioning(world, f".{name}")):
+        if _never_runs(unit, site):
+            continue
+        with suppress(TooDeep):
+            reaches = reach.by_attribute(unit, site, node, contract)
+            if not on_self and getattr(unit.scope.node(node.base), "name", "") == "self":
                 continue
-            with suppress(TooDeep):
-                reaches = reach.by_attribute(unit, site, node, contract)
-                if not on_self and getattr(unit.scope.node(node.base), "name", "") == "self":
-                    continue
-                if certain:
-                    reaches = bool(reaches) and not unit.gates.at(site.guard).chosen
-                if reaches or (reaches is None and _is_distinctive(name)):
-                    yield module, site.line
+            if certain:
+                reaches = bool(reaches) and not unit.gates.at(site.guard).chosen
+            if reaches or (reaches is None and _is_distinctive(name)):
+                yield unit.module, site.line
 
 
 def is_used_only_on_instances(delta: Delta, world: World, contract: Contract) -> bool:
     """Whether upstream reads a member, and never from what may be the class itself."""
     found, modules = False, delta.mentioning(world, f".{contract.name}")
+    for unit, site, node in _reads(world, contract, modules):
+        if reach.by_attribute(unit, site, node, contract) is not False:
+            if not isinstance(sole(unit.scope.value(node.base)), Instance):
+                return False
+            found = True
+    return found and len(modules) <= MAX_MODULES
+
+
+def _reads(
+    world: World, contract: Contract, modules: list[str]
+) -> Iterator[tuple[Unit, Site, Attr]]:
+    """The reads of an attribute with the member's name, on any receiver."""
     for module in _likeliest(world, contract, modules, ""):
         unit = Unit(world, module, world.upstream.uses(module, contract.name), joined=False)
         for site in unit.uses.sites:
             node = unit.uses.nodes[site.node] if site.kind in ("attribute", "callee") else None
-            if not isinstance(node, Attr) or node.name != contract.name:
-                continue
-            if reach.by_attribute(unit, site, node, contract) is not False:
-                if not isinstance(sole(unit.scope.value(node.base)), Instance):
-                    return False
-                found = True
-    return found and len(modules) <= MAX_MODULES
+            if isinstance(node, Attr) and node.name == contract.name:
+                yield unit, site, node
 
 
 def is_called_only_from_replaced(world: World, contract: Contract) -> bool:

@@ -28,7 +28,21 @@ from stages.semantics.values import (
 Part = tuple[str, Expr]  # a row of the unit, or a tree of the module that is named
 
 _MAX_PARTS = 300
-_COMBINERS = ("and", "or", "not", "is", "is not", "==", "!=", "<", "<=", ">", ">=")
+_COMBINERS = (
+    "and",
+    "or",
+    "not",
+    "is",
+    "is not",
+    "==",
+    "!=",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "narrow",
+    "exclude",
+)
 _KIND_TESTS = {
     External("builtins.callable"),
     *(
@@ -91,6 +105,22 @@ def asks_kind(scope: evaluate.Scope, call: Call) -> bool:
     return isinstance(callee, External) and callee in _KIND_TESTS and bool(call.args)
 
 
+def live_children(scope: evaluate.Scope, node: Expr) -> tuple[Expr, ...]:
+    """Of a choice that is decided, only the branch that is taken."""
+    if isinstance(node, Choice) and (answer := scope.truth(node.test)) in (YES, NO):
+        return (node.then if answer is YES else node.otherwise,)
+    return children(node)
+
+
+def bindings(scope: evaluate.Scope, node: Expr) -> list[Part]:
+    """What a name of downstream's is bound to."""
+    if not isinstance(node, Global | Import) or not node.name:
+        return []
+    world, module = scope.world, scope.module
+    home = names.absolute(world, module, node) if isinstance(node, Import) else module
+    return [(home, world.binding(home, node.name))] if world.is_downstream(home) else []
+
+
 def _asks_kind_of(unit: Unit, site: int, name: str) -> bool:
     for module, expr in (part for test in open_tests(unit, site) for part in _parts(unit, test)):
         scope = _scope(unit, module)
@@ -128,24 +158,17 @@ def _ends_fall_back(before: Unit, after: Unit, test: Expr) -> bool:
 
 
 def _parts(unit: Unit, test: Expr) -> list[Part]:
-    """A test, what it combines, and what downstream's flags and helpers in it stand for."""
-    world, found = unit.world, [("", test)]
+    """A test, what it combines, and what downstream's flags in it stand for."""
+    found = [("", test)]
     for module, expr in islice(found, _MAX_PARTS):
         scope = _scope(unit, module)
-        match node := scope.node(expr):
-            case Choice() if (answer := scope.truth(node.test)) in (YES, NO):
-                found.append((module, node.then if answer is YES else node.otherwise))
-            case Choice():
-                found += [(module, part) for part in children(node)]
-            case Op() if node.op in (*_COMBINERS, "narrow", "exclude"):
-                found += [(module, part) for part in node.args]
-            case Call() if isinstance(scope.value(node.func), External):
-                found += [(module, part) for part in node.args[:1]]
-            case Global() | Import() if node.name:
-                home = scope.module
-                home = names.absolute(world, home, node) if isinstance(node, Import) else home
-                if world.is_downstream(home):
-                    found.append((home, world.binding(home, node.name)))
+        node = scope.node(expr)
+        if isinstance(node, Choice) or (isinstance(node, Op) and node.op in _COMBINERS):
+            found += [(module, part) for part in live_children(scope, node)]
+        elif isinstance(node, Call) and isinstance(scope.value(node.func), External):
+            found += [(module, part) for part in node.args[:1]]
+        else:
+            found += bindings(scope, node)
     return found
 
 

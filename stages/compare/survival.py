@@ -184,25 +184,17 @@ def _successors(delta: Delta, before: World, was: Ref) -> list[Ref]:
     """The new siblings of a removed name that are like it, or are called where it was."""
     renamed = hints.renamed(delta, before, was)
     added, removed = delta.siblings[was.owner]
-    call = re.compile(
-        rb"^(?![ \t]*(?:async )?def )(.*?)\b%b\(" % re.escape(was.last.encode()), re.M
-    )
-    starts, later = call.findall(source(before, was.module)), source(delta.new, was.module)
-    earlier, takes = source(before, was.module), _kinds(before, was)
-    return [
-        was.owner.child(name)
-        for name in sorted(added)
-        if was.owner.child(name) == renamed
-        or (
-            len(added) == removed == 1
-            and takes
-            and takes == _kinds(delta.new, was.owner.child(name))
-        )
-        or any(
-            (line := b"\n%b%b(" % (start, name.encode())) in later and line not in earlier
-            for start in starts
-        )
-    ]
+    earlier, later = source(before, was.module), source(delta.new, was.module)
+    call = rb"(?m)^(?![ \t]*(?:async )?def )(.*?)\b%b\(" % re.escape(was.last.encode())
+    starts = re.findall(call, earlier) if added else []
+    takes = _kinds(before, was) if len(added) == removed == 1 else []
+    found = []
+    for name in sorted(added):
+        ref, lines = was.owner.child(name), [b"\n%b%b(" % (each, name.encode()) for each in starts]
+        is_like = ref == renamed or (takes and takes == _kinds(delta.new, ref))
+        if is_like or any(line in later and line not in earlier for line in lines):
+            found.append(ref)
+    return found
 
 
 def _kinds(world: World, function: Ref) -> list[str]:

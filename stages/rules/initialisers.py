@@ -26,7 +26,7 @@ def unwritten_init(world: World, ref: Ref) -> list[Failure] | None:
         return skipped_init(world, ref, place.value.ref) if is_mixin else None
     if place.value != Generated(ref) or not records.is_standard(world, ref):
         return None
-    if _is_proxy(world, ref):
+    if members.has_own_hook(world, ref, "__getattr__"):
         return []
     after = _methods(world, ref, ["__post_init__"], None)
     found = skipped_init(world, ref, after[0]) if after else _unset(world, ref, set(), "__init__")
@@ -60,15 +60,10 @@ def _failure(attribute: Ref, skipped: Ref, reader: Ref | None) -> Failure:
 def _has_any_attribute(world: World, ref: Ref, init: Ref) -> bool:
     """Copied state and proxies are the usual reasons to skip a constructor."""
     return (
-        _is_proxy(world, ref)
+        members.has_own_hook(world, ref, "__getattr__")
         or world.class_facts(init.owner).dynamic
         or "__dict__" in world.touches(init).stores
     )
-
-
-def _is_proxy(world: World, ref: Ref) -> bool:
-    getter = members.find(world, ref, "__getattr__", None, True)
-    return isinstance(getter, Place) and world.is_downstream(getter.owner.module)
 
 
 def _constructors_run(world: World, ref: Ref, init: Ref) -> set[Ref] | None:

@@ -145,8 +145,6 @@ def _of_instance(
     target = unit.scope.node(store.args[0]) if isinstance(store, Op) else None
     base = unit.scope.node(target.base) if isinstance(target, Attr) else None
     on_self = isinstance(base, Param) and base.name == "self"
-    hook = members.find(world, owner.ref, "__setattr__", None, True)
-    is_hooked = isinstance(hook, Place) and world.is_downstream(hook.owner.module)
     if isinstance(found, Missing) and owner.exact and records.is_sealed(world, owner.ref):
         return found.symbol, _read_only(world, found.symbol, owner.ref)
     if isinstance(found, Missing):
@@ -164,7 +162,7 @@ def _of_instance(
     is_frozen = records.is_frozen(world, Class(owner.ref)) or (
         records.is_sealed(world, found.owner) and name in world.layout(found.owner).annotated
     )
-    if is_hooked or (found.settable and not is_frozen):
+    if (found.settable and not is_frozen) or members.has_own_hook(world, owner.ref, "__setattr__"):
         return found.symbol, Ok()
     return found.symbol, _read_only(world, found.symbol, found.owner if is_frozen else None)
 

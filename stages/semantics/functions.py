@@ -120,8 +120,8 @@ def parameter(world: World, ref: Ref, name: str) -> Value:
     if own.annotation is not None:
         declared = forms.declared(evaluate.Scope(world, ref.module), own.annotation)
         return (Instance(owner) if facts.owner else None) if declared is SELF else declared
-    base = members.find(world, owner, ref.last, owner, True) if facts.owner else None
-    if isinstance(base, members.Place) and isinstance(base.value, Function):
+    base = members.overridden(world, ref) if facts.owner else None
+    if base and isinstance(base.value, Function):
         by_position = ref.last != "__init__"
         return _counterpart(world, facts.parameters, position, base.value.ref, by_position)
     return None

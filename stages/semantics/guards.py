@@ -145,9 +145,7 @@ class Gates:
         if not mentions or len(self._entered) > _MAX_CALLERS or row in self._entered:
             return gate
         world, ref = self._scope.world, Ref(self._scope.module, body.function)
-        owner = Ref(ref.module, world.function(ref).owner)
-        hidden = members.find(world, owner, ref.last, owner, True) if owner.name else None
-        if isinstance(hidden, members.Place):
+        if world.function(ref).owner and members.overridden(world, ref):
             return gate  # it overrides something, so others call it too
         self._entered.add(row)
         gates = [(self.at(guard), is_call) for guard, is_call in mentions]

@@ -162,6 +162,18 @@ def find(
     return Missing(missing.rule, missing.symbol, tuple(o for o in missing.opaque if o != SERVED))
 
 
+def overridden(world: World, method: Ref) -> Place | None:
+    """The member of a base that a method hides."""
+    found = find(world, method.owner, method.last, method.owner, True)
+    return found if isinstance(found, Place) else None
+
+
+def has_own_hook(world: World, ref: Ref, name: str) -> bool:
+    """Whether a class gets a special method from downstream."""
+    found = find(world, ref, name, None, True)
+    return isinstance(found, Place) and world.is_downstream(found.owner.module)
+
+
 def own(world: World, ref: Ref, name: str) -> Place | None:
     """A class's own definition of a member."""
     return _own(world, ref, name) if world.member(ref, name) or name == "__init__" else None

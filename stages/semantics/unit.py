@@ -153,9 +153,8 @@ class Unit:
         value = sole(self.scope.value(parameter))
         if isinstance(value, Instance):
             return value.ref if world.is_upstream(value.ref.module) else None
-        base = members.find(world, ref.owner, ref.last, ref.owner, True) if value else None
-        is_upstream = isinstance(base, members.Place) and world.is_upstream(base.owner.module)
-        return base.symbol if isinstance(base, members.Place) and is_upstream else None
+        base = members.overridden(world, ref) if value else None
+        return base.symbol if base and world.is_upstream(base.owner.module) else None
 
     def _upstream_of(self, callee: Value) -> Ref | None:
         world = self.world

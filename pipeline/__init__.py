@@ -39,6 +39,10 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    # `pipeline.history` is the function. Python binds a subpackage to its parent only when it first
+    # loads it, so load the one of that name now, and take the name back.
+    import_module("pipeline.history")
+    del globals()["history"]
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

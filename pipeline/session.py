@@ -11,19 +11,20 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self, Unpack
 
 from msgspec.structs import replace
 
-from pipeline import assembly, log
-from pipeline.adoption import IgnoreComment, adopt
+from pipeline import log
 from pipeline.errors import KnockonError, StageError
-from pipeline.inputs import Inputs, Source, SourceCache, load, steps
+from pipeline.reports import assemble
 from pipeline.request import Options, Request, flags_of, request_from
 from pipeline.schedulers import open_scheduler
 from pipeline.sources import blobs
+from pipeline.sources.load import Inputs, Source, SourceCache, load, steps
+from pipeline.suppressions import IgnoreComment, adopt
 from stages.model.report import History, Report
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from pipeline.engine import Engine, Question
+    from pipeline.engine.plan import Engine, Question
     from stages.merge import Merged
 
 STAGES = ("verify", "index", "relate", "import-check", "call-discover", "compare", "merge")
@@ -78,7 +79,7 @@ class Session:
         request = request_from(options)
         with self._running(request, "history") as inputs:
             history, comments = self._history(request, inputs, from_fork_point=False)
-            return assembly.shown(self._adopted(history, request, comments), request.show)
+            return assemble.shown(self._adopted(history, request, comments), request.show)
 
     def close(self) -> None:
         if self._closed:
@@ -86,7 +87,7 @@ class Session:
         self._closed = True
         try:
             if self._engine:
-                from pipeline.memo import forget
+                from pipeline.engine.memo import forget
 
                 forget(self._name)
                 if not self._scheduler.shares_disk:  # local workers end with the Session
@@ -111,7 +112,7 @@ class Session:
         with self._running(request, mode) as inputs:
             results: list[Merged | None] = []
             comments: tuple[IgnoreComment, ...] = ()
-            unchanged = assembly.is_unchanged(inputs)
+            unchanged = assemble.is_unchanged(inputs)
             for downstream in inputs.downstreams:
                 if unchanged and not (request.exhaustive or "preexisting" in request.show):
                     results.append(None)
@@ -119,23 +120,23 @@ class Session:
                 question, own = self._question(request, inputs, downstream)
                 results.append(self._started().check(question))
                 comments += own
-            self.unrelated = assembly.unrelated(inputs, results)
-            report = assembly.report(inputs, results)
+            self.unrelated = assemble.unrelated(inputs, results)
+            report = assemble.report(inputs, results)
             if (
                 request.blame
                 and inputs.old
                 and any(f.status == "introduced" for f in report.findings)
             ):
-                report = assembly.blamed(
+                report = assemble.blamed(
                     report, self._history(request, inputs, from_fork_point=True)[0]
                 )
-            return assembly.shown(self._adopted(report, request, comments), request.show)
+            return assemble.shown(self._adopted(report, request, comments), request.show)
 
     def _history(
         self, request: Request, inputs: Inputs, *, from_fork_point: bool
     ) -> tuple[History, tuple[IgnoreComment, ...]]:
-        from pipeline.anchors import Broken, anchored
-        from pipeline.segments import Change, applied, changing
+        from pipeline.history.fold import Change, applied, changing
+        from pipeline.history.reconcile import Broken, anchored
         from stages.model.difference import Wanted
 
         assert inputs.old
@@ -149,7 +150,7 @@ class Session:
             questions.append(question._replace(upstream=(old,), wanted=wanted))
             comments += own
         results = [engine.history(question, changes) for question in questions]
-        self.unrelated = assembly.unrelated(inputs, [counts for _, counts in results])
+        self.unrelated = assemble.unrelated(inputs, [counts for _, counts in results])
 
         def since_old(number: int) -> Broken:
             new = old._replace(manifest=applied(old.manifest, *changes[: number + 1]))
@@ -157,13 +158,13 @@ class Session:
             found = (f for each in answers for f in each.findings if f.status == "introduced")
             return None if any(each.unreadable for each in answers) else tuple(found)
 
-        history = assembly.history(inputs, [step.commit for step in walked], results)
+        history = assemble.history(inputs, [step.commit for step in walked], results)
         return anchored(history, changing(old.manifest, changes), since_old), comments
 
     def _question(
         self, request: Request, inputs: Inputs, downstream: Source
     ) -> tuple["Question", tuple[IgnoreComment, ...]]:
-        from pipeline.engine import Question
+        from pipeline.engine.plan import Question
         from stages.model.difference import Wanted
 
         config = inputs.config
@@ -172,14 +173,14 @@ class Session:
         comments = self._started().comments(question)
         # A suppression of an older finding is in use, even though that finding is not shown.
         suppresses = bool(comments or config.ignore or config.baseline)
-        notes = "notes" in request.show or assembly.raises_notes(config)
+        notes = "notes" in request.show or assemble.raises_notes(config)
         return question._replace(
             wanted=Wanted("preexisting" in request.show or suppresses, notes)
         ), comments
 
     def _adopted(
-        self, report: assembly.R, request: Request, comments: tuple[IgnoreComment, ...]
-    ) -> assembly.R:
+        self, report: assemble.R, request: Request, comments: tuple[IgnoreComment, ...]
+    ) -> assemble.R:
         config = self.inputs.config
         return adopt(
             report,
@@ -192,8 +193,8 @@ class Session:
     def _started(self) -> "Engine":
         """The engine loads on first use, since a range with no Python change needs none of it."""
         if self._engine is None:
-            from pipeline.engine import Engine
-            from pipeline.memo import forget
+            from pipeline.engine.memo import forget
+            from pipeline.engine.plan import Engine
 
             self._engine = Engine(self._name, self._scheduler, self._progress)
             weakref.finalize(self, forget, self._name)

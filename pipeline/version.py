@@ -4,7 +4,7 @@ import os
 import sys
 from functools import cache
 
-from pipeline.parcel import digest
+from pipeline.schedulers.payload import digest
 
 __version__ = "0.1.0"
 

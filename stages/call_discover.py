@@ -6,7 +6,7 @@ from stages.model.report import SiteKind
 from stages.model.verdict import Outcome, Ref, Unknown
 from stages.rules import calls, enums, presence, results, starred
 from stages.semantics.unit import TOO_DEEP, Unit
-from stages.semantics.world import TooDeep, World
+from stages.world import Joined, OverBudget
 
 _KINDS: dict[str, SiteKind] = {
     "name": "attribute",
@@ -17,8 +17,8 @@ _KINDS: dict[str, SiteKind] = {
 }
 
 
-def call_discover(world: World, module: str) -> tuple[Outcome, ...]:
-    unit = Unit(world, module, world.uses(module), joined=True)
+def call_discover(joined: Joined, module: str) -> tuple[Outcome, ...]:
+    world, unit = joined.world, Unit(joined, module)
     nodes = unit.uses.nodes
     outcomes = []
     for row, site in enumerate(unit.uses.sites):
@@ -44,6 +44,6 @@ def call_discover(world: World, module: str) -> tuple[Outcome, ...]:
                 )
             if answer:
                 outcomes.append(Outcome(row, "", kind, answer[0], unit.guarded(site, answer[1])))
-        except TooDeep:
+        except OverBudget:
             outcomes.append(Outcome(row, "", kind, Ref(""), Unknown(TOO_DEEP)))
     return tuple(outcomes)

@@ -4,11 +4,11 @@ from stages.model.expr import Import
 from stages.model.verdict import Outcome, Ref, Unknown
 from stages.rules import presence, starred
 from stages.semantics.unit import TOO_DEEP, Unit
-from stages.semantics.world import TooDeep, World
+from stages.world import Joined, OverBudget
 
 
-def import_check(world: World, module: str) -> tuple[Outcome, ...]:
-    unit = Unit(world, module, world.uses(module), joined=False)
+def import_check(joined: Joined, module: str) -> tuple[Outcome, ...]:
+    world, unit = joined.world, Unit(joined, module)
     outcomes = []
     for row, site in enumerate(unit.uses.sites):
         node = unit.uses.nodes[site.node] if site.kind == "import" else None
@@ -21,6 +21,6 @@ def import_check(world: World, module: str) -> tuple[Outcome, ...]:
                 outcomes.append(
                     Outcome(row, "", "import", answer[0], unit.guarded(site, answer[1]))
                 )
-        except TooDeep:
+        except OverBudget:
             outcomes.append(Outcome(row, "", "import", Ref(""), Unknown(TOO_DEEP)))
     return tuple(outcomes)

@@ -11,13 +11,14 @@ from msgspec import Struct
 from stages.index.parse import decode_lines
 from stages.model.difference import Compared, Difference
 from stages.model.facts import Site
+from stages.model.manifest import Entry
 from stages.model.report import Consequence, Definition, Evidence, Finding, Unreadable
 from stages.model.verdict import Ref
 from stages.rules.catalog import RULES
-from stages.semantics import signatures
 from stages.semantics.binding import spelled
+from stages.semantics.infer import signatures
 from stages.semantics.values import Class
-from stages.semantics.world import World
+from stages.world import World
 
 _RANKS = {
     name: rank
@@ -100,15 +101,14 @@ class _Texts:
         self._identities: dict[tuple[str, str], dict[int, str]] = {}
 
     def lines(self, world: World, module: str) -> list[str]:
-        snapshot = world.snapshot(module)
-        blob = snapshot.manifest.modules[module].blob
+        blob = _entry(world, module).blob
         if blob not in self._lines:
-            self._lines[blob] = decode_lines(snapshot.source(module))
+            self._lines[blob] = decode_lines(world.source(module))
         return self._lines[blob]
 
     def identity(self, world: World, module: str, row: int) -> str:
         """What tells a site from all others in its file, without a line number."""
-        sites, lines = world.downstream.uses(module).sites, self.lines(world, module)
+        sites, lines = world.uses(module).sites, self.lines(world, module)
         kind = sites[row].kind
         if (module, kind) not in self._identities:
             found = self._identities[module, kind] = {}
@@ -126,11 +126,11 @@ class _Texts:
 
 
 def _finding(old: World | None, new: World, found: Difference, texts: _Texts) -> Finding:
-    failure, sites = found.failure, new.downstream.uses(found.module).sites
+    failure, sites = found.failure, new.uses(found.module).sites
     site, rule = sites[found.site], RULES[failure.rule]
     module = found.at.module if found.at else found.module
     lines = texts.lines(new, module)
-    path = new.downstream.manifest.modules[module].path
+    path = _entry(new, module).path
     if found.at:
         span, identity = _definition_span(new, found.at, lines), found.at.name
     else:
@@ -165,7 +165,7 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         fingerprint=blake2b(
             f"{path}\0{identity}\0{problem}".encode("utf-8", "replace"), digest_size=10
         ).hexdigest(),
-        downstream=new.downstream.manifest.name,
+        downstream=new.roots.downstream.manifest.name,
         site=found.kind,
         consequence=consequence,
         effect=_effect(found),
@@ -178,7 +178,7 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         evidence=tuple(
             Evidence(
                 p.side,
-                world.snapshot(p.module).manifest.modules[p.module].path,
+                _entry(world, p.module).path,
                 p.line,
                 texts.line(world, p.module, p.line),
                 p.label,
@@ -188,6 +188,12 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         ),
         repair=found.repair,
     )
+
+
+def _entry(world: World, module: str) -> Entry:
+    entry = world.roots.entry(module)
+    assert entry
+    return entry
 
 
 def _effect(found: Difference) -> str:
@@ -242,7 +248,7 @@ def _text(site: Site, lines: list[str]) -> str:
 
 
 def _definition_span(world: World, ref: Ref, lines: list[str]) -> _Span:
-    line = world.downstream.interface(ref.module).places.get(ref.name, (1, 1))[0]
+    line = world.interface(ref.module).places.get(ref.name, (1, 1))[0]
     text = lines[line - 1] if line <= len(lines) else ""
     start = len(text) - len(text.lstrip())
     name = re.search(rf"\b{re.escape(ref.last)}\b", text)
@@ -250,12 +256,14 @@ def _definition_span(world: World, ref: Ref, lines: list[str]) -> _Span:
 
 
 def _definition(world: World | None, ref: Ref | None, texts: _Texts) -> Definition | None:
-    entry = world.upstream.manifest.modules.get(ref.module) if world and ref else None
+    entry = (
+        world.roots.entry(ref.module) if world and ref and world.is_upstream(ref.module) else None
+    )
     if not (world and ref and entry and entry.blob):
         return None
     if not ref.name:
         return Definition(entry.path, 1)
-    facts = world.upstream.interface(ref.module)
+    facts = world.interface(ref.module)
     owner = ref.owner
     if ref.name in facts.functions:
         prefix = "async def" if facts.functions[ref.name].is_async else "def"
@@ -286,7 +294,7 @@ def _definition(world: World | None, ref: Ref | None, texts: _Texts) -> Definiti
 def _annotation(world: World, ref: Ref, texts: _Texts) -> str:
     if world.function(ref).annotation is None:
         return ""
-    first, last = world.upstream.interface(ref.module).places[ref.name]
+    first, last = world.interface(ref.module).places[ref.name]
     lines = texts.lines(world, ref.module)[first - 1 : min(last, first + 150)]
     code = " ".join(line.partition("#")[0].strip() for line in lines)
     found = re.search(r"\)\s*->\s*([^:]{1,200}):", code)

@@ -8,16 +8,16 @@ from stages.model.expr import Call, Def, Import
 from stages.model.facts import Site
 from stages.model.verdict import Outcome, Patch, Reach, Ref, Related, Relations, Unknown
 from stages.rules import overrides, patches, subclasses
-from stages.semantics import classes, names
+from stages.semantics.infer import classes, names
 from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.values import Module
-from stages.semantics.world import TooDeep, World, relation_key
+from stages.world import OverBudget, World, relation_key
 
 _REACHES: tuple[Reach, ...] = ("live", "doubt", "caught", "dead")
 
 
 def relate(world: World, module: str) -> Related:
-    unit = Unit(world, module, world.uses(module), joined=False)
+    unit = Unit(world, module)
     outcomes: list[Outcome] = []
     applied: list[Patch] = []
     lineage = []
@@ -41,7 +41,7 @@ def relate(world: World, module: str) -> Related:
             elif site.kind in ("import", "call") and (wanted := _imported(unit, site)):
                 for target in _downstream_targets(unit, wanted):
                     imports[target, unit.gates.reach(site.guard)] = None
-        except TooDeep:
+        except OverBudget:
             outcomes.append(Outcome(row, "", "class", Ref(""), Unknown(TOO_DEEP)))
     return Related(tuple(outcomes), tuple(applied), tuple(lineage), tuple(imports))
 

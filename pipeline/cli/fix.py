@@ -22,7 +22,7 @@ from stages.model.report import Report, result_of
 
 if TYPE_CHECKING:
     from pipeline.fixes import Plan
-    from pipeline.inputs import Source
+    from pipeline.sources.load import Source
 
 _NOT_ON_DISK = (
     "--write needs a downstream that is a folder on disk",

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from pipeline.debug import scenes
 from pipeline.debug.lab import Clock
-from pipeline.engine import Engine, Question
-from pipeline.graph import GraphBuilder
-from pipeline.memo import forget
+from pipeline.engine.graph import GraphBuilder
+from pipeline.engine.memo import forget
+from pipeline.engine.plan import Engine, Question
 from pipeline.reports.words import count
 from pipeline.request import Request
 from pipeline.schedulers import Key, Scheduler

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pipeline import assembly
-from pipeline.adoption import adopt
 from pipeline.debug import reasons, resolution, scenes, views, words
 from pipeline.debug.guarding import guards
 from pipeline.debug.lab import Clock, Joined, Lab, Side, Task
 from pipeline.debug.tree import Node, section
+from pipeline.engine.cutoff import tuned
 from pipeline.errors import KnockonError
-from pipeline.inputs import Inputs, Source
+from pipeline.reports import assemble
 from pipeline.reports.words import count
 from pipeline.request import Request
-from pipeline.sweep import tuned
+from pipeline.sources.load import Inputs, Source
+from pipeline.suppressions import adopt
 from stages.compare import as_reached
 from stages.merge import Merged
 from stages.model.difference import Compared, Difference, Wanted
@@ -25,7 +25,7 @@ from stages.model.facts import Site
 from stages.model.report import Finding
 from stages.model.verdict import Absent, Dead, Ok, Outcome
 from stages.semantics.unit import Unit
-from stages.semantics.world import TooDeep
+from stages.world import OverBudget
 
 _PASSIVE = ("test", "discard", "patcher")  # sites that mostly repeat another on their line
 
@@ -114,8 +114,8 @@ class _Line:
         differences = [d for d in lab.run(task)[module].differences if self._is_here(module, d)]
         units: dict[str, Unit] = {}
         by_key: dict[tuple[int, str], dict[str, Outcome]] = {}
-        for side, world in lab.worlds.items():
-            unit = units[side] = Unit(world, module, uses, joined=True)
+        for side, joined in lab.joined.items():
+            unit = units[side] = Unit(joined, module)
             for outcome in as_reached(unit, task.outcomes[side][module]):
                 by_key.setdefault((outcome.site, outcome.part), {})[side] = outcome
         cases = [
@@ -198,7 +198,7 @@ class _Line:
     def _adopted(self, merged: Merged) -> tuple[Finding, list[str]]:
         """The finding with the config's severity, and what keeps it out of the report."""
         inputs = self._inputs._replace(downstreams=(self._source,))
-        report, config = assembly.report(inputs, [merged]), inputs.config
+        report, config = assemble.report(inputs, [merged]), inputs.config
         bare = replace(config, ignore=())
         ways = {
             "": (bare, (), None),
@@ -296,11 +296,11 @@ def _as_guarded(case: _Case, side: str) -> Outcome | None:
     """The engine leaves the guards of a site that may work until a comparison needs them."""
     outcome = case.outcomes.get(side)
     if outcome and isinstance(outcome.verdict, Absent) and "old" in case.units:
-        with suppress(TooDeep):
+        with suppress(OverBudget):
             gates = case.units[side].gates
             return replace(outcome, verdict=gates.apply(case.site, outcome.verdict))
     if outcome and isinstance(outcome.verdict, Ok):
-        with suppress(TooDeep):
+        with suppress(OverBudget):
             if case.units[side].gates.at(case.site.guard).dead:
                 return replace(outcome, verdict=Dead())
     return outcome

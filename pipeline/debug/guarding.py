@@ -9,7 +9,7 @@ from stages.model.facts import UNGUARDED, Body, Catch, Site, Uses, When
 from stages.model.verdict import Ref
 from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.values import MAYBE, NO, UNSURE, YES
-from stages.semantics.world import TooDeep
+from stages.world import OverBudget
 
 _REACH = {
     "live": "an import of it can run",
@@ -22,7 +22,7 @@ _AT_RUN_TIME = "decided at run time, so the site counts"
 
 def guards(units: Mapping[str, Unit], site: Site, lines: Sequence[str]) -> list[Node]:
     uses, nodes = units["new"].uses, []
-    reach = {s: unit.world.relations.reach.get(unit.module, "live") for s, unit in units.items()}
+    reach = {s: unit.joined.reach(unit.module) for s, unit in units.items()}
     if set(reach.values()) != {"live"}:
         texts = {side: _REACH[how] for side, how in reach.items()}
         nodes += section("downstream imports this module only under guards", words.by_side(texts))
@@ -34,7 +34,7 @@ def guards(units: Mapping[str, Unit], site: Site, lines: Sequence[str]) -> list[
     for row in reversed(rows):
         try:
             texts = {side: _effect(unit, row) for side, unit in units.items()}
-        except TooDeep:
+        except OverBudget:
             texts = dict.fromkeys(units, TOO_DEEP)
         if set(texts.values()) == {_AT_RUN_TIME}:
             ordinary.append(_title(uses, row, site, lines))

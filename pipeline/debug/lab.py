@@ -4,17 +4,19 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pipeline.engine.cutoff import BRANCHES, Sweep, tuned
+from pipeline.engine.memo import Memo
+from pipeline.engine.snapshots import StandardSnapshot, StoredSnapshot
 from pipeline.errors import KnockonError
-from pipeline.memo import Memo
 from pipeline.session import STAGES, Timing
-from pipeline.snapshots import StoredSnapshot
-from pipeline.sweep import BRANCHES, Sweep, tuned
-from stages.compare import Delta, compare
+from stages import world as world_
+from stages.compare import Change, compare
 from stages.index.parse import decode_lines
 from stages.merge import Merged, merge
 from stages.model.difference import Compared, Wanted
@@ -23,7 +25,7 @@ from stages.model.manifest import Manifest, Settings
 from stages.model.report import Unreadable
 from stages.model.verdict import Outcome, Related, Relations
 from stages.relate import join
-from stages.semantics.world import Read, Reads, World
+from stages.world import Read, Reads, Roots, World
 
 Side = Literal["old", "new"]
 Outcomes = dict[Side, dict[str, tuple[Outcome, ...]]]
@@ -107,10 +109,15 @@ class Lab:
         self._memo = Memo()
         self.downstream = self._snapshot(scene.downstream)
         self.worlds = {
-            side: World(self._snapshot(manifest), self.downstream, scene.settings)
+            side: World(
+                Roots(
+                    self.downstream, [self._snapshot(manifest)], (), StandardSnapshot(self._memo)
+                ),
+                scene.settings,
+            )
             for side, manifest in scene.upstream.items()
         }
-        self.delta = Delta(self.worlds.get("old"), self.worlds["new"])
+        self.joined: dict[Side, world_.Joined] = {}
 
     def prepare(self, task: Task) -> Task:
         """Run the stages that `task` stands on, and give it their results."""
@@ -149,7 +156,9 @@ class Lab:
     def run(self, task: Task) -> Any:
         """The stage's output: by side and then by module, as far as the stage has either."""
         for side, relations in task.relations.items():
-            self.worlds[side].relations = relations
+            self.joined[side] = world_.Joined(self.worlds[side], relations)
+        if "new" in task.relations:
+            self.delta = Change(self.joined.get("old"), self.joined["new"])
         sides = [task.side] if task.side else list(self.worlds)
         with tuned():
             match task.stage:
@@ -170,7 +179,9 @@ class Lab:
         return self._lines[module]
 
     def _index(self, task: Task) -> dict[str, dict[str, Facts]]:
-        snapshots = {side: world.upstream for side, world in self.worlds.items()}
+        snapshots = {
+            side: world.roots.snapshots("upstream")[0] for side, world in self.worlds.items()
+        }
         own = task.module in self.scene.downstream.modules if task.module else not task.side
         found: dict[str, dict[str, Facts]] = {}
         for side, snapshot in ({"downstream": self.downstream} if own else snapshots).items():
@@ -202,12 +213,13 @@ class Lab:
         with self._unit(task, None):
             return merge(self.worlds.get("old"), self.worlds["new"], task.compared, task.unreadable)
 
-    def _each(self, task: Task, side: Side, unit: Callable[[World, str], Any]) -> dict[str, Any]:
+    def _each(self, task: Task, side: Side, unit: Callable[[Any, str], Any]) -> dict[str, Any]:
         world, results = self.worlds[side], {}
+        within = world if task.stage == "relate" else self.joined[side]
         for module in self._modules(task):
             with self._unit(task, module):
                 try:
-                    results[module], _ = world.recording(unit, module)
+                    results[module], _ = world.recorded(partial(unit, within, module))
                 finally:  # what a unit read before it crashed is the best clue to why
                     self.reads[side].update(*world.sources)
         return results

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from pipeline.debug.scenes import is_audit
 from pipeline.errors import KnockonError
-from pipeline.inputs import SourceCache, load_config
 from pipeline.request import Request
+from pipeline.sources.load import SourceCache, load_config
 from pipeline.sources.select import downstream_sources, open_source, upstream_trees
 from stages import verify
 from stages.model.manifest import Manifest

@@ -1,6 +1,6 @@
 """Why two verdicts do or do not make a finding: the rows of `stages.compare.table`, in words."""
 
-from stages.compare import Delta, evidence, survival, table
+from stages.compare import Change, evidence, survival, table
 from stages.model.difference import Difference
 from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Unknown, Verdict
 
@@ -42,7 +42,7 @@ def for_finding(old: Verdict | None, new: Verdict | None, found: Difference, aud
     return "it fails at new, and could not be checked at old"
 
 
-def for_none(delta: Delta, was: Outcome | None, now: Outcome | None) -> str:
+def for_none(delta: Change, was: Outcome | None, now: Outcome | None) -> str:
     old, new = was.verdict if was else None, now.verdict if now else None
     audit = delta.old is None
     rows = [*table.audit_rows(new)] if audit and new else [] if audit else [*table.rows(old, new)]
@@ -68,7 +68,7 @@ def for_none(delta: Delta, was: Outcome | None, now: Outcome | None) -> str:
     return "it was so at old too, and fails only if upstream uses it in a way that was not found"
 
 
-def _dropped(delta: Delta, was: Outcome | None, now: Outcome, row: table.Row) -> str:
+def _dropped(delta: Change, was: Outcome | None, now: Outcome, row: table.Row) -> str:
     """Why `confirm`, `survival` or `questions` drops a row, tried in their order."""
     failure, is_new = row.failure, row.status == "introduced"
     rule, name = failure.rule, f"`{failure.detail}`"
@@ -105,11 +105,11 @@ def _dropped(delta: Delta, was: Outcome | None, now: Outcome, row: table.Row) ->
     return _PASSED_ON if rule == "member-removed" else "a closer look at upstream ruled it out"
 
 
-def _is_passed_on(delta: Delta, was: Outcome | None, name: str) -> bool:
+def _is_passed_on(delta: Change, was: Outcome | None, name: str) -> bool:
     return bool(was and delta.old and name in delta.old.touches(was.symbol).supers)
 
 
-def _override_survives(delta: Delta, was: Outcome) -> str:
+def _override_survives(delta: Change, was: Outcome) -> str:
     if was.contract is None or delta.old is None:
         return _PASSED_ON
     host, name = was.contract.host, was.contract.name

@@ -21,8 +21,8 @@ from stages.model.expr import (
 )
 from stages.model.facts import Site
 from stages.model.verdict import Outcome, Ref
-from stages.semantics import classes, evaluate, members, names, patching, signatures
 from stages.semantics.binding import spelled
+from stages.semantics.infer import classes, evaluate, members, names, patching, signatures
 from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.values import (
     Broken,
@@ -39,7 +39,7 @@ from stages.semantics.values import (
     sole,
     text,
 )
-from stages.semantics.world import TooDeep, World
+from stages.world import OverBudget, World
 
 _MAX_HOPS = 12
 # The argument that gives an operation its value, where that is not the first.
@@ -60,7 +60,7 @@ def steps(unit: Unit, site: Site, outcome: Outcome | None) -> list[str]:
     found: list[str] = []
     try:
         found += _of_site(unit, site, outcome)
-    except TooDeep:
+    except OverBudget:
         found.append(TOO_DEEP)
     return list(dict.fromkeys(found))
 
@@ -117,7 +117,7 @@ def _step(unit: Unit, row: int, is_last: bool, hops: int) -> Iterator[str]:
             yield f"`{node.name}` is a parameter of {Ref('', node.function).plain}: {said}"
         case Attr():
             for base in present(unit.scope.value(node.base)):
-                yield from _of_attribute(world, base, node.name)
+                yield from _of_attribute(unit, base, node.name)
         case Call():
             if not is_last:
                 yield f"calling {_callee(rows, node)} gives {said}"
@@ -201,14 +201,15 @@ def _indirectly(world: World, module: str, name: str) -> str:
     return "" if name.startswith("__") else ", made at run time,"
 
 
-def _of_attribute(world: World, base: Value, name: str) -> Iterator[str]:
+def _of_attribute(unit: Unit, base: Value, name: str) -> Iterator[str]:
     if isinstance(base, Module):
-        yield from _of_name(world, base.name, name, _MAX_HOPS)
+        yield from _of_name(unit.world, base.name, name, _MAX_HOPS)
     elif isinstance(base, Instance | Class | Super):
-        yield from _of_member(world, base, name)
+        yield from _of_member(unit, base, name)
 
 
-def _of_member(world: World, base: Instance | Class | Super, name: str) -> Iterator[str]:
+def _of_member(unit: Unit, base: Instance | Class | Super, name: str) -> Iterator[str]:
+    world = unit.world
     ref = base.receiver.ref if isinstance(base, Super) else base.ref
     order = classes.lineage(world, ref).order
     if isinstance(base, Super) and base.after in order:
@@ -230,7 +231,7 @@ def _of_member(world: World, base: Instance | Class | Super, name: str) -> Itera
     else:
         yield f"`{name}` is not found in a class of upstream's or downstream's"
     for ancestor in order:
-        for patch in world.patches(ancestor.child(name)) if isinstance(ancestor, Ref) else ():
+        for patch in unit.joined.patches(ancestor.child(name)) if isinstance(ancestor, Ref) else ():
             yield f"{patch.module} assigns to {patch.target.plain}"
 
 
@@ -240,7 +241,7 @@ def _of_arguments(unit: Unit, call: Call) -> Iterator[str]:
         yield from _of_row(unit, call.args[0])
         if name := text(unit.scope.value(call.args[1])):
             for base in present(unit.scope.value(call.args[0])):
-                yield from _of_attribute(world, base, name)
+                yield from _of_attribute(unit, base, name)
     for callee in present(unit.scope.value(call.func)):
         if found := signatures.signature(world, callee):
             signed = True
@@ -282,7 +283,7 @@ def _of_patch(unit: Unit, site: Site) -> Iterator[str]:
         yield f"it sets `{assignment.name}` on {words.value(world, owner, placed=False)}"
         if isinstance(owner, Broken):
             continue
-        yield from _of_attribute(world, owner, assignment.name)
+        yield from _of_attribute(unit, owner, assignment.name)
         found, replacement = members.lookup(world, owner, assignment.name), assignment.value
         yield f"its new value is {words.value(world, replacement)}"
         for each in (sole(getattr(found, "value", None)), sole(replacement)):
@@ -291,7 +292,7 @@ def _of_patch(unit: Unit, site: Site) -> Iterator[str]:
 
 
 def _takes(world: World, ref: Ref) -> Iterator[str]:
-    if ref.name in world.snapshot(ref.module).interface(ref.module).functions:
+    if world.is_function(ref):
         yield f"{ref.plain} takes {spelled(signatures.declared(world, ref))}"
 
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from pipeline import assembly
-from pipeline.adoption import IgnoreComment, find_comments
 from pipeline.debug.lab import Clock, Lab, Scene, Side
 from pipeline.errors import KnockonError
-from pipeline.inputs import Inputs, Source, SourceCache, load
+from pipeline.reports import assemble
 from pipeline.request import Request
+from pipeline.sources.load import Inputs, Source, SourceCache, load
+from pipeline.suppressions import IgnoreComment, find_comments
 from stages.model.difference import Wanted
 
 
@@ -42,7 +42,7 @@ def wanted_by(request: Request, inputs: Inputs, downstream: Source) -> Wanted:
     """What `check` asks of compare with the same options."""
     config = inputs.config
     suppresses = config.ignore or config.baseline or comments_in(downstream)
-    notes = "notes" in request.show or assembly.raises_notes(config)
+    notes = "notes" in request.show or assemble.raises_notes(config)
     return Wanted("preexisting" in request.show or bool(suppresses), notes)
 
 

@@ -12,8 +12,8 @@ from pipeline.debug.dump import Dump
 from pipeline.debug.lab import Clock, Crash, Lab, Task
 from pipeline.debug.views import View
 from pipeline.errors import KnockonError
-from pipeline.inputs import Inputs, Source
 from pipeline.request import Request
+from pipeline.sources.load import Inputs, Source
 from pipeline.version import PYTHON, ROOT, __version__, code_digest
 
 _BOTH_WORLDS = ("compare", "merge")

@@ -7,7 +7,7 @@ from stages.model import expr as ex
 from stages.model.facts import Site
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Ref, Unknown, Verdict
 from stages.semantics import values as v
-from stages.semantics.world import World
+from stages.world import World
 
 _DEPTH = 5
 _WIDTH = 96
@@ -76,17 +76,16 @@ def import_statement(node: ex.Import) -> str:
 
 
 def file_of(world: World, module: str) -> str:
-    entry = world.snapshot(module).manifest.modules.get(module)
+    entry = world.roots.entry(module)
     return entry.path if entry else f"the folder of {module}"
 
 
 def place(world: World, ref: Ref) -> str:
     """` (file:line)`, as far as it is known."""
-    snapshot = world.snapshot(ref.module)
-    entry = snapshot.manifest.modules.get(ref.module)
+    entry = world.roots.entry(ref.module)
     if entry is None:
         return ""
-    span = snapshot.interface(ref.module).places.get(ref.name) if ref.name and entry.blob else None
+    span = world.interface(ref.module).places.get(ref.name) if ref.name and entry.blob else None
     return f" ({entry.path}:{span[0]})" if span else f" ({entry.path})"
 
 

@@ -22,8 +22,8 @@ from dask.task_spec import DataNode, Task
 
 from pipeline import log
 from pipeline.errors import KnockonError
-from pipeline.parcel import Parcel
 from pipeline.schedulers import Graph, Key, remote, wire
+from pipeline.schedulers.payload import Parcel
 from pipeline.version import identity
 
 _CONNECT_SECONDS = 3

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from pipeline import log
 from pipeline.errors import KnockonError
-from pipeline.parcel import Parcel
 from pipeline.schedulers import process, wire, worker
+from pipeline.schedulers.payload import Parcel
 
 _ANY = -1
 

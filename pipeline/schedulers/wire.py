@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.parcel import Parcel
+from pipeline.schedulers.payload import Parcel
 
 _KEPT_RUNS = 16  # a check is several runs, and the next check wants the same parcels
 _KEPT_BYTES = 96 << 20

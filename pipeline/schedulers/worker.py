@@ -7,8 +7,8 @@ import threading
 from queue import SimpleQueue
 from typing import IO, NoReturn
 
-from pipeline.parcel import Parcel
 from pipeline.schedulers import wire
+from pipeline.schedulers.payload import Parcel
 
 _COLLECT_EVERY = 500  # tasks
 _parcels: dict[str, bytes] = {}

@@ -11,9 +11,9 @@ from unittest import mock
 
 from benchmarks.subject import Range, Subject
 from pipeline import Session
-from pipeline.parcel import Parcel
 from pipeline.schedulers import Graph, Key, wire
 from pipeline.schedulers.local import Local
+from pipeline.schedulers.payload import Parcel
 
 COMMITS, WORKERS = 10_000, 64
 
@@ -69,7 +69,7 @@ class _Recorder:
 
 def cost_model(subject: Subject, span: Range) -> Iterator[str]:
     """Markdown. What a range of no commits costs is fixed, and the rest is put down to commits."""
-    for module in "dask.local", "pipeline.engine":  # else the first run would pay for them
+    for module in "dask.local", "pipeline.engine.plan":  # else the first run would pay for them
         import_module(module)
     empty, full = _record(subject, span._replace(new=span.old)), _record(subject, span)
     commits = subject.commits(span)

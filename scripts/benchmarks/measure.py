@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.subject import Range, Subject
-from pipeline.inputs import Source
 from pipeline.schedulers.process import python_command
+from pipeline.sources.load import Source
 
 MEMORY_KIND = "PSS" if sys.platform == "linux" else "RSS"
 _SAMPLE_SECONDS = 0.05

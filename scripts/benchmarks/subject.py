@@ -3,8 +3,8 @@
 import subprocess
 from typing import NamedTuple
 
-from pipeline.inputs import Inputs, SourceCache, load
 from pipeline.request import Options, flags_of, request_from
+from pipeline.sources.load import Inputs, SourceCache, load
 
 _SEARCHED_COMMITS = 500
 

@@ -17,25 +17,25 @@ from stages.compare import (
     table,
     vanished,
 )
-from stages.compare.delta import Delta
+from stages.compare.delta import JOINED, Change
 from stages.model.difference import Compared, Difference, Wanted
 from stages.model.report import Status
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Reach, Unknown, Verdict
 from stages.rules import overrides, presence
-from stages.semantics import names, patching
 from stages.semantics.guards import UNDECIDED_GUARD
+from stages.semantics.infer import names, patching
 from stages.semantics.unit import TOO_DEEP, Unit
 from stages.semantics.values import Found, Instance
-from stages.semantics.world import TooDeep, World
+from stages.world import OverBudget, World
 
-__all__ = ["Delta", "as_reached", "compare", "is_exposed"]
+__all__ = ["Change", "as_reached", "compare", "is_exposed"]
 
 Outcomes = Sequence[Outcome]
 BySite = dict[tuple[int, str], Outcome]
 UNSEEN = "it may come from a base or decorator that cannot be seen"
 
 
-def compare(delta: Delta, module: str, old: Outcomes, new: Outcomes, wanted: Wanted) -> Compared:
+def compare(delta: Change, module: str, old: Outcomes, new: Outcomes, wanted: Wanted) -> Compared:
     """`old` and `new` are one module's outcomes from all three branches."""
     after = _unit(delta.new, module)
     new = as_reached(after, new)
@@ -58,7 +58,7 @@ def compare(delta: Delta, module: str, old: Outcomes, new: Outcomes, wanted: Wan
     return Compared(tuple(found), len(counted), dict(unknown))
 
 
-def is_exposed(delta: Delta, outcomes: Outcomes) -> bool:
+def is_exposed(delta: Change, outcomes: Outcomes) -> bool:
     """Whether a module whose verdicts are the same in both worlds can have a finding anyway."""
     return any(
         confirm.may_be_called_otherwise(delta, outcome) or vanished.may_be_unused(delta, outcome)
@@ -67,12 +67,12 @@ def is_exposed(delta: Delta, outcomes: Outcomes) -> bool:
 
 
 def _unit(world: World, module: str) -> Unit:
-    return Unit(world, module, world.downstream.uses(module), joined=True)
+    return Unit(JOINED[world], module)
 
 
 def as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
     """Apply the guards around the imports of the module itself."""
-    reach: Reach = unit.world.relations.reach.get(unit.module, "live")
+    reach: Reach = unit.joined.reach(unit.module)
     if reach == "live":
         return outcomes
     found = []
@@ -92,31 +92,31 @@ def as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
     return found
 
 
-def _audit(delta: Delta, unit: Unit, outcomes: Outcomes) -> Iterator[Difference]:
+def _audit(delta: Change, unit: Unit, outcomes: Outcomes) -> Iterator[Difference]:
     for outcome in outcomes:
         for row in table.audit_rows(outcome.verdict):
             suspected = _difference(unit, None, outcome, row)
             found: Difference | None = suspected
-            with suppress(TooDeep):
+            with suppress(OverBudget):
                 found = confirm.confirmed(delta, unit, suspected, None, outcome)
             if found:
                 yield found
 
 
 def _differences(
-    delta: Delta, before: Unit, after: Unit, old: Outcomes, new: Outcomes, wanted: Wanted
+    delta: Change, before: Unit, after: Unit, old: Outcomes, new: Outcomes, wanted: Wanted
 ) -> Iterator[Difference]:
     earlier = {(outcome.site, outcome.part): outcome for outcome in old}
     later = {(outcome.site, outcome.part): outcome for outcome in new}
     for key in sorted(earlier.keys() - later.keys()):
-        with suppress(TooDeep):
+        with suppress(OverBudget):
             if lost := vanished.as_missing(after, earlier[key]):
                 later[key] = lost
     disabled = _scopes_that_lost_a_patch(before, earlier, later)
     for key, now in later.items():
         was = earlier.get(key)
         if wanted.notes and was:
-            with suppress(TooDeep):
+            with suppress(OverBudget):
                 yield from notes.of_outcome(delta, after, was, now)
         reported = []
         if was != now or (wanted.preexisting and isinstance(now.verdict, Fails)):
@@ -124,7 +124,7 @@ def _differences(
                 reported.append(found)
                 yield _unless_call_failed(before, earlier, found)
         if was and now.contract:
-            with suppress(TooDeep):
+            with suppress(OverBudget):
                 yield from _by_upstream_use(delta, after, was, now, reported)
     for key, was in earlier.items():
         if key not in later and isinstance(was.verdict, Fails):
@@ -135,7 +135,7 @@ def _differences(
 
 
 def _by_upstream_use(
-    delta: Delta, after: Unit, was: Outcome, now: Outcome, reported: list[Difference]
+    delta: Change, after: Unit, was: Outcome, now: Outcome, reported: list[Difference]
 ) -> Iterator[Difference]:
     """What follows for an override or patch from edits to its callers."""
     is_touched = was.symbol != now.symbol or is_exposed(delta, (now,))
@@ -158,7 +158,7 @@ def _by_upstream_use(
         yield found
 
 
-def _settled(delta: Delta, before: Unit, after: Unit, found: Difference) -> Difference | None:
+def _settled(delta: Change, before: Unit, after: Unit, found: Difference) -> Difference | None:
     """What is left of an introduced finding once both worlds have been looked at."""
     found = hints.with_hints(delta, before, after, found)
     if found.severity == "note":
@@ -175,7 +175,7 @@ def _settled(delta: Delta, before: Unit, after: Unit, found: Difference) -> Diff
 
 
 def _of_site(
-    delta: Delta,
+    delta: Change,
     before: Unit,
     after: Unit,
     was: Outcome | None,
@@ -189,14 +189,14 @@ def _of_site(
     if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(site.guard).dead:
         was = replace(was or now, verdict=Dead())
     elif now.kind == "call" and (was is None or isinstance(was.verdict, Unknown)):
-        with suppress(TooDeep):
+        with suppress(OverBudget):
             was = _as_imported(before, now) or was
     for row in table.rows(was.verdict if was else None, now.verdict):
         if row.status == "preexisting" and not wanted.preexisting:
             continue
         suspected = _difference(after, was, now, row)
         found: Difference | None = suspected
-        with suppress(TooDeep):  # it then stands without a proof or a hint
+        with suppress(OverBudget):  # it then stands without a proof or a hint
             found = confirm.confirmed(delta, after, suspected, was, now)
             if found and found.status == "introduced":
                 found = _settled(delta, before, after, found)
@@ -218,7 +218,7 @@ def _of_site(
         case Ok(traits=old), Ok(traits=new) if old != new:
             try:
                 yield from filter(None, [direct.between(before, after, was, now)])
-            except TooDeep:
+            except OverBudget:
                 yield _undecided(after, was, now, "introduced", TOO_DEEP)
 
 

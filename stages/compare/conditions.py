@@ -7,14 +7,16 @@ break, so they can afford to look at all that a condition is made from.
 import re
 
 from stages.compare import questions
+from stages.compare.delta import JOINED
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
 from stages.model.verdict import Ref
-from stages.semantics import constants, evaluate, members
-from stages.semantics.guards import UNDECIDED_GUARD, Gate
+from stages.semantics import constants
+from stages.semantics.guards import UNDECIDED_GUARD, Gate, is_shared
+from stages.semantics.infer import evaluate, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import NO, YES, Const, Function, sole, text
-from stages.semantics.world import World
+from stages.world import World
 
 MAX_STEPS = 300
 _VERSION = re.compile(r"[<>=!~]=?\s*v?\d|\d+\.\d+")
@@ -40,7 +42,7 @@ def doubt(before: Unit, unit: Unit, found: Difference) -> str:
 def replaces(world: World, function: Ref, name: str) -> bool:
     """Whether a function of downstream's overrides or patches one with that name."""
     base = members.overridden(world, function) if world.function(function).owner else None
-    replaced = world.host(function) or (base.symbol if base else None)
+    replaced = JOINED[world].host(function) or (base.symbol if base else None)
     return replaced is not None and replaced.last == name
 
 
@@ -90,7 +92,7 @@ def _texts_after_upstream(scope: evaluate.Scope, node: Expr) -> str | None:
     if not isinstance(node, Call):
         return None
     given = " ".join(filter(None, (text(scope.value(part)) for part in children(node)[1:])))
-    manifest = scope.world.upstream.manifest
+    manifest = scope.world.roots.snapshots("upstream")[0].manifest
     known = {each.replace("-", "_").lower() for each in (manifest.name, *manifest.packages)}
     word = re.search(r"\w+", given.replace("-", "_").lower())
     return given[word.end() :] if word and word[0] in known else None
@@ -119,20 +121,20 @@ def _is_passed_over(unit: Unit, name: str) -> bool:
         taken = questions.live_children(unit.scope, user) if isinstance(user, Choice) else None
         if taken is None or any(_is(unit.scope.node(part), name) for part in taken):
             return False
-    return name in unit.users and not unit.world.is_shared(Ref(unit.module, name))
+    return name in unit.users and not is_shared(unit.world, Ref(unit.module, name))
 
 
 def _has_only_dead_calls(unit: Unit, name: str) -> bool:
     """Of a module's function that other modules call."""
     world, gates = unit.world, list[Gate]()
-    target, entries = Ref(unit.module, name), world.downstream.manifest.modules
+    target, entries = Ref(unit.module, name), world.roots.modules("downstream")
     if not world.function(target).parameters and not world.returns(target).values:
         return False
-    if world.function(target).decorators or not world.is_shared(target):
+    if world.function(target).decorators or not is_shared(world, target):
         return False
     for module in sorted(entries):
-        if entries[module].kind == "source" and name.encode() in world.downstream.source(module):
-            other = Unit(world, module, world.downstream.uses(module), joined=True)
+        if entries[module].kind == "source" and name.encode() in world.source(module):
+            other = Unit(JOINED[world], module)
             rows = {row for row, node in enumerate(other.uses.nodes) if _is(node, name)}
             for node in other.uses.nodes:
                 handed_on = children(node)[1:] if isinstance(node, Call) else children(node)

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from stages.compare import evidence, survival
-from stages.compare.delta import Delta, source
+from stages.compare.delta import JOINED, Change, source
 from stages.compare.evidence import Caller
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
 from stages.model.verdict import Absent, Contract, Dead, Failure, Outcome, Ref
 from stages.rules import overrides
-from stages.semantics import classes, functions, members, signatures
+from stages.semantics.infer import classes, functions, members, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Function
-from stages.semantics.world import World
+from stages.world import World
 
 NOT_PASSED = "no upstream call that can reach it was found to pass the argument"
 _DOWNSTREAMS_OWN = "downstream uses it too, so it may now be downstream's own"
@@ -28,7 +28,7 @@ _ARGUMENT_RULES = (
 
 
 def confirmed(
-    delta: Delta, unit: Unit, found: Difference, old: Outcome | None, new: Outcome
+    delta: Change, unit: Unit, found: Difference, old: Outcome | None, new: Outcome
 ) -> Difference | None:
     settled = _by_rule(delta, unit, found, old, new)
     was_own = old is not None and old.contract is None and isinstance(old.verdict, Absent)
@@ -37,14 +37,11 @@ def confirmed(
     return settled
 
 
-def _if_upstream_uses(delta: Delta, found: Difference, contract: Contract) -> Difference:
+def _if_upstream_uses(delta: Change, found: Difference, contract: Contract) -> Difference:
     """Downstream's own member has met a new one of upstream's, which may never be asked for."""
     if found.status != "introduced" or found.severity != "break" or found.proofs:
         return found
-    if (
-        contract.original.name
-        not in delta.new.upstream.interface(contract.original.module).functions
-    ):
+    if contract.original.name not in delta.new.interface(contract.original.module).functions:
         return found  # upstream's own assignment meets it
     if reader := next(evidence.readers(delta, delta.new, contract.host, contract.name), None):
         return replace(found, proofs=(Proof("new", *reader, "upstream uses it here"),))
@@ -52,7 +49,7 @@ def _if_upstream_uses(delta: Delta, found: Difference, contract: Contract) -> Di
 
 
 def _by_rule(
-    delta: Delta, unit: Unit, found: Difference, old: Outcome | None, new: Outcome
+    delta: Change, unit: Unit, found: Difference, old: Outcome | None, new: Outcome
 ) -> Difference | None:
     rule = found.failure.rule
     if rule in _ARGUMENT_RULES and found.failure.detail and new.contract:
@@ -108,7 +105,7 @@ def _doubted(found: Difference, reason: str) -> Difference:
     return replace(found, severity="review", reason=reason) if reason else found
 
 
-def of_edited_calls(delta: Delta, module: str, outcome: Outcome) -> Iterator[Difference]:
+def of_edited_calls(delta: Change, module: str, outcome: Outcome) -> Iterator[Difference]:
     """A definition that did not change, and a caller that did."""
     contract, old = outcome.contract, delta.old
     assert contract and old
@@ -175,7 +172,7 @@ def _is_for_sibling(world: World, contract: Contract, caller: Caller, was_suited
     return not was_suited and len(lacking - declared) > 1
 
 
-def _was_constructed(delta: Delta, world: World, contract: Contract) -> bool:
+def _was_constructed(delta: Change, world: World, contract: Contract) -> bool:
     """A subclass may have a constructor of its own, unless upstream had a call that suited it."""
     if contract.name != "__init__":
         return True
@@ -222,7 +219,7 @@ def _positional_names(world: World, contract: Contract) -> list[str]:
     return names[1:] if names[:1] in (["self"], ["cls"]) else names
 
 
-def _by_callers(delta: Delta, found: Difference, contract: Contract) -> Difference | None:
+def _by_callers(delta: Change, found: Difference, contract: Contract) -> Difference | None:
     failure = found.failure
     if found.status == "fixed" or (found.status == "preexisting" and delta.old):
         return found
@@ -253,7 +250,7 @@ def _by_callers(delta: Delta, found: Difference, contract: Contract) -> Differen
     return found
 
 
-def _by_readers(delta: Delta, before: World, found: Difference, old: Outcome) -> Difference | None:
+def _by_readers(delta: Change, before: World, found: Difference, old: Outcome) -> Difference | None:
     assert old.contract
     host, name = old.contract.host, old.contract.name
     if next(evidence.readers(delta, delta.new, host, name), None):
@@ -285,10 +282,10 @@ def _is_property(world: World, ref: Ref) -> bool:
     return isinstance(value, Function) and "property" in value.mode
 
 
-def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference | None:
+def _if_instantiated(delta: Change, unit: Unit, found: Difference) -> Difference | None:
     ref, world = _class_of(unit, found), unit.world
     is_called = survival.is_called(world, ref)
-    if not is_called and world.subclasses(ref):
+    if not is_called and JOINED[world].subclasses(ref):
         return None  # a mere base may stay abstract
     owner, name = found.failure.symbol.owner, found.failure.detail
     methods = [members.value_of(world, Class(owner), n, False) for n in world.layout(owner).bound]
@@ -299,10 +296,10 @@ def _if_instantiated(delta: Delta, unit: Unit, found: Difference) -> Difference 
     return _doubted(found, "the class may never be instantiated, and no call of it was found")
 
 
-def _if_hook_is_called(delta: Delta, unit: Unit, found: Difference) -> Difference | None:
+def _if_hook_is_called(delta: Change, unit: Unit, found: Difference) -> Difference | None:
     ref, name = _class_of(unit, found), found.failure.detail
     reader = next(evidence.readers(delta, delta.new, ref, name, certain=True), None)
-    if reader is None or delta.new.subclasses(ref):
+    if reader is None or JOINED[delta.new].subclasses(ref):
         return None
     found = replace(found, proofs=(Proof("new", *reader, "upstream calls it here"),))
     return _doubted(found, "upstream may call it only for a feature that downstream does not use")
@@ -313,7 +310,7 @@ def _class_of(unit: Unit, found: Difference) -> Ref:
     return Ref(unit.module, getattr(node, "name", ""))
 
 
-def _with_outside_reader(delta: Delta, found: Difference, new: Outcome) -> Difference | None:
+def _with_outside_reader(delta: Change, found: Difference, new: Outcome) -> Difference | None:
     host = new.contract.host if new.contract else found.at and found.at.owner
     name = found.failure.detail
     reader = host and next(
@@ -322,13 +319,13 @@ def _with_outside_reader(delta: Delta, found: Difference, new: Outcome) -> Diffe
     return replace(found, proofs=(Proof("new", *reader, "read here"),)) if reader else None
 
 
-def _with_reader(delta: Delta, found: Difference) -> Difference | None:
+def _with_reader(delta: Change, found: Difference) -> Difference | None:
     """The readers were found by their text, so look at the code itself."""
     symbol = found.failure.symbol
     host = found.at and found.at.owner
     owner = host or symbol.owner
     for ref in classes.lineage(delta.new, owner).refs:
-        uses = delta.new.snapshot(ref.module).uses(ref.module, f"self.{symbol.last}")
+        uses = delta.new.uses(ref.module, f"self.{symbol.last}")
         for site in uses.sites:
             node = uses.nodes[site.node]
             reads = isinstance(node, Attr) and node.name == symbol.last
@@ -344,7 +341,7 @@ def _with_reader(delta: Delta, found: Difference) -> Difference | None:
     return None
 
 
-def may_be_called_otherwise(delta: Delta, outcome: Outcome) -> bool:
+def may_be_called_otherwise(delta: Change, outcome: Outcome) -> bool:
     contract = outcome.contract
     if contract is None or not contract.exposed or isinstance(outcome.verdict, Dead):
         return False

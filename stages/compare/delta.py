@@ -4,21 +4,26 @@ import re
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from stages.model.verdict import Ref
-from stages.semantics.world import World
+from stages.world import Joined, World
+
+JOINED: WeakKeyDictionary[World, Joined] = WeakKeyDictionary()
 
 _CALLED = re.compile(rb"(?<!def )(?<!class )\b(\w+)(?:\[[^\n]*\])?\(")
 _CONTINUES = (b"(", b",", b"[", b"{")
 _MAX_LINES_UP = 80
 
 
-class Delta:
+class Change:
     """An audit has no old world."""
 
-    def __init__(self, old: World | None, new: World, changed: list[str] | None = None) -> None:
-        self.old = old
-        self.new = new
+    def __init__(self, old: Joined | None, new: Joined, changed: list[str] | None = None) -> None:
+        self.old = old.world if old else None
+        self.new = new.world
+        JOINED.update({each.world: each for each in (old, new) if each})
+        self._sides = old, new
         if changed is not None:  # a history knows already
             self.changed = changed
         self.callers: dict[Hashable, list[Any]] = {}  # what `evidence` has found
@@ -28,8 +33,8 @@ class Delta:
     @cached_property
     def changed(self) -> list[str]:
         """Upstream modules that were added, removed or edited."""
-        before = self.old.upstream.manifest.modules if self.old else {}
-        after = self.new.upstream.manifest.modules
+        before = self.old.roots.modules("upstream") if self.old else {}
+        after = self.new.roots.modules("upstream")
         return sorted({name for name, _ in before.items() ^ after.items()}) if self.old else []
 
     @cached_property
@@ -66,14 +71,14 @@ class Delta:
         """The upstream modules whose bytes hold a word. It reads the whole snapshot."""
         key, needle = (world is self.new, word), word.encode()
         if key not in self._hits:
-            modules = sorted(world.upstream.manifest.modules)
+            modules = sorted(world.roots.modules("upstream"))
             self._hits[key] = [module for module in modules if needle in source(world, module)]
         return self._hits[key]
 
 
 def source(world: World, module: str) -> bytes:
-    entry = world.upstream.manifest.modules.get(module)
-    return world.upstream.source(module) if entry and entry.blob else b""
+    entry = world.roots.modules("upstream").get(module)
+    return world.source(module) if entry and entry.blob else b""
 
 
 def _calls_at_changes(lines: list[bytes], others: list[bytes]) -> set[bytes]:

@@ -8,7 +8,8 @@ from stages.model.expr import Attr, Call, Expr, Global, Op, Param, children
 from stages.model.facts import Site
 from stages.model.verdict import Failure, Ok, Outcome, Ref
 from stages.rules import calls, results
-from stages.semantics import classes, functions, members, searches
+from stages.semantics import presence_tests
+from stages.semantics.infer import classes, functions, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import Instance, sole
 
@@ -38,7 +39,9 @@ def between(before: Unit, after: Unit, old: Outcome, new: Outcome) -> Difference
         )
 
     if site.kind == "attribute" and not was.traits and now.traits == ("method",):
-        is_called = any(site.node in searches.forms(after.scope, each) for each in after.callees)
+        is_called = any(
+            site.node in presence_tests.forms(after.scope, each) for each in after.callees
+        )
         if is_called or _is_probed(after, site.node):
             return None
         changed = saying("member-became-method", "", "is now a method", "Call it.")
@@ -118,7 +121,7 @@ def _is_kept_as_alias(before: Unit, after: Unit, call: Call, name: str) -> bool:
     now = new and new.named(name)
     if not (old and new and now and now.kind == "keyword" and not now.required):
         return False
-    ref, upstream = now.symbol, after.world.snapshot(now.symbol.module)
+    ref, upstream = now.symbol, after.world
     first, last = upstream.interface(ref.module).places.get(ref.name, (1, 0))
     lines = upstream.source(ref.module).splitlines()[first - 1 : last]
     is_rename = len(old.positional) == len(new.positional)

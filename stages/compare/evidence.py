@@ -8,20 +8,20 @@ from itertools import islice
 from typing import NamedTuple
 
 from stages.compare import reach
-from stages.compare.delta import Delta, source
+from stages.compare.delta import Change, source
 from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
 from stages.model.verdict import Contract, Ref
-from stages.semantics import classes, members, signatures
 from stages.semantics.binding import Arguments, Signature, Slot, mismatches
+from stages.semantics.infer import classes, members, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     Instance,
     Value,
     sole,
 )
-from stages.semantics.world import TooDeep, World
+from stages.world import OverBudget, World
 
 MAX_MODULES = 40  # looked into for one question, the likeliest first
 _TESTS = re.compile(r"(?:^|\.)(?:tests|test_\w+|conftest)(?:\.|$)")
@@ -36,7 +36,7 @@ class Caller(NamedTuple):
     is_certain: bool  # else its receiver is not known
 
 
-def callers(delta: Delta, world: World, contract: Contract, hint: str = "") -> Iterator[Caller]:
+def callers(delta: Change, world: World, contract: Contract, hint: str = "") -> Iterator[Caller]:
     """Upstream's calls that can reach the replacement. `hint` is a word that they may hold."""
     words = call_words(world, contract)
     found = {module for word in words for module in delta.mentioning(world, word)}
@@ -46,7 +46,7 @@ def callers(delta: Delta, world: World, contract: Contract, hint: str = "") -> I
 
 
 def callers_in(
-    delta: Delta, world: World, contract: Contract, modules: Iterable[str]
+    delta: Change, world: World, contract: Contract, modules: Iterable[str]
 ) -> Iterator[Caller]:
     for module in modules:
         key = (world is delta.new, contract, module)
@@ -64,23 +64,23 @@ def _callers_in(world: World, contract: Contract, module: str) -> Iterator[Calle
     if not source(world, module) or _TESTS.search(module) or world.header(module).error:
         return
     by_name = contract.name != "__init__" and contract.name not in CALL_METHODS.values()
-    uses = world.upstream.uses(module, contract.name if by_name else "")
-    unit, words = Unit(world, module, uses, joined=False), call_words(world, contract)
+    uses = world.uses(module, contract.name if by_name else "")
+    unit, words = Unit(world, module, contract.name if by_name else ""), call_words(world, contract)
     for site in uses.sites:
         call = uses.nodes[site.node] if site.kind == "call" else None
         if not isinstance(call, Call):
             continue
         if _is_spelled_right(unit.scope.node(call.func), contract.name, words):
-            with suppress(TooDeep):
+            with suppress(OverBudget):
                 yield from filter(None, [_caller(unit, site, call, contract)])
 
 
-def _has_rival(delta: Delta, world: World, contract: Contract, caller: Caller) -> bool:
+def _has_rival(delta: Change, world: World, contract: Contract, caller: Caller) -> bool:
     """Whether an unrelated class has a method that the call would suit as well."""
     name, family = contract.name, set(classes.lineage(world, contract.host).refs)
     family = {ref for ref in family if world.member(ref, name)}
     for module in delta.mentioning(world, f"def {name}(")[:MAX_MODULES] * (name != "__init__"):
-        for owner, own in world.upstream.interface(module).members.items():
+        for owner, own in world.interface(module).members.items():
             rival = Ref(module, owner)
             if name in own and family.isdisjoint(classes.lineage(world, rival).refs):
                 method = sole(members.value_of(world, Instance(rival), name, False))
@@ -112,7 +112,13 @@ def call_words(world: World, contract: Contract) -> list[str]:
 
 
 def readers(
-    delta: Delta, world: World, host: Ref, name: str, *, certain: bool = False, on_self: bool = True
+    delta: Change,
+    world: World,
+    host: Ref,
+    name: str,
+    *,
+    certain: bool = False,
+    on_self: bool = True,
 ) -> Iterator[tuple[str, int]]:
     """Upstream's reads of an attribute on something that may be an instance of `host`.
 
@@ -122,7 +128,7 @@ def readers(
     for unit, site, node in _reads(world, contract, delta.mentioning(world, f".{name}")):
         if _never_runs(unit, site):
             continue
-        with suppress(TooDeep):
+        with suppress(OverBudget):
             reaches = reach.by_attribute(unit, site, node, contract)
             if not on_self and getattr(unit.scope.node(node.base), "name", "") == "self":
                 continue
@@ -132,7 +138,7 @@ def readers(
                 yield unit.module, site.line
 
 
-def is_used_only_on_instances(delta: Delta, world: World, contract: Contract) -> bool:
+def is_used_only_on_instances(delta: Change, world: World, contract: Contract) -> bool:
     """Whether upstream reads a member, and never from what may be the class itself."""
     found, modules = False, delta.mentioning(world, f".{contract.name}")
     for unit, site, node in _reads(world, contract, modules):
@@ -148,7 +154,7 @@ def _reads(
 ) -> Iterator[tuple[Unit, Site, Attr]]:
     """The reads of an attribute with the member's name, on any receiver."""
     for module in _likeliest(world, contract, modules, ""):
-        unit = Unit(world, module, world.upstream.uses(module, contract.name), joined=False)
+        unit = Unit(world, module, contract.name)
         for site in unit.uses.sites:
             node = unit.uses.nodes[site.node] if site.kind in ("attribute", "callee") else None
             if isinstance(node, Attr) and node.name == contract.name:
@@ -159,7 +165,7 @@ def is_called_only_from_replaced(world: World, contract: Contract) -> bool:
     """Whether upstream's classes call it on `self`, in methods that the subclass replaces."""
     line = classes.lineage(world, contract.host).refs if contract.host.name else ()
     for ref in (each for each in line if world.is_upstream(each.module)):
-        uses = world.upstream.uses(ref.module, contract.name)
+        uses = world.uses(ref.module, contract.name)
         for site in uses.sites:
             node = uses.nodes[site.node] if site.kind == "callee" else None
             calls_it = isinstance(node, Attr) and node.name == contract.name
@@ -169,7 +175,7 @@ def is_called_only_from_replaced(world: World, contract: Contract) -> bool:
     return False
 
 
-def quoting(delta: Delta, world: World, name: str) -> tuple[str, int] | None:
+def quoting(delta: Change, world: World, name: str) -> tuple[str, int] | None:
     """A call that is given the name as a string, as dispatchers of hooks are."""
     quoted = re.compile(rb"""[(,]\s*(['"])%b\1\s*[,)]""" % re.escape(name.encode()))
     for module in delta.mentioning(world, name) if _is_distinctive(name) else ():

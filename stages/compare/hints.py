@@ -5,17 +5,17 @@ from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
-from stages.compare.delta import Delta, source
+from stages.compare.delta import Change, source
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Call, Def, Import
 from stages.model.facts import Interface
 from stages.model.report import Move, NameArguments, RenameKeyword, Repair
 from stages.model.verdict import Ref
-from stages.semantics import names, signatures
 from stages.semantics.binding import Arguments, Signature, mismatches
+from stages.semantics.infer import names, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import Found, sole
-from stages.semantics.world import TooDeep, World
+from stages.world import OverBudget, World
 
 MAX_SIBLINGS = 60  # among more new names than this, a likeness is mere chance
 _HEADER = re.compile(rb"(?s).*?\)\s*(?:->[^:]*)?:")
@@ -28,7 +28,7 @@ _MISSING = (
 )
 
 
-def with_hints(delta: Delta, before: Unit, after: Unit, found: Difference) -> Difference:
+def with_hints(delta: Change, before: Unit, after: Unit, found: Difference) -> Difference:
     failure = found.failure
     if failure.rule == "call-unexpected-keyword":
         return _renamed_keyword(before, after, found)
@@ -98,7 +98,7 @@ def named_arguments(after: Unit, call: Call, first: int, landed: tuple[str, ...]
 
 
 def _of_module(
-    delta: Delta, before: Unit, found: Difference, module: str
+    delta: Change, before: Unit, found: Difference, module: str
 ) -> tuple[str, str, Ref | None, Repair | None]:
     old, was = before.world, found.was
     assert was
@@ -127,7 +127,7 @@ def _of_module(
 
 
 def _of_name(
-    delta: Delta, old: World, sought: Ref, was: Ref
+    delta: Change, old: World, sought: Ref, was: Ref
 ) -> tuple[str, str, Ref | None, Repair | None]:
     new, name = delta.new, sought.name
     if exists(new, sought):
@@ -151,7 +151,7 @@ def _of_name(
     return f"`{name}` was removed from `{sought.module}`", remedy, heir, None
 
 
-def _new_homes(delta: Delta, old: World, was: Ref) -> list[str]:
+def _new_homes(delta: Change, old: World, was: Ref) -> list[str]:
     """Changed modules that define the name now and did not before."""
     name = re.escape(was.name.encode())
     defines = re.compile(
@@ -161,15 +161,15 @@ def _new_homes(delta: Delta, old: World, was: Ref) -> list[str]:
     for module in delta.changed if was.name else ():
         text = source(delta.new, module)
         if needle in text and defines.search(text):
-            own = delta.new.upstream.interface(module).names.get(was.name, Import(""))
+            own = delta.new.interface(module).names.get(was.name, Import(""))
             earlier = _interface(old, module).names.get(was.name, Import(""))
             if not isinstance(own, Import) and isinstance(earlier, Import):
                 homes.append(module)
     return homes
 
 
-def _moved_module(delta: Delta, old: World, module: str) -> str | None:
-    before, after = old.upstream.manifest.modules, delta.new.upstream.manifest.modules
+def _moved_module(delta: Change, old: World, module: str) -> str | None:
+    before, after = old.roots.modules("upstream"), delta.new.roots.modules("upstream")
     added = [name for name in delta.changed if name not in before]
     inside = sorted(name for name in before if name.startswith(f"{module}."))
     if inside:  # a package is where most of its modules are
@@ -191,7 +191,7 @@ def _moved_module(delta: Delta, old: World, module: str) -> str | None:
     return same[0] if len(same) == 1 else None
 
 
-def renamed(delta: Delta, old: World, was: Ref) -> Ref | None:
+def renamed(delta: Change, old: World, was: Ref) -> Ref | None:
     """A sibling that is new, and is like it by name or by signature."""
     owner, new = was.owner, delta.new
     before, after = _interface(old, was.module), _interface(new, was.module)
@@ -290,13 +290,13 @@ def exists(world: World, ref: Ref) -> bool:
         return world.member(owner, ref.last) is not None
     try:
         found = world.module(ref.module) and names.attribute(world, ref.module, ref.name, False)
-    except TooDeep:
+    except OverBudget:
         return False
     return isinstance(found, Found)
 
 
 def _interface(world: World, module: str) -> Interface:
-    return world.upstream.interface(module) if source(world, module) else Interface()
+    return world.interface(module) if source(world, module) else Interface()
 
 
 def _defined(facts: Interface) -> set[str]:

@@ -3,22 +3,22 @@
 import ast
 from collections.abc import Iterator
 
-from stages.compare.delta import Delta, source
+from stages.compare.delta import Change, source
 from stages.index.parse import ParseFailure, parse
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Import
 from stages.model.facts import Site
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 from stages.model.verdict import Failure, Ok, Outcome, Ref
-from stages.semantics import names
+from stages.semantics.infer import names
 from stages.semantics.unit import Unit
 from stages.semantics.values import NO, YES, Found, Module
-from stages.semantics.world import World
+from stages.world import World
 
 _MOVE_OFF = "Move off it before it is removed."
 
 
-def of_outcome(delta: Delta, after: Unit, old: Outcome, new: Outcome) -> Iterator[Difference]:
+def of_outcome(delta: Change, after: Unit, old: Outcome, new: Outcome) -> Iterator[Difference]:
     assert delta.old
     site = after.uses.sites[new.site]
     if not isinstance(new.verdict, Ok) or new.kind in ("result", "class"):
@@ -58,7 +58,7 @@ def of_outcome(delta: Delta, after: Unit, old: Outcome, new: Outcome) -> Iterato
 
 
 def of_guards(before: Unit, after: Unit) -> Iterator[Difference]:
-    symbol = Ref(after.world.upstream.manifest.name)
+    symbol = Ref(after.world.roots.snapshots("upstream")[0].manifest.name)
     for row, site in enumerate(after.uses.sites):
         if site.kind == "test" and {
             before.gates.truth(site.node),
@@ -94,13 +94,13 @@ def _is_shimmed(world: World, asked: Ref) -> bool:
     if isinstance(names.bound(world, asked.module, asked.name, False), Found):
         return False
     shim = _text(world, Ref(asked.module, "__getattr__"))
-    return any(word in shim for word in DEPRECATION_WARNINGS)
+    return any(word.encode() in shim for word in DEPRECATION_WARNINGS)
 
 
 def _text(world: World, ref: Ref) -> bytes:
     """A function's text with its decorators; of a class, only those."""
     text = source(world, ref.module)
-    facts = world.upstream.interface(ref.module) if text else None
+    facts = world.interface(ref.module) if text else None
     if not facts or (ref.name not in facts.functions and ref.name not in facts.classes):
         return b""
     (first, last), lines = facts.places[ref.name], text.splitlines(keepends=True)
@@ -135,7 +135,7 @@ def _is_deprecated(text: bytes) -> bool:
     # A warning under a condition is about an argument, not about the function.
     indents = [len(line) - len(line.lstrip()) for line in text.splitlines() if b"warn(" in line]
     margin = len(text) - len(text.lstrip())
-    warns = any(word in text for word in DEPRECATION_WARNINGS) and any(
+    warns = any(word.encode() in text for word in DEPRECATION_WARNINGS) and any(
         i <= margin + 4 for i in indents
     )
     return decorated or warns

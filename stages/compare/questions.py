@@ -7,7 +7,8 @@ from stages.model.difference import Difference
 from stages.model.expr import NONE, Attr, Call, Choice, Expr, Global, Import, Lit, Op, children
 from stages.model.facts import UNGUARDED, When
 from stages.rules import enums, presence
-from stages.semantics import containers, evaluate, names, probes, searches
+from stages.semantics import presence_tests
+from stages.semantics.infer import containers, evaluate, names, probes
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     MAYBE,
@@ -83,15 +84,15 @@ def answers_differ(before: Unit, after: Unit, found: Difference, test: Expr) -> 
     site = after.uses.nodes[after.uses.sites[found.site].node]
     subject = site.base if isinstance(site, Attr) else None
     is_builtin = isinstance(sole(after.scope.value(subject)), Builtin | Items | Table)
-    subjects = searches.forms(after.scope, subject) if is_builtin else set()
+    subjects = presence_tests.forms(after.scope, subject) if is_builtin else set()
     for module, expr in _parts(after, test):
         old, new = _scope(before, module), _scope(after, module)
-        hits = searches.hits(new, expr, True) | searches.hits(new, expr, False)
+        hits = presence_tests.hits(new, expr, True) | presence_tests.hits(new, expr, False)
         if any({_has(scope, *hit) for scope in (old, new)} == {YES, NO} for hit in hits):
             return True
         call = new.node(expr)
         if is_builtin and isinstance(call, Call) and call.args and _inspects(new, call):
-            is_same = not subjects.isdisjoint(searches.forms(new, call.args[0]))
+            is_same = not subjects.isdisjoint(presence_tests.forms(new, call.args[0]))
             if is_same or old.value(call.args[0]) != new.value(call.args[0]):
                 return True
     return False
@@ -125,7 +126,7 @@ def _asks_kind_of(unit: Unit, site: int, name: str) -> bool:
     for module, expr in (part for test in open_tests(unit, site) for part in _parts(unit, test)):
         scope = _scope(unit, module)
         if isinstance(call := scope.node(expr), Call) and asks_kind(scope, call):
-            for node in map(scope.node, searches.forms(scope, call.args[0])):
+            for node in map(scope.node, presence_tests.forms(scope, call.args[0])):
                 by_getattr = isinstance(node, Call) and node.args[1:2] == (Lit("str", name),)
                 if by_getattr or (isinstance(node, Attr) and node.name == name):
                     return True
@@ -185,7 +186,7 @@ def _inspects(scope: evaluate.Scope, call: Call) -> bool:
 
 def _has(scope: evaluate.Scope, searched: Expr, name: str) -> Truth:
     world = scope.world
-    for form in searches.forms(scope, searched):
+    for form in presence_tests.forms(scope, searched):
         if (listed := enums.lists(world, scope.value(form), name)) is not None:
             return YES if listed else NO
     value = containers.structure(world, sole(scope.value(searched)))

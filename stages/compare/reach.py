@@ -2,12 +2,13 @@
 
 import re
 
+from stages.compare.delta import JOINED
 from stages.model.expr import Attr, Call, Expr, Global, Import, Op, Param
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
 from stages.model.verdict import Contract, Ref
-from stages.semantics import classes, evaluate, functions, members, names, results
-from stages.semantics.members import Place
+from stages.semantics.infer import call_results, classes, evaluate, functions, members, names
+from stages.semantics.infer.members import Place
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
@@ -20,7 +21,7 @@ from stages.semantics.values import (
     present,
     sole,
 )
-from stages.semantics.world import World
+from stages.world import World
 
 
 def by_call(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | None:
@@ -95,7 +96,7 @@ def is_trusted(unit: Unit, site: Site, contract: Contract) -> bool:
         return True
     if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
         return False
-    made = results.returned(unit.world, Function(Ref(unit.module, site.scope)), ())
+    made = call_results.returned(unit.world, Function(Ref(unit.module, site.scope)), ())
     return isinstance(made, Instance) and _may_be_host(unit.world, made, contract)
 
 
@@ -121,7 +122,7 @@ def _is_chosen_by_downstream(world: World, attribute: str, host: Ref) -> bool:
         return False
     words = (re.escape(each.encode()) for each in (attribute, host.last))
     chosen = re.compile(rb"\b%b\s*(?::[^=\n]+)?=\s*%b\s*$" % tuple(words), re.MULTILINE)
-    return bool(chosen.search(world.downstream.source(host.module)))
+    return bool(chosen.search(world.source(host.module)))
 
 
 def _sees_patch(unit: Unit, callee: Expr, contract: Contract) -> bool:
@@ -142,7 +143,7 @@ def _may_be_host(world: World, value: Instance | Class, contract: Contract) -> b
         found = members.find(world, value.ref, contract.name, None, True)
         if classes.is_subclass(world, value.ref, host):
             return isinstance(found, Place) and classes.is_subclass(world, host, found.owner)
-    elif value.exact and world.host(host) is None and not _is_swapped(world, value.ref):
+    elif value.exact and JOINED[world].host(host) is None and not _is_swapped(world, value.ref):
         return False
     return classes.is_subclass(world, host, value.ref) or (
         classes.lineage(world, value.ref).is_protocol and contract.name != "__init__"

@@ -5,22 +5,23 @@ from itertools import islice
 from typing import cast
 
 from stages.compare import evidence, hints
-from stages.compare.delta import Delta, source
+from stages.compare.delta import JOINED, Change, source
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Call, Choice, Expr, Param, children, dotted
 from stages.model.verdict import Contract, Ref
 from stages.rules import results
-from stages.semantics import classes, functions, members, shapes, signatures
+from stages.semantics import shapes
 from stages.semantics.binding import mismatches
-from stages.semantics.members import Place
+from stages.semantics.infer import classes, functions, members, signatures
+from stages.semantics.infer.members import Place
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Instance, Missing, present, sole
-from stages.semantics.world import World
+from stages.world import World
 
 _AWAITS_IF_NEEDED = re.compile(rb"is_?awaitable|is_?coroutine|ensure_async|(?i:maybe_?(await|def))")
 
 
-def is_harmless(delta: Delta, before: Unit, after: Unit, found: Difference) -> bool:
+def is_harmless(delta: Change, before: Unit, after: Unit, found: Difference) -> bool:
     rule, old, new = found.failure.rule, before.world, after.world
     if rule in ("member-removed", "override-target-removed") and found.was:
         # Upstream's version called `super()`, so a base that cannot be seen has it too.
@@ -31,7 +32,7 @@ def is_harmless(delta: Delta, before: Unit, after: Unit, found: Difference) -> b
         # Downstream may patch the new name as well.
         later = _successors(delta, old, found.was) if found.was and found.was.name else []
         later += [found.now] if found.now and not hints.exists(old, found.now) else []
-        return any(map(new.patches, later))
+        return any(map(JOINED[new].patches, later))
     return (
         found.failure.partial
         and _has_more_options(before, after, found)
@@ -75,13 +76,11 @@ def _has_more_options(before: Unit, after: Unit, found: Difference) -> bool:
     return bool(old) and old < new
 
 
-def may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> str:
+def may_survive(delta: Change, before: World, unit: Unit, found: Difference) -> str:
     """Why a member that its class no longer has may be there all the same."""
     assert found.was
     name, world = found.failure.detail, delta.new
-    was_method = (
-        found.was.name in before.snapshot(found.was.module).interface(found.was.module).functions
-    )
+    was_method = found.was.name in before.interface(found.was.module).functions
     for receiver in _receivers(unit, found):
         hidden = members.hidden(world, receiver.ref)
         if not was_method and any(each.startswith("computed") for each in hidden):
@@ -101,7 +100,7 @@ def may_survive(delta: Delta, before: World, unit: Unit, found: Difference) -> s
     return ""
 
 
-def may_be_subclass(delta: Delta, unit: Unit, found: Difference) -> str:
+def may_be_subclass(delta: Change, unit: Unit, found: Difference) -> str:
     """A result that is declared as a base may be of a subclass that can be used so."""
     value = sole(unit.scope.value(_subject(unit, found)))
     if isinstance(value, Instance) and not value.exact:
@@ -111,7 +110,7 @@ def may_be_subclass(delta: Delta, unit: Unit, found: Difference) -> str:
     return ""
 
 
-def comes_from_elsewhere(delta: Delta, unit: Unit, found: Difference) -> bool:
+def comes_from_elsewhere(delta: Change, unit: Unit, found: Difference) -> bool:
     """With no world in which the class had a member, a subclass or an assignment may explain it."""
     name, world = found.failure.detail, delta.new
     if any(_heir(delta, each.ref, name) for each in _receivers(unit, found) if not each.exact):
@@ -133,7 +132,9 @@ def overridden_to_fit(unit: Unit, found: Difference) -> str:
         return ""
     assert isinstance(call, Call)
     arguments = signatures.arguments_of(unit.scope, call)
-    for heir in world.subclasses(receiver.ref) if world.is_upstream(receiver.ref.module) else ():
+    for heir in (
+        JOINED[world].subclasses(receiver.ref) if world.is_upstream(receiver.ref.module) else ()
+    ):
         own = signatures.signature(
             world, members.value_of(world, Instance(heir), callee.name, False)
         )
@@ -144,11 +145,11 @@ def overridden_to_fit(unit: Unit, found: Difference) -> str:
 
 def driven_by_downstream(world: World, contract: Contract, found: Difference) -> str:
     """A plug-in that copied upstream's caller as well may never meet the caller that changed."""
-    needle, entries = f".{contract.name}(".encode(), world.downstream.manifest.modules
+    needle, entries = f".{contract.name}(".encode(), world.roots.modules("downstream")
     for module in sorted(entries):
-        if entries[module].kind != "source" or needle not in world.downstream.source(module):
+        if entries[module].kind != "source" or needle not in world.source(module):
             continue
-        unit = Unit(world, module, world.downstream.uses(module), joined=True)
+        unit = Unit(JOINED[world], module)
         for call in unit.uses.nodes:
             passes = isinstance(call, Call) and found.failure.detail in dict(call.keywords)
             callee = unit.scope.node(call.func) if passes and isinstance(call, Call) else None
@@ -159,7 +160,7 @@ def driven_by_downstream(world: World, contract: Contract, found: Difference) ->
     return ""
 
 
-def has_successor(delta: Delta, before: World, host: Ref, was: Ref) -> bool:
+def has_successor(delta: Change, before: World, host: Ref, was: Ref) -> bool:
     """Whether the class also overrides what took the place of a removed member."""
     world = delta.new
     successors = _successors(delta, before, was)
@@ -180,7 +181,7 @@ def has_successor(delta: Delta, before: World, host: Ref, was: Ref) -> bool:
     return False
 
 
-def _successors(delta: Delta, before: World, was: Ref) -> list[Ref]:
+def _successors(delta: Change, before: World, was: Ref) -> list[Ref]:
     """The new siblings of a removed name that are like it, or are called where it was."""
     renamed = hints.renamed(delta, before, was)
     added, removed = delta.siblings[was.owner]
@@ -202,7 +203,7 @@ def _kinds(world: World, function: Ref) -> list[str]:
     return [each.kind for each in facts.parameters[bool(facts.owner) :]]
 
 
-def takes_either(delta: Delta, contract: Contract) -> str:
+def takes_either(delta: Change, contract: Contract) -> str:
     for caller in islice(evidence.callers(delta, delta.new, contract), 5):
         lines = source(delta.new, caller.module).splitlines()[caller.line - 1 : caller.line + 5]
         if _AWAITS_IF_NEEDED.search(b"".join(lines)):
@@ -212,7 +213,7 @@ def takes_either(delta: Delta, contract: Contract) -> str:
 
 def is_initialised_by_heirs(world: World, ref: Ref) -> bool:
     """A class that is only a base, for classes whose own constructors are checked."""
-    heirs = world.subclasses(ref)
+    heirs = JOINED[world].subclasses(ref)
     has_own = all(members.own(world, heir, "__init__") for heir in heirs)
     return bool(heirs) and has_own and not is_called(world, ref)
 
@@ -222,8 +223,8 @@ def is_called(world: World, ref: Ref) -> bool:
 
 
 def in_downstream(world: World, pattern: bytes) -> bool:
-    search, entries = re.compile(pattern).search, world.downstream.manifest.modules
-    return any(search(world.downstream.source(m)) for m in entries if entries[m].blob)
+    search, entries = re.compile(pattern).search, world.roots.modules("downstream")
+    return any(search(world.source(m)) for m in entries if entries[m].blob)
 
 
 def _serves_data(old: World, new: World, ref: Ref) -> bool:
@@ -236,13 +237,13 @@ def _serves_data(old: World, new: World, ref: Ref) -> bool:
     return bool(steps) and steps == old.steps(getter.symbol) and not is_proxy
 
 
-def _setting_function(delta: Delta, ref: Ref, name: str) -> Ref | None:
+def _setting_function(delta: Change, ref: Ref, name: str) -> Ref | None:
     """A plain function that sets the attribute on its first argument."""
     world = delta.new
     stores = re.compile(rb"(?<!\bself)\.%b = " % re.escape(name.encode())).search
     modules = [module for module in delta.mentioning(world, name) if stores(source(world, module))]
     for module in modules[: evidence.MAX_MODULES]:
-        uses = world.upstream.uses(module, name)
+        uses = world.uses(module, name)
         for site in (each for each in uses.sites if each.kind == "store"):
             target = uses.nodes[cast(int, children(uses.nodes[site.node])[0])]
             function = Ref(module, site.scope)
@@ -263,12 +264,12 @@ def _receivers(unit: Unit, found: Difference) -> list[Instance | Class]:
     return [value for value in values if isinstance(value, Instance | Class)]
 
 
-def _heir(delta: Delta, ref: Ref, name: str) -> Ref | None:
+def _heir(delta: Change, ref: Ref, name: str) -> Ref | None:
     world = delta.new
     naming = set(delta.mentioning(world, ref.last))
     likeliest = sorted(delta.mentioning(world, name), key=lambda module: module not in naming)
     for module in likeliest[: evidence.MAX_MODULES]:
-        for owner, own in world.upstream.interface(module).members.items():
+        for owner, own in world.interface(module).members.items():
             heir = Ref(module, owner)
             if (
                 name in own

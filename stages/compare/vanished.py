@@ -7,15 +7,15 @@ from itertools import chain
 from msgspec.structs import replace
 
 from stages.compare import evidence
-from stages.compare.delta import Delta, source
+from stages.compare.delta import JOINED, Change, source
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Attr
 from stages.model.verdict import Absent, Contract, Fails, Failure, Ok, Outcome, Ref
-from stages.semantics import members
-from stages.semantics.members import Place
+from stages.semantics.infer import members
+from stages.semantics.infer.members import Place
 from stages.semantics.unit import Unit
 from stages.semantics.values import sole
-from stages.semantics.world import World
+from stages.world import World
 
 MAY_BE_SET = "downstream sets it too, in a method that may not have run"
 
@@ -43,11 +43,11 @@ def as_missing(unit: Unit, was: Outcome) -> Outcome | None:
     return replace(was, verdict=unit.gates.apply(site, Fails((failure,), doubt)))
 
 
-def may_be_unused(delta: Delta, outcome: Outcome) -> bool:
+def may_be_unused(delta: Change, outcome: Outcome) -> bool:
     return outcome.contract is not None and outcome.contract.name in delta.toggled_calls
 
 
-def unused(delta: Delta, unit: Unit, was: Outcome, now: Outcome) -> Iterator[Difference]:
+def unused(delta: Change, unit: Unit, was: Outcome, now: Outcome) -> Iterator[Difference]:
     """An override or patch whose target is still there, with nothing left to call it."""
     old, contract = delta.old, now.contract
     if not (old and contract and was.contract and isinstance(was.verdict, Ok | Fails)):
@@ -86,9 +86,9 @@ def _is_left_behind(was: Contract, now: Contract) -> bool:
 
 
 def _stale_patch(
-    delta: Delta, old: World, found: Difference, was: Contract, now: Contract
+    delta: Change, old: World, found: Difference, was: Contract, now: Contract
 ) -> Iterator[Difference]:
-    if delta.new.patches(now.original) or any(evidence.callers(delta, delta.new, now)):
+    if JOINED[delta.new].patches(now.original) or any(evidence.callers(delta, delta.new, now)):
         return
     if caller := next(evidence.callers(delta, old, was), None):
         message = f"`{now.name}` moved to `{now.original.module}`, and so did its callers"
@@ -101,12 +101,12 @@ def _stale_patch(
         )
 
 
-def _first_use(delta: Delta, world: World, contract: Contract) -> tuple[str, int] | None:
+def _first_use(delta: Change, world: World, contract: Contract) -> tuple[str, int] | None:
     word = re.escape(contract.name.encode())
     # It starts with the word, since a pattern that starts with a look-behind is 50 times as slow.
     use = re.compile(rb"""%b(?:(?<!def %b)(?<!\w%b)[(\[]|(?<=[.'"=]%b)\b)""" % ((word,) * 4))
     nearby = (contract.original.module, *delta.edited_calls.get(contract.name, ()))
-    for module in chain(nearby, sorted(world.upstream.manifest.modules)):
+    for module in chain(nearby, sorted(world.roots.modules("upstream"))):
         if found := use.search(text := source(world, module)):
             return module, text.count(b"\n", 0, found.start()) + 1
     return None

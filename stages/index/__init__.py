@@ -1,45 +1,56 @@
 """The index stage: facts from the bytes of one blob."""
 
 import ast
+from functools import cached_property
 
 from stages.index.interface import InterfaceBuilder
+from stages.index.mentions import mentions_of
 from stages.index.parse import ParseFailure, parse
-from stages.index.syntax import FunctionNode
+from stages.index.syntax import FunctionNode, lines_with
+from stages.index.tokens import code_of
 from stages.index.uses import uses_of
-from stages.model.facts import Header, Interface, Uses
+from stages.model.facts import Header, Interface, Mention, Uses
 
 
 def index(source: bytes) -> "Parsed":
-    """The interface at once, which is all that most upstream files need, and uses on demand."""
+    """Parse a blob. Each kind of fact is then worked out when it is first asked for."""
     return Parsed(source)
 
 
 class Parsed:
-    """A blob's interface, and the syntax tree that its uses come from."""
+    """A blob's syntax tree, and the facts that come from it."""
 
     def __init__(self, source: bytes) -> None:
-        self._tree = ast.Module([], [])
-        self._qualified: dict[ast.AST, str] = {}
-        self._lines: list[bytes] = []
+        self._tree, self._code, self._error = ast.Module([], []), b"", ""
         try:
-            self.interface = self._build(source)
+            self._tree, self._code = parse(source), code_of(source)
         except ParseFailure as failure:
-            self.interface = Interface(Header(str(failure)))
-        except RecursionError:
-            self.interface = Interface(Header("the code is nested too deeply"))
+            self._error = str(failure)
+
+    @property
+    def interface(self) -> Interface:
+        """Its names, classes and signatures, which is all that most upstream files need."""
+        return self._built[0]
 
     def uses(self, focus: str = "") -> Uses:
-        """With a focus, functions whose text lacks it are passed over."""
-        word = focus.encode()
+        """Its sites and guards. With a focus, functions whose code lacks it are passed over."""
+        interface, qualified = self._built
+        word, lines = focus.encode(), self._code.splitlines() if focus else []
 
         def wanted(node: FunctionNode) -> bool:
-            return not word or word in b"".join(self._lines[node.lineno - 1 : node.end_lineno])
+            return not word or word in b"".join(lines[node.lineno - 1 : node.end_lineno])
 
-        return uses_of(self._tree, self._qualified, wanted)
+        return Uses() if interface.header.error else uses_of(self._tree, qualified, wanted)
 
-    def _build(self, source: bytes) -> Interface:
-        tree = parse(source)
-        builder = InterfaceBuilder(tree, source)
-        interface = builder.build()
-        self._tree, self._qualified, self._lines = tree, builder.qualified, builder.lines
-        return interface
+    def mentions(self, name: str) -> tuple[Mention, ...]:
+        return mentions_of(self._tree, lines_with(self._code, [name.encode()]), name)
+
+    @cached_property
+    def _built(self) -> tuple[Interface, dict[ast.AST, str]]:
+        if self._error:
+            return Interface(Header(self._error)), {}
+        builder = InterfaceBuilder(self._tree, self._code)
+        try:
+            return builder.build(), builder.qualified
+        except RecursionError:
+            return Interface(Header("the code is nested too deeply")), {}

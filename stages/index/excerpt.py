@@ -1,26 +1,20 @@
-"""The uses of one function, from its own lines: to parse its whole file again costs far more."""
+"""Facts about one function, from its own lines: to parse its whole file again costs far more."""
 
 import ast
+import re
 
 from stages.index.parse import ParseFailure, decode_lines, parse
-from stages.index.syntax import FunctionNode
+from stages.index.syntax import FunctionNode, last_name
 from stages.index.uses import uses_of
 from stages.model.expr import Global, Param, children
-from stages.model.facts import Body, Interface, Uses
+from stages.model.facts import Body, Interface, Outline, Uses
+from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 
 
 def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
     """It covers the functions around `function` too, whose locals that one can see."""
     outermost = function.partition(".<locals>.")[0]
-    first, last = facts.places[outermost]
-    lines = decode_lines(source)[first - 1 : last]
-    owner = facts.functions[outermost].owner.rpartition(".")[2].partition("#")[0]
-    is_indented = lines[0].lstrip("\f")[:1].isspace()
-    head = f"class {owner}:" if owner else "if 1:" if is_indented else "pass"
-    try:
-        tree = parse("\n".join([head, "", *lines, ""]).encode("utf-8", "replace"))
-    except ParseFailure:
-        return Uses()
+    first, tree = facts.places[outermost][0], _parsed(source, facts, outermost)
     inside = f"{outermost}.<locals>."
     at = {
         facts.places[name][0] - first + 3: name
@@ -33,6 +27,25 @@ def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
     return uses_of(tree, qualified, lambda _: True)
 
 
+def outline_of(source: bytes, facts: Interface, function: str) -> Outline:
+    nodes = ast.walk(_parsed(source, facts, function))
+    node = next((each for each in nodes if isinstance(each, FunctionNode)), None)
+    if node is None:
+        return Outline()
+    inside = list(ast.walk(node))
+    for block in (each for each in inside if isinstance(each, FunctionNode | ast.ClassDef)):
+        block.body = [each for each in block.body if not _is_prose(each)]
+    header, *lines = ast.unparse(node).splitlines()
+    warnings = [each for each in inside if _is_deprecation(each)]
+    return Outline(
+        header,
+        tuple(filter(None, map(str.strip, lines))),
+        frozenset(last_name(each) for each in inside if type(each) in (ast.Name, ast.Attribute)),
+        any(isinstance(each, ast.Expr) and each.value in warnings for each in node.body),
+        frozenset(_deprecated_names(inside, warnings)),
+    )
+
+
 def setter_in(uses: Uses) -> tuple[str, ...]:
     """The parameters that the one function in `uses` hands to `setattr` on every path."""
     for site in uses.sites:
@@ -42,3 +55,40 @@ def setter_in(uses: Uses) -> tuple[str, ...]:
             if func == Global("setattr"):
                 return tuple(arg.name for arg in args if isinstance(arg, Param))
     return ()
+
+
+def _parsed(source: bytes, facts: Interface, function: str) -> ast.Module:
+    """A module whose third line starts the function. It is empty if those lines do not parse."""
+    first, last = facts.places[function]
+    lines = decode_lines(source)[first - 1 : last]
+    owner = facts.functions[function].owner.rpartition(".")[2].partition("#")[0]
+    is_indented = lines[0].lstrip("\f")[:1].isspace()
+    head = f"class {owner}:" if owner else "if 1:" if is_indented else "pass"
+    try:
+        return parse("\n".join([head, "", *lines, ""]).encode("utf-8", "replace"))
+    except ParseFailure:
+        return ast.Module([], [])
+
+
+def _is_prose(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _is_deprecation(node: ast.AST) -> bool:
+    """`warn("...", DeprecationWarning)`, or a call of a helper such as `warn_deprecated`."""
+    if not isinstance(node, ast.Call):
+        return False
+    names = map(last_name, (node, *node.args, *(keyword.value for keyword in node.keywords)))
+    is_helper = any(word in last_name(node).lower() for word in DEPRECATORS)
+    return is_helper or any(name.endswith(DEPRECATION_WARNINGS) for name in names)
+
+
+def _deprecated_names(nodes: list[ast.AST], warnings: list[ast.AST]) -> list[str]:
+    """The words of each warning, and of each test that leads straight to one."""
+    tests = [
+        node.test
+        for node in nodes
+        if isinstance(node, ast.If)
+        and any(getattr(s, "value", None) in warnings for s in node.body)
+    ]
+    return re.findall(r"\w+", " ".join(map(ast.unparse, (*warnings, *tests))))

@@ -64,7 +64,7 @@ class Call(_Node, frozen=True, tag="call"):
 
 
 class Op(_Node, frozen=True, tag="op"):
-    """Any other operation; `stages.semantics.operators` gives each its meaning."""
+    """Any other operation; `stages.semantics.infer.operators` gives each its meaning."""
 
     op: str
     args: tuple[Expr, ...] = ()

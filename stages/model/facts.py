@@ -178,3 +178,36 @@ class Step(_Fact, frozen=True):
     tests: tuple[Expr, ...]
     value: Expr
     raises: bool
+
+
+class Outline(_Fact, frozen=True):
+    """A function's code in one standard spelling, with no docstring, comment or layout."""
+
+    header: str = ""  # `def f(a, b=1) -> int:`
+    lines: tuple[str, ...] = ()
+    names: frozenset[str] = frozenset()  # the variables and attributes that it mentions
+    warns: bool = False  # every call of it gives a deprecation warning
+    deprecates: frozenset[str] = frozenset()  # the names that go into a deprecation warning
+
+
+MentionKind = Literal[
+    "definition",  # def name(): ...
+    "import",  # from m import name
+    "binding",  # name = 1
+    "name",  # print(name)
+    "store",  # x.name = 1, or setattr(x, "name", 1)
+    "attribute",  # print(x.name)
+    "argument",  # run_hook("name")
+    "text",  # ["name"], or "package.module.name"
+]
+Receiver = Literal["self", "super", "other"]
+
+
+class Mention(_Fact, frozen=True, order=True):
+    """One place where code spells a name, whatever the name means there."""
+
+    line: int
+    kind: MentionKind
+    is_called: bool = False
+    receiver: Receiver = "other"
+    assigned: str = ""  # of a store or binding: its value, if that is a bare name

@@ -63,7 +63,7 @@ PROPERTIES = frozenset({"property", "abstractproperty", "DynamicClassAttribute"}
 CACHED_PROPERTIES = frozenset({"cached_property", "lazy_property", "cachedproperty", "reify"})
 CONTEXT_MANAGERS = {"contextmanager": "context", "asynccontextmanager": "async context"}
 DEPRECATORS = frozenset({"deprecated", "deprecate"})
-DEPRECATION_WARNINGS = (b"DeprecationWarning", b"FutureWarning")
+DEPRECATION_WARNINGS = ("DeprecationWarning", "FutureWarning")
 # Decorators, by last name, that leave a function's signature and result as they are.
 PLAIN_DECORATORS = (
     frozenset({"staticmethod", "classmethod", "abstractmethod", "overload", "override", "final"})
@@ -159,3 +159,4 @@ PYTHONS = tuple((3, minor, *micro) for minor in range(6, 30) for micro in ((), (
 VERSION_TEXTS = frozenset({"__version__", "VERSION", "version"})
 VERSION_TUPLES = frozenset({"version_info", "__version_info__", "__version_tuple__", "VERSION"})
 VERSION_PARSERS = frozenset({"Version", "parse", "parse_version", "LooseVersion", "StrictVersion"})
+VERSION_MODULES = ("", "._version", ".version", ".__version__", ".__about__")

@@ -1,8 +1,8 @@
-"""How stages read source."""
+"""How a world reads source. Stages ask the world, which records each read."""
 
 from typing import Protocol
 
-from stages.model.facts import Interface, Uses
+from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
 
 
@@ -14,8 +14,14 @@ class Snapshot(Protocol):
 
     def source(self, module: str) -> bytes: ...
 
+    def code(self, module: str) -> bytes:
+        """The source without comments and docstrings; see `stages.index.tokens`."""
+        ...
+
     def interface(self, module: str) -> Interface: ...
 
     def uses(self, module: str, focus: str = "") -> Uses:
-        """With a focus, only functions whose text holds it are looked into."""
+        """With a focus, only functions whose code holds it are looked into."""
         ...
+
+    def mentions(self, module: str, name: str) -> tuple[Mention, ...]: ...

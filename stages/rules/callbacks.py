@@ -3,10 +3,11 @@
 from stages.model.verdict import Fails, Failure, Ok, Ref
 from stages.rules import contracts
 from stages.rules.presence import Answer
-from stages.semantics import classes, members, shapes, signatures
+from stages.semantics import shapes
 from stages.semantics.binding import Arguments, Slot, mismatches
+from stages.semantics.infer import classes, members, signatures
 from stages.semantics.values import Builtin, Const, Function, Instance, Value, sole
-from stages.semantics.world import World
+from stages.world import World
 
 
 def of_argument(world: World, slot: Slot, wanted: Value, given: Value) -> Answer | None:

@@ -20,8 +20,9 @@ from stages.model.library import AWAITERS, CONSUMERS, RUNNERS
 from stages.model.verdict import Absent, Fails, Failure, Ok, Ref, Unknown, Verdict
 from stages.rules import callbacks, enums, presence, results, subclasses
 from stages.rules.presence import Answer
-from stages.semantics import classes, functions, members, patching, shapes, signatures
+from stages.semantics import shapes
 from stages.semantics.binding import Arguments, Signature, mismatches
+from stages.semantics.infer import classes, functions, members, patching, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
@@ -43,7 +44,7 @@ from stages.semantics.values import (
     is_none,
     sole,
 )
-from stages.semantics.world import World
+from stages.world import World
 
 NO_SIGNATURE = "the signature of the target is not known"
 REPLACED = "downstream replaces the target with something whose signature is not known"

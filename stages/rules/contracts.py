@@ -4,9 +4,9 @@ from stages.model.expr import Call, Expr, Global, Parameter
 from stages.model.library import CONTEXT_MANAGERS
 from stages.model.verdict import Contract, Failure, Ref
 from stages.rules.parameters import Misfit, of_signatures
-from stages.semantics import annotations as forms
-from stages.semantics import containers, evaluate, functions, results, shapes, signatures
+from stages.semantics import shapes
 from stages.semantics.binding import Signature
+from stages.semantics.infer import call_results, containers, evaluate, functions, signatures, types
 from stages.semantics.values import (
     NO,
     Anonymous,
@@ -22,7 +22,7 @@ from stages.semantics.values import (
     sole,
     widen,
 )
-from stages.semantics.world import World
+from stages.world import World
 
 
 def misfits(world: World, original: Value, replacement: Value) -> list[Misfit]:
@@ -53,7 +53,7 @@ def contract(
     gives = sole(given_result(world, replacement))
     arity = len(gives.items) if isinstance(gives, Items) and gives.kind == "tuple" else None
     undeclared = isinstance(original, Function) and not present(
-        results.returned(world, original, ())
+        call_results.returned(world, original, ())
     )
     exposed = (arity is not None and undeclared) or any(
         expected.has(kind) and not own.has(kind) for kind in ("*", "**")
@@ -92,7 +92,7 @@ def given_result(world: World, value: Value, exact: bool = False) -> Value:
         return None
     facts = world.function(value.ref)
     if facts.is_generator or CONTEXT_MANAGERS.keys() & functions.decorator_names(world, value.ref):
-        return results.returned(world, value, ())
+        return call_results.returned(world, value, ())
     receiver = (
         (((value.ref.name, facts.parameters[0].name), value.receiver),)
         if value.receiver and facts.parameters
@@ -107,7 +107,7 @@ def given_result(world: World, value: Value, exact: bool = False) -> Value:
     for expr in returned:
         seen = widen(scope.value(expr))
         vague = not present(seen) or (isinstance(seen, Builtin) and not any(seen.args))
-        declared = forms.declared(scope, facts.annotation) if vague and not is_none(seen) else None
+        declared = types.declared(scope, facts.annotation) if vague and not is_none(seen) else None
         # An annotation that allows several shapes does not say which this return has.
         found.append(declared if len(present(declared)) == 1 and not _passes_on(expr) else seen)
     result = either(found)
@@ -125,7 +125,7 @@ def _passes_on(expr: Expr) -> bool:
 
 
 def _of_results(world: World, original: Function, replacement: Value) -> list[Misfit]:
-    expected = results.returned(world, original, ())
+    expected = call_results.returned(world, original, ())
     given = given_result(world, replacement)
     awaited, awaitable = _is_awaitable(expected), _is_awaitable(given)
     if awaited and not awaitable and _is_plain(world, replacement, given):

@@ -3,10 +3,10 @@
 from stages.model.expr import UNBOUND, Call, Def, Expr, Lit, Op
 from stages.model.verdict import Fails, Failure, Ok, Ref
 from stages.rules.presence import Answer
-from stages.semantics import evaluate, members
+from stages.semantics.infer import evaluate, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Const, External, Value, text
-from stages.semantics.world import World
+from stages.world import World
 
 _PLAIN_BASES = {"enum.Enum", "enum.IntEnum", "enum.StrEnum", "builtins.str", "builtins.int"}
 

@@ -2,10 +2,10 @@
 
 from stages.model.expr import UNBOUND, Attr, Param
 from stages.model.verdict import Failure, Ref
-from stages.semantics import classes, evaluate, members, records
-from stages.semantics.members import Place
+from stages.semantics.infer import classes, evaluate, members, records
+from stages.semantics.infer.members import Place
 from stages.semantics.values import Function, Generated, Instance, present
-from stages.semantics.world import World
+from stages.world import World
 
 
 def skipped_init(world: World, ref: Ref, init: Ref, kind: str = "__init__") -> list[Failure]:

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from stages.model.verdict import Absent, Contract, Fails, Failure, Ok, Outcome, Ref, Verdict
 from stages.rules import contracts, presence
-from stages.semantics import classes, members, shapes
-from stages.semantics.members import Place
+from stages.semantics import shapes
+from stages.semantics.infer import classes, members
+from stages.semantics.infer.members import Place
 from stages.semantics.values import (
     Anonymous,
     Class,
@@ -18,7 +19,7 @@ from stages.semantics.values import (
     options,
     present,
 )
-from stages.semantics.world import World
+from stages.world import World
 
 RULES = {
     kind: f"override-{kind}"

@@ -18,9 +18,9 @@ from stages.model.verdict import (
 )
 from stages.rules import contracts, presence
 from stages.rules.initialisers import skipped_init
-from stages.semantics import classes, members, names, patching, records
-from stages.semantics.members import Place
-from stages.semantics.patching import Assignment
+from stages.semantics.infer import classes, members, names, patching, records
+from stages.semantics.infer.members import Place
+from stages.semantics.infer.patching import Assignment
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     Anonymous,
@@ -37,7 +37,7 @@ from stages.semantics.values import (
     present,
     sole,
 )
-from stages.semantics.world import World
+from stages.world import World
 
 RULES = {
     **dict.fromkeys(

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from stages.model.expr import Expr, Import
 from stages.model.facts import Site
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Ref, Unknown, Verdict
-from stages.semantics import classes, containers, handlers, members, names, shapes
-from stages.semantics.members import Place
+from stages.semantics import shapes
+from stages.semantics.infer import classes, containers, handlers, members, names
+from stages.semantics.infer.members import Place
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
@@ -26,7 +27,7 @@ from stages.semantics.values import (
     Value,
     is_none,
 )
-from stages.semantics.world import World, query
+from stages.world import World, query
 
 Answer = tuple[Ref, Verdict]
 NO_TYPE = "the receiver comes from upstream with no known type"
@@ -82,7 +83,7 @@ def is_put_back(unit: Unit, row: int, found: Missing) -> bool:
     """
     return any(
         patch.site < row if patch.module == unit.module else patch.backfill
-        for patch in unit.world.patches(found.symbol)
+        for patch in unit.joined.patches(found.symbol)
     )
 
 
@@ -205,12 +206,12 @@ def _supplied_downstream(
     for ancestor in classes.lineage(world, receiver.ref).refs:
         if _patched_before(unit, row, ancestor.child(name)):
             return True
-        for patch in world.patches(ancestor.child("__init__")):
+        for patch in unit.joined.patches(ancestor.child("__init__")):
             if patch.value and name in world.touches(patch.value).stores:
                 return True
     if receiver.exact or isinstance(base, Super):
         return False
-    subclasses = world.subclasses(receiver.ref)
+    subclasses = unit.joined.subclasses(receiver.ref)
     return any(
         isinstance(members.find(world, each, name, None, False), Place) for each in subclasses
     )
@@ -218,7 +219,7 @@ def _supplied_downstream(
 
 def _patched_before(unit: Unit, row: int, target: Ref) -> bool:
     """A patch makes the name exist, but not for the read that saves the original."""
-    patches = unit.world.patches(target)
+    patches = unit.joined.patches(target)
     site: Site = unit.uses.sites[row]
     saves_original = any(
         patch.module == unit.module

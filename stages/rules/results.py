@@ -4,8 +4,9 @@ from stages.model.expr import Call, Op
 from stages.model.verdict import Fails, Failure, Ok, Ref, Verdict
 from stages.rules import presence
 from stages.rules.presence import Answer
-from stages.semantics import containers, members, shapes, signatures
+from stages.semantics import shapes
 from stages.semantics.binding import Signature, mismatches
+from stages.semantics.infer import containers, members, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
@@ -21,7 +22,7 @@ from stages.semantics.values import (
     options,
     present,
 )
-from stages.semantics.world import World
+from stages.world import World
 
 # For each use: the rule, what the result cannot do, and the methods that would let it.
 _NEEDS = {

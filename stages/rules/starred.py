@@ -6,9 +6,9 @@ from stages.model.expr import UNBOUND, Choice, Import
 from stages.model.verdict import Ok, Ref, Unknown
 from stages.rules import presence
 from stages.rules.presence import Answer
-from stages.semantics import evaluate, names
+from stages.semantics.infer import evaluate, names
 from stages.semantics.values import Found, Missing, Module, Value
-from stages.semantics.world import World, query
+from stages.world import World, query
 
 
 def of_import(world: World, module: str, node: Import) -> Answer | None:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from stages.model.expr import Call, Expr, Op, dotted
 from stages.model.verdict import Absent, Fails, Failure, Ok, Outcome, Ref, Verdict
 from stages.rules.initialisers import skipped_init, unwritten_init
-from stages.semantics import classes, evaluate, members, records, signatures
 from stages.semantics.binding import Arguments, mismatches
-from stages.semantics.members import Place
+from stages.semantics.infer import classes, evaluate, members, records, signatures
+from stages.semantics.infer.members import Place
 from stages.semantics.values import Class, External, Function, sole
-from stages.semantics.world import World
+from stages.world import World
 
 _GENERIC = External("typing.Generic")
 _ABSTRACT_MARKS = frozenset({"abc.ABC", "abc.ABCMeta", "typing.Protocol"})

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from stages.model.expr import Attr, Call, Expr, Op
 from stages.model.facts import UNGUARDED, Body, Catch, Site, Uses, When
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
-from stages.semantics import evaluate, handlers, members, searches
-from stages.semantics.callers import Calls
+from stages.semantics import presence_tests
+from stages.semantics.infer import evaluate, handlers, members
+from stages.semantics.local_calls import Calls
 from stages.semantics.values import MAYBE, NO, UNSURE, YES, Class, Truth
-from stages.semantics.world import TooDeep
+from stages.world import OverBudget, World
 
 UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
 ONLY_DEAD_CALLS = "this module calls its function only where a guard rules that out"
@@ -35,7 +36,7 @@ class Gate(Struct, frozen=True):
     dead: bool = False
     doubt: str = ""  # why it is not known whether the site runs
     caught: frozenset[str] = frozenset()
-    probed: frozenset[searches.Hit] = frozenset()  # what a test has found
+    probed: frozenset[presence_tests.Hit] = frozenset()  # what a test has found
     chosen: bool = False  # it runs because of what upstream is
     expected: frozenset[str] = frozenset()  # the known callers catch these; there may be others
 
@@ -93,17 +94,17 @@ class Gates:
     def truth(self, test: Expr) -> Truth:
         try:
             return self._scope.truth(test)
-        except TooDeep:
+        except OverBudget:
             return UNSURE
 
     def _was_found(self, gate: Gate, site: Site, name: str) -> bool:
         try:
             return any(
-                searches.may_be_same(self._scope, searched, self._subject(site))
+                presence_tests.may_be_same(self._scope, searched, self._subject(site))
                 for searched, found in gate.probed
                 if found == name
             )
-        except TooDeep:
+        except OverBudget:
             return True
 
     def _subject(self, site: Site) -> Expr:
@@ -123,7 +124,7 @@ class Gates:
                 answer = self.truth(guard.test)
                 if answer is (NO if guard.expected else YES):
                     return _DEAD
-                probed = searches.hits(self._scope, guard.test, guard.expected)
+                probed = presence_tests.hits(self._scope, guard.test, guard.expected)
                 if answer is MAYBE and not probed:
                     return gate
                 doubt = UNDECIDED_GUARD if answer is UNSURE else gate.doubt
@@ -155,7 +156,7 @@ class Gates:
             not live
             and "<locals>" not in ref.name
             and world.is_downstream(ref.module)
-            and world.is_shared(ref)
+            and is_shared(world, ref)
         ):
             return gate
         if not live:
@@ -171,3 +172,10 @@ class Gates:
         probed = {(None, name) for name in frozenset.intersection(*found)}
         doubt = gate.doubt or min(each.doubt for each, _ in live)
         return Gate(False, doubt, caught, gate.probed | probed, gate.chosen)
+
+
+def is_shared(world: World, ref: Ref) -> bool:
+    """Whether another module of downstream's mentions the name, and defines none like it."""
+    others = (each for each in world.spelling("downstream", ref.last) if each != ref.module)
+    kinds = ({each.kind for each in world.mentions(module, ref.last)} for module in others)
+    return any(each and "definition" not in each for each in kinds)

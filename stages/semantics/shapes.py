@@ -1,7 +1,7 @@
 """Coarse shapes of values: enough to say that a result no longer fits, and no more."""
 
 from stages.model.library import SCALARS
-from stages.semantics import containers, members
+from stages.semantics.infer import containers, members
 from stages.semantics.values import (
     Anonymous,
     Builtin,
@@ -18,7 +18,7 @@ from stages.semantics.values import (
     sole,
     widen,
 )
-from stages.semantics.world import World
+from stages.world import World
 
 _FAMILIES = {
     **dict.fromkeys(("tuple", "list", "sequence"), "sequence"),

@@ -4,11 +4,11 @@ from functools import cached_property
 from itertools import takewhile
 
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
-from stages.model.facts import Site, Uses
+from stages.model.facts import Site
 from stages.model.verdict import Absent, Ok, Ref, Verdict
-from stages.semantics import classes, evaluate, members, names, signatures
-from stages.semantics.callers import Calls
 from stages.semantics.guards import Gates
+from stages.semantics.infer import classes, evaluate, members, names, signatures
+from stages.semantics.local_calls import Calls
 from stages.semantics.values import (
     Class,
     External,
@@ -21,7 +21,7 @@ from stages.semantics.values import (
     present,
     sole,
 )
-from stages.semantics.world import World
+from stages.world import Joined, World
 
 TOO_DEEP = "a chain of definitions is too long to follow"
 _MAX_STEPS = 40
@@ -29,14 +29,21 @@ _PASSING_ON = [External(f"builtins.{name}") for name in ("enumerate", "list", "s
 
 
 class Unit:
-    def __init__(self, world: World, module: str, uses: Uses, *, joined: bool) -> None:
-        self.world = world
+    """Relate has no relations yet, and upstream's own code is read without them."""
+
+    def __init__(self, within: World | Joined, module: str, focus: str = "") -> None:
+        joined = within if isinstance(within, Joined) else None
+        world = self.world = within.world if isinstance(within, Joined) else within
         self.module = module
-        self.uses = uses
-        self.scope = evaluate.Scope(world, module, rows=uses.nodes)
+        uses = self.uses = world.uses(module, focus)
         self._calls = Calls(uses)
-        self.scope.joined = joined
-        self.scope.passed = self._calls.passed if joined else None
+        passed = self._calls.passed if joined else None
+        self.scope = evaluate.Scope(world, module, rows=uses.nodes, joined=joined, passed=passed)
+
+    @property
+    def joined(self) -> Joined:
+        assert self.scope.joined, "this stage is not given the relations"
+        return self.scope.joined
 
     @cached_property
     def gates(self) -> Gates:

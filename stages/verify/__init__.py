@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from stages.model.library import VERSION_MODULES
 from stages.model.manifest import Entry, Manifest
 from stages.verify.listing import Listing, Refusal
 from stages.verify.metadata import (
-    VERSION_MODULES,
     Project,
     canonical,
     literal_version,

@@ -11,7 +11,6 @@ from msgspec import Struct
 from stages.verify.listing import Listing
 
 METADATA_FILES = ("METADATA", "PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py")
-VERSION_MODULES = ("", "._version", ".version", ".__version__", ".__about__")
 
 
 class Project(Struct, frozen=True):

@@ -5,7 +5,7 @@ from inspect import Parameter, Signature
 from hypothesis import given
 
 from tests.properties import seeded
-from tests.properties.worlds import observe, randoms
+from tests.support.worlds import observe, randoms
 
 NAMES = "abcde"
 NAMED_KINDS = (

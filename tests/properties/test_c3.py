@@ -6,7 +6,7 @@ Each definition of `m` takes one keyword, named after its class, so a call binds
 from hypothesis import given
 
 from tests.properties import seeded
-from tests.properties.worlds import observe, randoms
+from tests.support.worlds import observe, randoms
 
 
 @seeded(15)

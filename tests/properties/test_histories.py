@@ -9,10 +9,11 @@ from hypothesis import given
 from msgspec.structs import replace
 
 import pipeline
-from tests.harness import write_tree
-from tests.properties import project, seeded
-from tests.properties.worlds import randoms
-from tests.repos import Repo
+from tests.properties import seeded
+from tests.support.generators import history as project
+from tests.support.harness import write_tree
+from tests.support.repos import Repo
+from tests.support.worlds import randoms
 
 
 @seeded(8)

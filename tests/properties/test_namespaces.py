@@ -8,7 +8,7 @@ from unittest import mock
 from hypothesis import given
 
 from tests.properties import seeded
-from tests.properties.worlds import observe, randoms
+from tests.support.worlds import observe, randoms
 
 NAMES = ("a", "b", "c", "_d")
 PRELUDE = "import contextlib, os\n"

@@ -1,0 +1,1 @@
+"""Running the stages: their table, the dask graph, its tasks, and what a worker remembers."""

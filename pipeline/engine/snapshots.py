@@ -1,0 +1,91 @@
+"""The `Snapshot` that stages read, and the source packs that stand in for a repository."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec import msgpack
+
+from pipeline.engine.memo import MIB, Memo
+from pipeline.errors import KnockonError
+from pipeline.schedulers.payload import Parcel, digest
+from pipeline.sources import standard
+from stages.model.facts import Interface, Mention, Uses
+from stages.model.manifest import Manifest
+
+MAX_PACK_BYTES = 4 * MIB  # a cluster wants tasks under 10 MB
+Pack = tuple[bool, dict[str, memoryview]]  # whether it is compressed, and the blobs
+
+
+class StoredSnapshot:
+    def __init__(self, manifest: Manifest, memo: Memo, read: Callable[[str], bytes]) -> None:
+        self.manifest = manifest
+        self._memo = memo
+        self._read = read
+
+    def source(self, module: str) -> bytes:
+        return self.read(self.manifest.modules[module].blob)
+
+    def interface(self, module: str) -> Interface:
+        return self._memo.interface(self.manifest.modules[module].blob, self.read)
+
+    def uses(self, module: str, focus: str = "") -> Uses:
+        return self._memo.uses(self.manifest.modules[module].blob, focus, self.read)
+
+    def code(self, module: str) -> bytes:
+        return self._memo.code(self.manifest.modules[module].blob, self.read)
+
+    def mentions(self, module: str, name: str) -> tuple[Mention, ...]:
+        return self._memo.mentions(self.manifest.modules[module].blob, name, self.read)
+
+    def read(self, blob: str) -> bytes:
+        found = self._memo.sources.get(blob)
+        if found is None:
+            found = self._read(blob) if blob else b""
+            self._memo.sources.put(blob, found, len(found) + 200)
+        return found
+
+
+class StandardSnapshot(StoredSnapshot):
+    """Every worker has the standard library's stubs, and lists them only if one is needed."""
+
+    def __init__(self, memo: Memo) -> None:
+        self._memo = memo
+        self._read = standard.read
+
+    @property
+    def manifest(self) -> Manifest:  # type: ignore[override]
+        return standard.manifest()
+
+
+def packed(
+    blobs: Iterable[str], read: Callable[[str], bytes], *, compress: bool
+) -> Iterator[Parcel]:
+    pack: dict[str, bytes] = {}
+    size = 0
+    for blob in blobs:
+        data = zlib.compress(read(blob), 1) if compress else read(blob)
+        if pack and size + len(data) > MAX_PACK_BYTES:
+            yield _sealed(pack, compress)
+            pack, size = {}, 0
+        pack[blob] = data
+        size += len(data)
+    if pack:
+        yield _sealed(pack, compress)
+
+
+def pack_reader(memo: Memo, packs: Sequence[Parcel]) -> Callable[[str], bytes]:
+    contents: list[Pack] = []
+
+    def read(blob: str) -> bytes:
+        if not contents:
+            contents.extend(memo.opened(pack, Pack) for pack in packs)
+        for compressed, blobs in contents:
+            if blob in blobs:
+                return zlib.decompress(blobs[blob]) if compressed else bytes(blobs[blob])
+        raise KnockonError(f"blob {blob} did not reach the worker")
+
+    return read
+
+
+def _sealed(pack: dict[str, bytes], compressed: bool) -> Parcel:
+    return Parcel(f"pack-{digest(str(compressed), *pack)}", msgpack.encode((compressed, pack)))

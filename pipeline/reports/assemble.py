@@ -1,0 +1,161 @@
+"""From each downstream's merged findings to the reports that callers get."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec.structs import replace
+
+from pipeline.config import Config
+from pipeline.sources.load import Inputs, Source
+from pipeline.suppressions import tally
+from stages.model.report import (
+    Commit,
+    CommitReport,
+    Finding,
+    History,
+    Report,
+    Revision,
+    Section,
+    result_of,
+)
+from stages.rules.catalog import RULES
+
+if TYPE_CHECKING:
+    from stages.merge import Merged
+
+R = TypeVar("R", Report, History)
+
+
+def is_unchanged(inputs: Inputs) -> bool:
+    """Then the two worlds are one, and no file is needed to say that nothing broke."""
+    old, new = inputs.old and inputs.old.manifest, inputs.new.manifest
+    return old is not None and (old.modules, old.version) == (new.modules, new.version)
+
+
+def raises_notes(config: Config) -> bool:
+    return any(RULES[rule].severity == "note" != to for rule, to in config.severity.items())
+
+
+def unrelated(inputs: Inputs, results: Sequence["Merged | None"]) -> tuple[str, ...]:
+    pairs = zip(inputs.downstreams, results, strict=True)
+    return tuple(
+        each.manifest.name
+        for each, merged in pairs
+        if merged and not merged.sites and not merged.unreadable
+    )
+
+
+def report(inputs: Inputs, results: Sequence["Merged | None"]) -> Report:
+    audit, sections = inputs.old is None, []
+    for downstream, merged in zip(inputs.downstreams, results, strict=True):
+        section = Section(downstream=_revision(downstream), result="pass")
+        if merged:
+            unreadable = () if is_unchanged(inputs) else merged.unreadable
+            result = result_of(merged.findings, unreadable=bool(unreadable), audit=audit)
+            section = replace(
+                section,
+                result=result,
+                sites=merged.sites,
+                unknown=merged.unknown,
+                unreadable=unreadable,
+            )
+        sections.append(section)
+    findings = tuple(finding for merged in results if merged for finding in merged.findings)
+    return Report(
+        result=result_of(findings, unreadable=any(s.unreadable for s in sections), audit=audit),
+        old=_revision(inputs.old) if inputs.old else None,
+        new=_revision(inputs.new),
+        sections=tuple(sections),
+        findings=findings,
+    )
+
+
+def history(
+    inputs: Inputs, commits: Sequence[Commit], results: Sequence[tuple[list["Merged"], "Merged"]]
+) -> History:
+    assert inputs.old
+    entries = [
+        CommitReport(
+            sha=commit.sha,
+            subject=commit.subject,
+            date=commit.date,
+            pull_request=commit.pull_request,
+            result="pass",
+            open_breaks=0,
+            findings=tuple(f for merged, _ in results for f in merged[number].findings),
+            unreadable=tuple(
+                sorted({each for merged, _ in results for each in merged[number].unreadable})
+            ),
+        )
+        for number, commit in enumerate(commits)
+    ]
+    sections = tuple(
+        Section(
+            downstream=_revision(downstream),
+            result="pass",
+            sites=counts.sites,
+            unknown=counts.unknown,
+            unreadable=tuple(sorted({each for step in merged for each in step.unreadable})),
+        )
+        for downstream, (merged, counts) in zip(inputs.downstreams, results, strict=True)
+    )
+    old, new = _revision(inputs.old), _revision(inputs.new)
+    return tally(
+        History(
+            result="pass",
+            old=old,
+            new=new,
+            sections=sections,
+            commits=tuple(entries),
+            open=(),
+            last_safe=None,
+        )
+    )
+
+
+def blamed(found: Report, walked: History) -> Report:
+    """Each finding with the last commit that introduced it or, failing that, one on its line."""
+    by_fingerprint: dict[tuple[str, str], Commit] = {}
+    by_line: dict[tuple[str, str, int], Commit] = {}
+    for entry in walked.commits:
+        commit = Commit(entry.sha, entry.subject, entry.date, entry.pull_request)
+        for finding in entry.findings + entry.since_old:
+            if finding.status == "introduced":
+                by_fingerprint[finding.downstream, finding.fingerprint] = commit
+                by_line[finding.downstream, finding.file, finding.line] = commit
+    findings = [
+        replace(
+            f,
+            commit=by_fingerprint.get((f.downstream, f.fingerprint))
+            or by_line.get((f.downstream, f.file, f.line)),
+        )
+        if f.status == "introduced"
+        else f
+        for f in found.findings
+    ]
+    return replace(found, findings=tuple(findings))
+
+
+def shown(found: R, show: Sequence[str]) -> R:
+    """Leave out what was not asked for. A history always has what was fixed, an audit all."""
+
+    def keep(findings: tuple[Finding, ...], *statuses: str) -> tuple[Finding, ...]:
+        return tuple(
+            finding
+            for finding in findings
+            if finding.status in ("introduced", *statuses, *show)
+            and (finding.severity != "note" or "notes" in show)
+        )
+
+    if isinstance(found, History):
+        commits = tuple(
+            replace(c, findings=keep(c.findings, "fixed"), since_old=keep(c.since_old, "fixed"))
+            for c in found.commits
+        )
+        return replace(found, commits=commits, open=keep(found.open))
+    return replace(found, findings=keep(found.findings, *(() if found.old else ("preexisting",))))
+
+
+def _revision(source: Source) -> Revision:
+    manifest = source.manifest
+    return Revision(manifest.name, manifest.label, manifest.commit, manifest.version)

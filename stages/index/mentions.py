@@ -1,0 +1,48 @@
+"""Where a module's code mentions one name, and how. Comments and docstrings mention nothing."""
+
+import ast
+
+from stages.index.syntax import FunctionNode, is_name, last_name, walk_lines
+from stages.model.facts import Mention, MentionKind, Receiver
+
+
+def mentions_of(tree: ast.Module, lines: list[int], name: str) -> tuple[Mention, ...]:
+    """The mentions of `name`, in order. Only the statements on `lines` are looked at."""
+    found: list[Mention] = []
+    parents: dict[ast.AST, ast.AST] = {}
+    for node in walk_lines(tree.body, lines):
+        parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+        parent = parents.get(node)
+        if kind := _kind(node, parent, name):
+            callee = parent if isinstance(parent, ast.Subscript) else node  # as `kernel[grid](x)`
+            is_called = getattr(parents.get(callee), "func", None) is callee
+            value = getattr(parent, "value", None) if kind in ("store", "binding") else None
+            assigned = value.id if isinstance(value, ast.Name) else ""
+            line = getattr(node, "end_lineno" if isinstance(node, ast.Attribute) else "lineno")
+            found.append(Mention(line, kind, is_called, _receiver(node), assigned))
+    return tuple(sorted(found))
+
+
+def _kind(node: ast.AST, parent: ast.AST | None, name: str) -> MentionKind | None:
+    match node:
+        case ast.Name() if node.id == name:
+            return "binding" if isinstance(node.ctx, ast.Store) else "name"
+        case ast.Attribute() if node.attr == name:
+            is_set = isinstance(node.ctx, ast.Store) and not isinstance(parent, ast.AugAssign)
+            return "store" if is_set else "attribute"
+        case ast.alias() if name in (node.name, node.asname):
+            return "import"
+        case ast.Constant(value=str(text)) if not isinstance(parent, ast.Expr):
+            if text == name and isinstance(parent, ast.Call):
+                return "store" if last_name(parent) in ("setattr", "__setattr__") else "argument"
+            return "text" if text.replace(":", ".").rpartition(".")[2] == name else None
+    is_defined = isinstance(node, FunctionNode | ast.ClassDef) and node.name == name
+    return "definition" if is_defined else None
+
+
+def _receiver(node: ast.AST) -> Receiver:
+    if not isinstance(node, ast.Attribute):
+        return "other"
+    if isinstance(node.value, ast.Call) and is_name(node.value.func, "super"):
+        return "super"
+    return "self" if is_name(node.value, "self") else "other"

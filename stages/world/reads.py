@@ -1,0 +1,273 @@
+"""The facts that a world gives, the record of their reads, and inheriting from another world."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+from stages.index.excerpt import excerpt, outline_of, setter_in
+from stages.index.steps import steps_of
+from stages.index.tokens import Place, spells
+from stages.model.expr import UNBOUND, Expr
+from stages.model.facts import (
+    ClassFacts,
+    Forward,
+    FunctionFacts,
+    Header,
+    Interface,
+    Layout,
+    Member,
+    Mention,
+    Outline,
+    Returns,
+    Step,
+    Touches,
+    Uses,
+)
+from stages.model.manifest import Settings
+from stages.model.snapshot import Snapshot
+from stages.model.verdict import Ref
+from stages.world.queries import Answers, Read, Reads
+from stages.world.roots import STANDARD, Role, Roots
+
+ModuleKind = Literal["source", "stub", "compiled", "folder"]
+
+# These stand for the module of a read that is about no one module.
+_VERSIONS = "<versions>"
+_SEARCHED: dict[str, Role] = {"<downstream>": "downstream", "<upstream>": "upstream"}
+_TABLES = {
+    "class": "classes",
+    "layout": "layouts",
+    "function": "functions",
+    "returns": "returns",
+    "forward": "forwards",
+    "touches": "touches",
+}
+
+
+class World(Answers):
+    def __init__(self, roots: Roots, settings: Settings) -> None:
+        super().__init__()
+        self.roots = roots
+        self.settings = settings
+        self.predicates = {p.function: p.comparison for p in settings.predicates}
+        self._facts: dict[str, dict[Read, tuple[Any, Reads]]] = {}
+        self._interfaces: dict[str, Interface] = {}
+        self._unparsed: set[str] = set()
+        self._own = roots.modules("downstream")
+        self._is_upstream: dict[str, bool] = {}
+
+    def is_upstream(self, module: str) -> bool:
+        found = self._is_upstream.get(module)
+        if found is None:
+            root = self.roots.of(module)
+            found = self._is_upstream[module] = root is not None and root.role == "upstream"
+        return found
+
+    def is_downstream(self, module: str) -> bool:
+        return module in self._own
+
+    def is_context(self, module: str) -> bool:
+        root = self.roots.of(module)
+        return root is not None and root.role == "context"
+
+    def module(self, name: str) -> tuple[ModuleKind, bool] | None:
+        """Its kind, and whether it is a package."""
+        return self.read(("module", name, "", ""))  # type: ignore[no-any-return]
+
+    def header(self, module: str) -> Header:
+        return self.read(("header", module, "", ""))  # type: ignore[no-any-return]
+
+    def binding(self, module: str, name: str) -> Expr:
+        return self.read(("name", module, name, ""))  # type: ignore[no-any-return]
+
+    def class_facts(self, ref: Ref) -> ClassFacts:
+        return self.read(("class", ref.module, ref.name, "")) or ClassFacts((), (), (), False)
+
+    def is_class(self, ref: Ref) -> bool:
+        return self.read(("class", ref.module, ref.name, "")) is not None
+
+    def layout(self, ref: Ref) -> Layout:
+        return self.read(("layout", ref.module, ref.name, "")) or Layout((), ())
+
+    def member(self, ref: Ref, name: str) -> Member | None:
+        return self.read(("member", ref.module, ref.name, name))  # type: ignore[no-any-return]
+
+    def function(self, ref: Ref) -> FunctionFacts:
+        found: FunctionFacts | None = self.read(("function", ref.module, ref.name, ""))
+        return found or FunctionFacts((), None, (), "", False, False)
+
+    def is_function(self, ref: Ref) -> bool:
+        return self.read(("function", ref.module, ref.name, "")) is not None
+
+    def returns(self, ref: Ref) -> Returns:
+        return self.read(("returns", ref.module, ref.name, "")) or Returns()
+
+    def forward(self, ref: Ref) -> Forward | None:
+        return self.read(("forward", ref.module, ref.name, ""))  # type: ignore[no-any-return]
+
+    def touches(self, ref: Ref) -> Touches:
+        return self.read(("touches", ref.module, ref.name, "")) or Touches()
+
+    def steps(self, ref: Ref) -> tuple[Step, ...]:
+        return self.read(("steps", ref.module, ref.name, ""))  # type: ignore[no-any-return]
+
+    def setter(self, ref: Ref) -> tuple[str, ...]:
+        """The parameters that a function always hands to `setattr`, if it does."""
+        return self.read(("setter", ref.module, ref.name, ""))  # type: ignore[no-any-return]
+
+    def outline(self, ref: Ref) -> Outline:
+        return self.read(("outline", ref.module, ref.name, "")) or Outline()
+
+    def version(self, module: str) -> str | None:
+        """The version of the snapshot that holds a module."""
+        return self.read(("version", _VERSIONS, module, ""))  # type: ignore[no-any-return]
+
+    def spelling(self, role: Role, word: str, place: Place = "anywhere") -> tuple[str, ...]:
+        """The modules of a role whose code holds a word, sorted: the candidates of a search."""
+        return self.read(("spelling", f"<{role}>", word, place))  # type: ignore[no-any-return]
+
+    # What follows holds line numbers or a whole module, so any edit of the blob changes it.
+
+    def interface(self, module: str) -> Interface:
+        return self._interface(module) if self._open(module) else Interface()
+
+    def uses(self, module: str, focus: str = "") -> Uses:
+        """With a focus, only the functions whose code holds it are looked into."""
+        snapshot = self._open(module)
+        uses = snapshot.uses(module, focus) if snapshot else Uses()
+        self.header(module)
+        return uses
+
+    def mentions(self, module: str, name: str) -> tuple[Mention, ...]:
+        snapshot = self._open(module)
+        return snapshot.mentions(module, name) if snapshot else ()
+
+    def code(self, module: str) -> bytes:
+        """For `stages.index.tokens`, to choose candidates with."""
+        snapshot = self._open(module)
+        return snapshot.code(module) if snapshot else b""
+
+    def source(self, module: str) -> bytes:
+        """For merge, to quote a line. It decides nothing."""
+        snapshot = self._open(module)
+        return snapshot.source(module) if snapshot else b""
+
+    def read(self, key: Read) -> Any:
+        facts = self._facts.get(key[1])
+        value, reads = (facts and facts.get(key)) or self._fact(key)
+        self.sources.add(reads)
+        return value
+
+    def unparsed(self) -> list[Read]:
+        """The reads of headers that gave an error."""
+        return [("header", m, "", "") for m in sorted(self._unparsed) if m in self._facts]
+
+    @contextmanager
+    def detour(self) -> Iterator[None]:
+        """Forget afterwards what is learnt inside, so that later worlds need not keep it true."""
+        answers, facts = self.answers, self._facts
+        self.answers, self._facts = answers.copy(), facts.copy()
+        try:
+            yield
+        finally:
+            self.answers, self._facts = answers, facts
+            self._closed.clear()
+
+    def inherit(self, other: "World") -> set[Read]:
+        """Take over the answers that hold here too. Gives the reads that differ."""
+        changed: set[Read] = set()
+        mine, theirs = (
+            {role: world.roots.modules(role) for role in ("downstream", "upstream", "context")}
+            for world in (self, other)
+        )
+        renamed = any(mine[role].keys() != theirs[role].keys() for role in mine)
+        for module, facts in other._facts.items():
+            if role := _SEARCHED.get(module):
+                same = mine[role] is theirs[role] or mine[role] == theirs[role]
+                if not same:  # to search again would cost more than the answers that it might save
+                    changed.update(facts)
+                    continue
+            else:
+                entry = self.roots.entry(module)
+                same = entry == other.roots.entry(module) and module != _VERSIONS
+                same &= bool(entry) or not renamed
+            if same:
+                if module in other._unparsed:
+                    self._unparsed.add(module)
+                known = self._facts.setdefault(module, facts)
+                if known is not facts:
+                    known.update(facts)
+            else:
+                changed.update(k for k, (v, _) in facts.items() if self._fact(k)[0] != v)
+        kept = other.answers.copy()  # which hashes no key again, as a new dict would
+        if changed:
+            clean = changed.isdisjoint
+            for key in [key for key, answer in kept.items() if not clean(answer[1])]:
+                del kept[key]
+        kept.update(self.answers)
+        self.answers = kept
+        return changed
+
+    def _open(self, module: str) -> Snapshot | None:
+        """The snapshot that has the module's bytes, once a read of all of them is recorded."""
+        root = self.roots.of(module)
+        return root.snapshot if self.read(("blob", module, "", "")) and root else None
+
+    def _fact(self, key: Read) -> tuple[Any, Reads]:
+        facts = self._facts.get(key[1])
+        if facts is None:
+            facts = self._facts[key[1]] = {}
+        found = facts.get(key)
+        if found is None:
+            found = facts[key] = (self._load(*key), frozenset((key,)))
+        return found
+
+    def _load(self, kind: str, module: str, name: str, member: str) -> Any:
+        if kind == "version":
+            root = self.roots.of(name)
+            return root and root.version
+        if kind == "spelling":
+            return self._spelling(_SEARCHED[module], name, member)
+        if kind in ("blob", "module"):
+            if entry := self.roots.entry(module):
+                return entry.blob if kind == "blob" else (entry.kind, entry.is_package)
+            is_folder = not module.startswith(STANDARD) and module in self.roots.folders
+            return ("folder", True) if kind == "module" and is_folder else None
+        facts = self._interfaces.get(module) or self._interface(module)
+        match kind:
+            case "name":
+                return facts.names.get(name, UNBOUND)
+            case "member":
+                return facts.members.get(name, {}).get(member)
+            case "header":
+                return facts.header
+            case "steps" | "setter" | "outline":
+                root = self.roots.of(module)
+                if root is None or name not in facts.functions:
+                    return ()
+                if kind == "outline":
+                    return outline_of(root.snapshot.source(module), facts, name)
+                uses = excerpt(root.snapshot.source(module), facts, name)
+                return steps_of(uses, name) if kind == "steps" else setter_in(uses)
+        return getattr(facts, _TABLES[kind]).get(name)
+
+    def _interface(self, module: str) -> Interface:
+        root, entry = self.roots.of(module), self.roots.entry(module)
+        readable = entry is not None and entry.kind != "compiled"
+        facts = root.snapshot.interface(module) if root and readable else Interface()
+        self._interfaces[module] = facts
+        if facts.header.error:
+            self._unparsed.add(module)
+        return facts
+
+    def _spelling(self, role: Role, word: str, place: Any) -> tuple[str, ...]:
+        needle = word.encode()
+        found = {
+            module
+            for snapshot in self.roots.snapshots(role)
+            for module, entry in snapshot.manifest.modules.items()
+            if entry.blob
+            and needle in snapshot.source(module)
+            and spells(snapshot.code(module), word, place)
+        }
+        return tuple(sorted(found))

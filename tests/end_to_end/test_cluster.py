@@ -1,0 +1,145 @@
+"""A real cluster on loopback: who is refused, and what survives a death."""
+
+import socket
+import subprocess
+import sys
+import threading
+
+import distributed
+import pytest
+from dask.task_spec import Task, TaskRef
+
+from pipeline.errors import KnockonError
+from pipeline.schedulers import cluster as cluster_module
+from pipeline.schedulers import open_scheduler
+from pipeline.schedulers.payload import Parcel
+from tests.support import jobs
+from tests.support.clusters import NO_KNOCKON, DaskCluster
+from tests.support.commands import environment, knockon, run, task_graph, until
+
+OTHER_CODE = "import pipeline.version as v; v.code_digest = lambda: 'f' * 32\n"
+OTHER_PYTHON = "import pipeline.version as v; v.PYTHON = '3.9'\n"
+
+
+@pytest.fixture
+def empty(tmp_path):
+    with DaskCluster(tmp_path) as running:
+        yield running
+
+
+def test_the_callers_client_is_used_and_left_open(cluster):
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        scheduler = open_scheduler(client, None)
+        assert (scheduler.workers, scheduler.shares_disk) == (2, False)
+        assert run(scheduler, Task(("size", 0), jobs.size, ("", Parcel("p", b"abc")))) == [3]
+        scheduler.close()
+        assert client.submit(abs, -1).result() == 1
+        until(lambda: not any(key[0].startswith("parcel") for key in client.who_has()))
+    with pytest.raises(KnockonError, match="closed"):
+        open_scheduler(client, None)
+
+
+def test_nothing_reaches_the_console_even_with_a_large_graph(cluster):
+    code = f"""
+from dask.task_spec import Task
+from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers import open_scheduler
+from tests.end_to_end import jobs, support
+scheduler = open_scheduler({cluster.address!r}, None)
+print(support.run(scheduler, Task(("size", 0), jobs.size, ("", Parcel("p", b"x" * 11_000_000)))))
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True)
+    assert (done.stdout.strip(), done.stderr) == (b"[11000000]", b"")
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["refuses", "never answers"])
+def test_an_unreachable_scheduler_is_one_clear_error(pair, listening):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        if listening:
+            reserved.listen()
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        done = knockon("check", *pair.breaking, "--scheduler", address)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith(f"error: cannot reach a dask scheduler at {address}")
+    assert len(done.stderr.splitlines()) == 2
+
+
+def test_no_workers_and_wrong_workers_are_refused(empty, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_FIRST_WORKER_SECONDS", 0)
+    with pytest.raises(KnockonError, match="has no workers"):
+        open_scheduler(empty.address, None)
+    empty.add_workers("right")
+    opened_before = open_scheduler(empty.address, None)
+    for name, prelude in ("stale", OTHER_CODE), ("ancient", OTHER_PYTHON), ("bare", NO_KNOCKON):
+        empty.add_workers(name, prelude=prelude)
+    with pytest.raises(KnockonError) as caught:
+        open_scheduler(empty.address, None)
+    assert "worker stale has knockon 0.1.0 (code ffffffff)" in caught.value.problem
+    assert "worker ancient runs Python 3.9" in caught.value.problem
+    assert "worker bare cannot import knockon" in caught.value.problem
+    assert "right" not in caught.value.problem
+    with pytest.raises(KnockonError, match="worker stale"):
+        run(opened_before, Task(("add", 0), jobs.add))
+    opened_before.close()
+
+
+def test_deaths_of_a_worker_of_all_workers_and_of_the_scheduler(empty, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_RESTART_SECONDS", 0)
+    empty.add_workers("first", "second")
+    scheduler = open_scheduler(empty.address, None)
+
+    # It dies holding a parcel and a result, and both are made again.
+    given = Task(("given", 0), jobs.size, ("", Parcel("given", b"abc")))
+    made = Task(("made", 0), jobs.make, "made", 10)
+    dies = Task(("dies", 0), jobs.die_once, tmp_path / "died", TaskRef(made.key))
+    last = Task(("last", 0), jobs.size, TaskRef(dies.key), TaskRef(made.key))
+    assert run(scheduler, given) == [3]
+    assert run(scheduler, made, dies, last)[2] == 20
+    assert sum(empty.processes[name].poll() is None for name in ("first", "second")) == 1
+    assert run(scheduler, given) == [3]
+
+    with pytest.raises(KnockonError, match="has no workers"):
+        run(scheduler, Task(("poison", -1), jobs.die))
+
+    empty.add_workers("third")
+    assert run(scheduler, given) == [3]
+    hung = tmp_path / "hung"
+    killer = threading.Thread(target=lambda: until(hung.exists) and empty.kill("scheduler"))
+    killer.start()
+    with pytest.raises(KnockonError, match="lost the connection"):
+        run(scheduler, Task(("hang", -1), jobs.hang, hung))
+    killer.join()
+    scheduler.broadcast(jobs.remember, "nobody")
+    scheduler.close()
+
+
+def test_a_task_goes_to_the_replacement_of_the_only_worker(empty, tmp_path):
+    empty.add_workers("only")
+    scheduler = open_scheduler(empty.address, None)
+    died = tmp_path / "died"
+    nanny = threading.Thread(target=lambda: until(died.exists) and empty.add_workers("replacement"))
+    nanny.start()
+    dies = Task(("dies", 0), jobs.die_once, died, 5)
+    after = Task(("after", -1), jobs.add, TaskRef(dies.key), 1)
+    assert scheduler.run(task_graph(dies, after), [after.key], lambda key: None) == [6]
+    nanny.join()
+    scheduler.close()
+
+
+def test_a_wrong_worker_that_joins_in_mid_run_is_refused(empty, tmp_path):
+    empty.add_workers("right")
+    scheduler = open_scheduler(empty.address, None)
+    gate = tmp_path / "gate"
+
+    def swap():
+        empty.add_workers("stale", prelude=OTHER_CODE)
+        empty.kill("right")
+        gate.touch()
+
+    swapper = threading.Thread(target=swap)
+    swapper.start()
+    with pytest.raises(KnockonError, match="worker stale has knockon"):
+        run(scheduler, Task(("wait", 0), jobs.wait_for, gate))
+    swapper.join()
+    scheduler.close()

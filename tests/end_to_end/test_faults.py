@@ -26,7 +26,7 @@ full_disk = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /d
 EXTRA_TASK = """
 from dask.task_spec import Task
 from pipeline.schedulers.local import Local
-from tests.end_to_end import jobs
+from tests.support import jobs
 def run(self, graph, wanted, done, original=Local.run):
     extra = Task(("extra", 0), {})
     heard = lambda key: key == extra.key or done(key)
@@ -74,7 +74,7 @@ def test_a_signal_ends_the_run_and_leaves_no_child(pair, tmp_path, method, how):
 @posix
 def test_a_signal_ends_even_code_that_swallows_it(pair, tmp_path):
     swallow = (
-        "import contextlib; from tests.end_to_end import jobs\n    while True:\n"
+        "import contextlib; from tests.support import jobs\n    while True:\n"
         "        with contextlib.suppress(BaseException): jobs.hang('hung')"
     )
     with start(failing_with(swallow), pair, tmp_path) as process:

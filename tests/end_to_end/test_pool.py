@@ -137,7 +137,7 @@ SCRIPT = """
 import os, sys, threading
 from dask.task_spec import Task
 from pipeline.schedulers import open_scheduler
-from tests.end_to_end import jobs
+from tests.support import jobs
 from tests.support.commands import run
 
 pool = open_scheduler(None, 2)

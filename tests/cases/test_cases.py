@@ -60,10 +60,8 @@ def test_unchanged(case, session, tmp_path):
     fail_on(case, lines, "old against old")
 
 
-@each_case
+@pytest.mark.parametrize("case", [c for c in CASES if not c.not_run], ids=harness.case_id)
 def test_witness(case, tmp_path):
-    if case.not_run:
-        pytest.skip(case.not_run)
     folders = harness.write_case(tmp_path, case)
     worlds = [("old", {"preexisting", "fixed"}), ("new", {"preexisting", "break"})]
     for (side, kinds), version in zip(worlds, case.versions or (None, None), strict=True):

@@ -98,7 +98,7 @@ def test_a_plain_check_loads_no_heavy_library(pair):
     assert not loaded & {"distributed", "libcst", "rich", "structlog", "unearth"}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.skip_on(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_colour_and_a_bar(pair):
     command = [*KNOCKON, "check", *map(str, pair.breaking)]
     colour = re.compile(rb"\x1b\[[\d;]*3\d[\d;]*m")

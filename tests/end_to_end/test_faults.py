@@ -19,8 +19,8 @@ from tests.support.commands import (
 )
 from tests.support.repos import write_files
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
-full_disk = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+posix = pytest.mark.skip_on(os.name != "posix", reason="needs POSIX signals and pipes")
+full_disk = pytest.mark.skip_on(not os.path.exists("/dev/full"), reason="needs /dev/full")
 
 # Adds a task to the engine's first graph, so that a fault lands in the middle of a real run.
 EXTRA_TASK = """
@@ -175,7 +175,7 @@ def test_a_full_disk_exits_2(pair):
     assert (done.returncode, done.stdout, "No space" in done.stderr) == (2, "", True)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+@pytest.mark.skip_on(sys.platform == "win32", reason="needs a limit on file size")
 def test_a_report_that_does_not_fit_leaves_the_old_file(pair, tmp_path):
     write_files(tmp_path, {"out": "before"})
     limit = patched("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))")

@@ -66,7 +66,7 @@ def test_one_source_file_is_no_downstream(cli, flags, tmp_path):
     assert done.returncode == 2 and "Give its project's root folder" in done.stderr
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it closes a descriptor before the start")
+@pytest.mark.skip_on(sys.platform == "win32", reason="it closes a descriptor before the start")
 def test_workers_start_with_stdin_closed(flags):
     command = [*python_command("from pipeline.cli import main; main()"), *flags, "--jobs=2"]
     done = subprocess.run(command, capture_output=True, preexec_fn=lambda: os.close(0))

@@ -17,7 +17,7 @@ from tests.support import jobs
 from tests.support.commands import START_METHODS, environment, gone, run, task_graph, until
 from tests.support.repos import write_files
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+posix = pytest.mark.skip_on(os.name != "posix", reason="needs POSIX signals")
 
 
 @pytest.fixture(params=START_METHODS)

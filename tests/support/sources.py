@@ -12,7 +12,7 @@ from pipeline.request import request_from
 from pipeline.sources.load import SourceCache, load
 from tests.support.repos import write_files
 
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs symbolic links, fork or signals")
+posix_only = pytest.mark.skip_on(os.name == "nt", reason="needs symbolic links, fork or signals")
 
 
 def loader(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from pipeline.errors import KnockonError
 from pipeline.files import write_atomically
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+posix = pytest.mark.skip_on(os.name != "posix", reason="needs POSIX files")
 
 
 def run(code, **options):

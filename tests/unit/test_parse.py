@@ -57,7 +57,7 @@ def assert_names_are_in_place(source):
         ("match a:\n case [+1]: b", "match a:\n    case [1]:\n        b"),
     ],
 )
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="the interpreter reads these itself")
+@pytest.mark.skip_on(sys.version_info >= (3, 14), reason="the interpreter reads these itself")
 def test_new_grammar(source, expected):
     tree = assert_names_are_in_place((NEWEST + source).encode())
     for node in ast.walk(tree):
@@ -104,7 +104,7 @@ def test_a_failure_has_a_reason(source, expected):
     assert decode_lines(source)
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="the interpreter reads these itself")
+@pytest.mark.skip_on(sys.version_info >= (3, 14), reason="the interpreter reads these itself")
 def test_python_2_is_told_from_python_3_14():
     for target in (b"e", b"error", b"(number, text)", b"self.error"):
         source = b"try: 0\nexcept OSError, %s: 0\n" % target
@@ -189,9 +189,9 @@ def test_damaged_programs_are_read_or_refused():
     assert reasons and all(reason.startswith("line ") for reason in reasons)
 
 
-@pytest.mark.skipif("KNOCKON_PYTHON_315" not in os.environ, reason="needs a Python 3.15 to ask")
+@pytest.mark.skip_on("KNOCKON_PYTHON_315" not in os.environ, reason="needs a Python 3.15 to ask")
 def test_random_programs_against_python_3_15():
     sources = [NEWEST + program(seed) for seed in SEEDS]
-    command = [os.environ["KNOCKON_PYTHON_315"], "-P", ROOT / "tests" / "outline.py"]
+    command = [os.environ["KNOCKON_PYTHON_315"], "-P", ROOT / "tests" / "support" / "outline.py"]
     expected = json.loads(subprocess.check_output(command, input=json.dumps(sources).encode()))
     assert [outline(parse(source.encode())) for source in sources] == expected

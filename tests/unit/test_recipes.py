@@ -36,7 +36,10 @@ def test_the_command_line_takes_each_command(recipe, tmp_path, monkeypatch):
     assert set(re.findall(r"^knockon\.\w+$", script, re.MULTILINE)) <= written
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="no actionlint on PATH")
+@pytest.mark.skipif(
+    not shutil.which("actionlint"),
+    reason="no actionlint on PATH; scripts/test gets it if micromamba is",
+)
 def test_the_workflows_pass_actionlint():
     workflows = [path for path in RECIPES if path.name.startswith("github-")]
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)

@@ -111,7 +111,10 @@ def test_sarif_text_is_no_link_or_placeholder():
     assert unquote(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]) == ODD
 
 
-@pytest.mark.skipif("SARIF_SCHEMA" not in os.environ, reason="set SARIF_SCHEMA to OASIS's file")
+@pytest.mark.skipif(
+    not os.path.isfile(os.environ.get("SARIF_SCHEMA", "")),
+    reason="no file at $SARIF_SCHEMA; scripts/test gets one if npm is on PATH",
+)
 @pytest.mark.parametrize("given", SAMPLES)
 def test_sarif_fits_its_schema(given):
     schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_bytes())

@@ -32,7 +32,7 @@ const out = {};
 def browse(tmp_path):
     """Open a report, run a probe in it, and give back what the probe put in `out`."""
     if CHROMIUM is None:
-        pytest.skip("no Chromium on PATH")
+        pytest.skip("no chromium on PATH; install it to test the page in a browser")
 
     def run(given, probe, width=1200):
         script = f"{HELPERS}{probe}\ndocument.body.dataset.out = JSON.stringify(out);"

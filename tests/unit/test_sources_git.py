@@ -256,7 +256,7 @@ def test_a_submodule_is_there_but_opaque(repo, load):
     assert (entry.kind, entry.is_package) == ("compiled", True)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs arbitrary bytes in file names")
+@pytest.mark.skip_on(sys.platform != "linux", reason="needs arbitrary bytes in file names")
 def test_odd_paths_can_be_printed(repo, load):
     repo.commit({os.fsdecode(b"up/caf\xe9.py"): "", "up/é\t\n.py": "", "up/dir.py/x.txt": ""})
     inputs = load(upstream=repo.path, old="HEAD")

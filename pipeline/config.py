@@ -1,6 +1,6 @@
 """The configuration file: where it is found, what it may say, and what is wrong with it."""
 
-import codecs
+import json
 import os
 import re
 import tomllib
@@ -105,10 +105,8 @@ def _presets() -> dict[str, str]:
 
 
 def _toml(data: bytes, name: str) -> dict[str, Any]:
-    # Windows PowerShell redirects output as UTF-16.
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))  # PowerShell writes a BOM, or UTF-16
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise KnockonError(f"{name}: line {line} is not UTF-8", "Save the file as UTF-8.") from None

@@ -29,7 +29,11 @@ def cells(text: str) -> list[str]:
 
 def width(text: str) -> int:
     """The terminal cells that `plain` text takes."""
-    return len(text) if text.isascii() else sum(map(_width, text))
+    if text.isascii():  # most is, and then rich need not be loaded
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _spell(character: str) -> str:
@@ -38,10 +42,3 @@ def _spell(character: str) -> str:
     if unicodedata.category(character) == "Zs":
         return character
     return character.encode("unicode_escape").decode("ascii")
-
-
-def _width(character: str) -> int:
-    joins = "\u1160" <= character <= "\u11ff"  # the vowel or end of a decomposed Hangul syllable
-    if joins or unicodedata.category(character) in ("Mn", "Me"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1

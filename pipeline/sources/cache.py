@@ -2,7 +2,11 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any, TypeVar
+
+from cachetools import LRUCache
 
 T = TypeVar("T")
 
@@ -11,23 +15,16 @@ class SourceCache:
     """Listings of commits and unpacked archives, the least recently used dropped first."""
 
     def __init__(self, max_bytes: int = 256 * 2**20) -> None:
-        self._max_bytes = max_bytes
-        self._bytes = 0
-        self._items: dict[Hashable, tuple[Any, int]] = {}
+        self._items: LRUCache[Hashable, tuple[Any, int]] = LRUCache(max_bytes, itemgetter(1))
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
-        value: T
+        """The value kept under `key`, else that of `make`, which is kept at its `size` in bytes."""
         with self._lock:
-            if key in self._items:
-                self._items[key] = self._items.pop(key)
-                value = self._items[key][0]
-                return value
-        value = make()
-        with self._lock:
-            if key not in self._items:
-                self._items[key] = value, size(value)
-                self._bytes += self._items[key][1]
-            while self._bytes > self._max_bytes:
-                self._bytes -= self._items.pop(next(iter(self._items)))[1]
+            kept = self._items.get(key)
+        value: T = kept[0] if kept else make()
+        if not kept:
+            entry = value, size(value)
+            with self._lock, suppress(ValueError):  # it is larger than the whole cache
+                self._items[key] = entry
         return value

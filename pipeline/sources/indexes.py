@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from platformdirs.unix import Unix
+from platformdirs.windows import Windows
+
 from pipeline.errors import KnockonError
+
+# uv and pip read the XDG folders on macOS too.
+_FOLDERS = (Windows if os.name == "nt" else Unix)(roaming=True, multipath=True)
 
 
 class Indexes(NamedTuple):
@@ -111,7 +117,10 @@ def _pip_paths() -> list[Path]:
     home = Path(os.path.expanduser("~"))
     name = "pip.ini" if os.name == "nt" else "pip.conf"
     system = [folder / "pip" / name for folder in _system_folders()]
-    user = [home / ("pip" if os.name == "nt" else ".pip") / name, _user_folder() / "pip" / name]
+    user = [
+        home / ("pip" if os.name == "nt" else ".pip") / name,
+        _FOLDERS.user_config_path / "pip" / name,
+    ]
     if os.name != "nt":
         system.append(Path("/etc", name))
     if sys.platform == "darwin":
@@ -132,7 +141,7 @@ def _uv_tables() -> list[dict[str, Any]]:
         folders = (Path.cwd(), *Path.cwd().parents)
         project = (folder / name for folder in folders for name in ("uv.toml", "pyproject.toml"))
         system = (folder / "uv/uv.toml" for folder in (*_system_folders(), Path("/etc")))
-        user = [_user_folder() / "uv/uv.toml"]
+        user = [_FOLDERS.user_config_path / "uv/uv.toml"]
         found = [next(filter(None, map(_uv_table, paths)), {}) for paths in (project, user, system)]
     return [part for table in found for part in (table.get("pip"), table) if isinstance(part, dict)]
 
@@ -180,15 +189,8 @@ def _signed(name: object, url: str) -> str:
     return url.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
 
 
-def _user_folder() -> Path:
-    variable = "APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME"
-    return Path(os.environ.get(variable) or os.path.expanduser("~/.config"))
-
-
 def _system_folders() -> list[Path]:
-    if os.name == "nt":
-        return [Path(os.environ.get("PROGRAMDATA", "C:\\ProgramData"))]
-    return [Path(folder) for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
+    return [Path(folder) for folder in _FOLDERS.site_config_dir.split(os.pathsep)]
 
 
 def _text(path: Path) -> str:

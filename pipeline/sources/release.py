@@ -7,11 +7,12 @@ import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 from unearth import Link, Package, PackageFinder
 from unearth.auth import MultiDomainBasicAuth
@@ -192,12 +193,13 @@ def _choose(packages: list[Package], name: str, wanted: SpecifierSet) -> Package
 
     def preference(package: Package) -> tuple[bool | str, ...]:
         file = package.link.filename
+        tags = parse_wheel_filename(file)[3] if package.link.is_wheel else frozenset()
         return (
             not package.link.is_yanked,
             package.link.is_wheel,
-            file.endswith("py3-none-any.whl"),
-            "linux" in file and "x86_64" in file,
-            "-cp3" in file,
+            Tag("py3", "none", "any") in tags,
+            any("linux" in tag.platform and "x86_64" in tag.platform for tag in tags),
+            any(tag.interpreter.startswith("cp3") for tag in tags),
             file,
         )
 
@@ -228,15 +230,12 @@ def _download(client: PyPIClient, package: Package) -> Tree:
         return archive.unpack(file, link.filename, package.version)
 
 
-def _check_hashes(file: IO[bytes], link: Link) -> None:
+def _check_hashes(file: "tempfile.SpooledTemporaryFile[bytes]", link: Link) -> None:
     for algorithm, expected in (link.hash_option or {}).items():
         if algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake"):
             continue
-        state = hashlib.new(algorithm)
         file.seek(0)
-        while chunk := file.read(2**20):
-            state.update(chunk)
-        if state.hexdigest() not in map(str.lower, expected):
+        if hashlib.file_digest(file, algorithm).hexdigest() not in map(str.lower, expected):
             raise KnockonError(
                 f"{link.filename} does not have the {algorithm} hash that the index gives",
                 "It is damaged or was tampered with. Try again, or tell the index's owner.",

@@ -4,9 +4,7 @@
 comments from strings takes little, so this scans them itself, the same on every Python.
 """
 
-import io
 import re
-import tokenize
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -23,7 +21,9 @@ class IgnoreComment(Struct, frozen=True, order=True):
 def find_comments(downstream: str, file: str, source: bytes) -> tuple[IgnoreComment, ...]:
     if b"knockon:" not in source:
         return ()
-    text = _decode(source)
+    from stages.index.parse import decode_lines  # a check that changes no Python loads no parser
+
+    text = "\n".join(decode_lines(source))
     found = []
     line, counted = 1, 0
     for offset, comment in _comments(text):
@@ -47,15 +47,6 @@ class _Open(NamedTuple):
 
     kind: str  # "string", "template" (f- and t-strings), "field", "bracket" or "spec"
     quote: str = ""
-
-
-def _decode(source: bytes) -> str:
-    source = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(source).readline)
-        return source.decode(encoding, "replace")
-    except (SyntaxError, LookupError, UnicodeError):
-        return source.decode("latin-1")
 
 
 def _comments(text: str) -> Iterator[tuple[int, str]]:

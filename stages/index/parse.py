@@ -36,7 +36,7 @@ def decode_lines(source: bytes) -> list[str]:
     """The text without line ends; item `n - 1` is what `ast` calls line `n`. Never raises."""
     try:
         text = decode(source, "replace")
-    except (LookupError, ValueError):
+    except (SyntaxError, LookupError, ValueError):
         text = decode(source, "replace", "utf-8")
     return text.removesuffix("\n").split("\n") if text else []
 
@@ -53,7 +53,7 @@ def _parse(source: bytes) -> ast.Module:
         except UnicodeDecodeError as bad:
             line = bad.object.count(b"\n", 0, bad.start) + 1
             raise ParseFailure(f"a byte that is not valid {bad.encoding}", line) from None
-        except (LookupError, ValueError):
+        except (SyntaxError, LookupError, ValueError):
             raise error from None
     else:
         if sys.version_info >= (3, 12) and _MAY_HOLD_ALIAS.search(source):

@@ -51,7 +51,7 @@ def test_mixed_line_ends_stay_as_they_are():
 def test_a_name_that_the_encoding_lacks_is_left():
     site = ("import", Move("up.a", "up.名", "Name"))
     text, findings = marked("# coding: latin-1\nfrom up.a import «Name»\n", site)
-    assert "latin-1" in plan(findings, lambda _: text.encode()).left[0].why
+    assert "iso-8859-1" in plan(findings, lambda _: text.encode()).left[0].why
 
 
 def test_a_file_that_cannot_be_read_is_left(tmp_path):

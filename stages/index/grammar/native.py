@@ -2,14 +2,14 @@
 
 import ast
 import codecs
+import io
 import re
 import threading
+import tokenize
 import warnings
 
 _FILENAME = "<knockon>"
 _QUIET = ("ignore", None, Warning, re.compile(_FILENAME), 0)
-_CODING = re.compile(rb"[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
-_FIRST_LINES = re.compile(rb"([^\r\n]*)(?:\r\n?|\n)?([^\r\n]*)")
 
 # Early 3.11 and 3.12 releases keep the parser's depth in state that all threads share.
 _PARSING = threading.Lock()
@@ -32,20 +32,13 @@ def parse_quietly(source: bytes | str) -> ast.Module:
 
 
 def encoding_of(source: bytes) -> str:
-    """The codec that PEP 263 gives. A byte-order mark is the caller's to strip."""
-    head = _FIRST_LINES.match(source)
-    assert head is not None
-    coding = _CODING.match(head[1])
-    if coding is None and head[1].lstrip(b" \t\f")[:1] in (b"", b"#"):
-        coding = _CODING.match(head[2])
-    if coding is None:
-        return "utf-8"
-    name = coding[1].decode().lower().replace("_", "-")
-    # Python takes Emacs' suffixes on these, as in `utf-8-unix`.
-    for known in ("utf-8", "latin-1", "iso-8859-1", "iso-latin-1"):
-        if name == known or name.startswith(f"{known}-"):
-            return "utf-8" if known == "utf-8" else "latin-1"
-    return name
+    """The codec that the coding line names, else UTF-8. An unknown one is a SyntaxError.
+
+    A byte-order mark is the caller's to strip.
+    """
+    # As ASCII: the parser takes any byte in a comment and any line end, and tokenize does not.
+    lines = io.TextIOWrapper(io.BytesIO(source), "ascii", "replace")
+    return tokenize.detect_encoding(lambda: lines.readline().encode("ascii", "replace"))[0]
 
 
 def decode(source: bytes, errors: str = "strict", encoding: str | None = None) -> str:

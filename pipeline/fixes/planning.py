@@ -38,9 +38,9 @@ def plan(
     by_file: dict[str, list[Finding]] = defaultdict(list)
     with_repairs = {finding.file for finding in wanted if finding.repair}
     for finding in wanted:
-        # A call of a missing name may have no repair of its own, and be mended by its import's.
-        may_follow = finding.site == "call" and finding.rule in ("module-removed", "name-removed")
-        if finding.repair is None and not (may_follow and finding.file in with_repairs):
+        # A call with no repair of its own may be mended by that of its callee's import.
+        may_follow = finding.site == "call" and finding.file in with_repairs
+        if finding.repair is None and not may_follow:
             why[finding] = UNCERTAIN
         else:
             by_file[finding.file].append(finding)
@@ -71,7 +71,7 @@ def plan(
     return Plan(
         tuple(edits),
         tuple(finding for finding in wanted if finding not in why),
-        tuple(Left(finding, why[finding]) for finding in wanted if finding in why),
+        tuple(Left(f, why[f] if f.repair else UNCERTAIN) for f in wanted if f in why),
     )
 
 

@@ -8,16 +8,45 @@ from stages.model.report import Finding, Report, Unreadable
 
 TITLE = "# vLLM PR Compatibility with vllm-ascend"
 
-_PRESENCE = ("module-removed", "name-removed", "member-removed", "target-undecided")
-# By kind of site: the relation's name in a heading, and the rules, by prefix, that the gate counts.
-_RELATIONS: dict[str, tuple[str, tuple[str, ...]]] = {
+# The gate's rules are fixed, like its wording: a later rule counts only under `--all-rules`.
+_PRESENCE = {"module-removed", "name-removed", "member-removed", "target-undecided"}
+_CALLS = {
+    "call-unexpected-keyword",
+    "call-missing-argument",
+    "call-too-many-arguments",
+    "call-duplicate-argument",
+    "call-not-callable",
+    "call-positional-drift",
+}
+_RESULTS = {
+    "result-unpack-mismatch",
+    "result-not-subscriptable",
+    "result-item-removed",
+    "result-not-iterable",
+    "result-not-sized",
+    "result-not-awaitable",
+    "result-not-awaited",
+    "result-not-context-manager",
+    "result-shape-changed",
+}
+_OVERRIDES = {
+    "override-missing-parameter",
+    "override-extra-parameter",
+    "override-parameter-order",
+    "override-async-mismatch",
+    "override-kind-mismatch",
+    "override-return-mismatch",
+    "override-target-removed",
+}
+# By kind of site: the relation's name in a heading, and the rules that the gate counts.
+_RELATIONS: dict[str, tuple[str, set[str]]] = {
     "import": ("direct_import", _PRESENCE),
-    "call": ("direct_call", (*_PRESENCE, "call-", "result-")),
-    "result": ("direct_call", (*_PRESENCE, "result-")),
-    "override": ("override", ("override-", "target-undecided")),
-    "attribute": ("attribute_access", ()),
-    "class": ("inheritance", ()),
-    "patch": ("monkey_patch", ()),
+    "call": ("direct_call", _PRESENCE | _CALLS | _RESULTS),
+    "result": ("direct_call", _PRESENCE | _RESULTS),
+    "override": ("override", _OVERRIDES | {"target-undecided"}),
+    "attribute": ("attribute_access", set()),
+    "class": ("inheritance", set()),
+    "patch": ("monkey_patch", set()),
 }
 
 
@@ -38,7 +67,7 @@ def summarize(report: Report, *, all_rules: bool) -> Summary:
         finding
         for finding in report.findings
         if finding.status == "introduced"
-        and (all_rules or finding.rule.startswith(_RELATIONS[finding.site][1]))
+        and (all_rules or finding.rule in _RELATIONS[finding.site][1])
     ]
     return Summary(
         [finding for finding in counted if finding.severity == "break"],
@@ -94,10 +123,11 @@ def _items(findings: Sequence[Finding], priority: str) -> list[str]:
 
 
 def _contract(finding: Finding) -> str:
+    """The second word of a finding's heading, as in `direct_call / call_arguments`."""
     rule, site = finding.rule, finding.site
-    if rule.endswith("-return-mismatch"):
+    if rule in ("override-return-mismatch", "patch-return-mismatch"):
         return "replacement_return"
-    if site == "result" or rule.startswith("result-"):
+    if site == "result" or rule in _RESULTS:
         return "return_usage"
     if site == "call":
         missing = rule in _PRESENCE or rule == "call-not-callable"
@@ -106,7 +136,9 @@ def _contract(finding: Finding) -> str:
         return "class_contract"
     if site == "override" or rule == "patch-signature-mismatch":
         return "call_arguments"
-    return "member_kind" if rule.startswith("member-became") else "symbol_presence"
+    if rule in ("member-became-method", "member-became-read-only"):
+        return "member_kind"
+    return "symbol_presence"
 
 
 def _api(finding: Finding) -> str:

@@ -7,11 +7,12 @@ import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
-from pipeline.sources import blobs, git
+from pipeline.sources import blobs, git, launch
 from pipeline.sources.load import SourceCache, steps
-from tests.support.commands import knockon
+from tests.support.commands import gone, knockon, until
 from tests.support.repos import Repo, write_files
 from tests.support.sources import loader, posix_only, refusal, texts
 
@@ -325,19 +326,30 @@ def test_a_damaged_tree_or_commit_is_an_error(repo, load, name):
     assert "git fsck" in refusal(load, upstream=repo.path, old=repo.old, new=repo.new)
 
 
+def cat_files(repo):
+    """The running `git cat-file --batch` children of this process that read `repo`."""
+    words = {"cat-file", "--batch", f"--git-dir={repo.path / '.git'}"}
+    running = (child for child in psutil.Process().children() if not gone(child.pid))
+    return [child for child in running if words <= set(child.cmdline())]
+
+
 def test_a_dead_cat_file(repo, load, monkeypatch):
     new = load("audit", upstream=repo.path, new="HEAD").new
     blob = new.manifest.modules["up"].blob
-
-    def killed(reader):
-        reader.process.kill()
-        reader.process.wait()
-        return reader
-
-    killed(blobs._readers[new.blobs.git_dir])
+    [idle] = cat_files(repo)
+    idle.kill()
+    until(lambda: gone(idle.pid))
     assert new.blobs.read(blob) == b"a = 2"  # it died while idle, so nothing was lost
-    reader_of = blobs._reader_of
-    monkeypatch.setattr(blobs, "_reader_of", lambda git_dir: killed(reader_of(git_dir)))
+
+    def start_and_kill(arguments, start=launch.start, **variables):
+        process = start(arguments, **variables)
+        if "--batch" in arguments:
+            process.kill()
+            process.wait()
+        return process
+
+    blobs.close_all()
+    monkeypatch.setattr(launch, "start", start_and_kill)
     assert "ended in mid-read" in refusal(new.blobs.read, blob)
 
 
@@ -355,23 +367,23 @@ def test_threads_get_their_own_bytes_and_loading_starts_none(repo, load):
     assert {pickle.loads(pickle.dumps(new.blobs))} == {new.blobs}
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(texts, [new] * 8)) == [texts(new)] * 8
-    process = blobs._readers[new.blobs.git_dir].process
+    [process] = cat_files(repo)
     blobs.close_all()
-    assert process.returncode is not None
+    assert not process.is_running()  # ended and waited for
 
 
 FORKS = """
-import os, sys
+import os, sys, psutil
 from pipeline.sources import blobs
 
 store, ids = blobs.GitBlobs(sys.argv[1]), sys.argv[2:]
 expected = [store.read(blob) for blob in ids]
-mine = blobs._readers[store.git_dir].process
+[mine] = psutil.Process().children()
 child = os.fork()
 assert all([store.read(blob) for blob in ids] == expected for _ in range(100))
-assert (blobs._readers[store.git_dir].process is mine) == bool(child)
-if child:
-    assert os.waitpid(child, 0)[1] == 0 and mine.poll() is None
+assert not child or os.waitpid(child, 0)[1] == 0
+[reader] = psutil.Process().children()
+assert (reader == mine) == bool(child) and reader.status() != psutil.STATUS_ZOMBIE
 """
 
 

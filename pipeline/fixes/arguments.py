@@ -29,7 +29,7 @@ def check_both_versions(finding: Finding) -> None:
 
 
 def repair_call(draft: Draft, call: ast.Call, repairs: list[RenameKeyword | NameArguments]) -> None:
-    """All of one call's repairs or none, since one may free a keyword that another takes."""
+    """Add all of a call's repairs to `draft`, or none: one may free a keyword for another."""
     start, _ = draft.document.span(call)
     tree = read_fragment(f"({draft.document.source_of(call)})")
     parsed = next((node for node in tree.walk() if isinstance(node, cst.Expr)), None)

@@ -70,7 +70,10 @@ class Draft:
         return chain
 
     def check_prefix(self, chain: Chain, length: int) -> None:
-        """Python 3.11 misplaces some expressions in f-strings, and a comment must not be lost."""
+        """Raises unless the text of the chain's root and first `length` attributes can be replaced.
+
+        Python 3.11 misplaces some expressions in f-strings, and a comment must not be lost.
+        """
         text = self.document.source_of(chain.nodes[length])
         if "#" in text:
             raise CannotRepair("a comment is in the middle of the dotted name")

@@ -91,7 +91,7 @@ def _kept_beside(draft: Draft, statement: ast.stmt) -> Iterator[Path]:
 
 
 def _alias(alias: ast.alias, new_name: str) -> str | None:
-    """The file keeps its own name for the thing, so that no use has to change."""
+    """The `as` name that lets an import of `new_name` bind what `alias` did, if it needs one."""
     return alias.asname or (None if new_name == bound_name(alias) else bound_name(alias))
 
 

@@ -65,7 +65,10 @@ def move_call(draft: Draft, call: ast.Call, move: Move) -> None:
 
 
 def _move_readers(draft: Draft, target: Chain, move: Move, beyond: Path = ()) -> None:
-    """A patch of the name itself kept it alive in its old module, so its readers had no finding."""
+    """If `target` patches the moved name itself, respell the file's other uses of that name.
+
+    After `up.a.Name = Mine`, a read of `up.a.Name` still works, so it has no finding of its own.
+    """
     if (target.attributes + beyond)[-1:] != (move.name,):
         return
     for chain in uses_of(draft, move):

@@ -22,7 +22,10 @@ ONE_VERSION = "it can name only one place, so it cannot work against both versio
 
 
 def move_use(draft: Draft, chain: Chain, move: Move, beyond: Path = ()) -> None:
-    """`beyond` continues the chain in a string, as in `setattr(up.a, "Name", …)`."""
+    """Respell a dotted use of what moved, in `draft`.
+
+    `beyond` continues the chain in a string, as in `setattr(up.a, "Name", …)`.
+    """
     imports = _imports_of(draft, chain.root)
     base = draft.bound_path(imports[0])
     length = moved_part(base + chain.attributes + beyond, move)
@@ -76,7 +79,7 @@ def _imports_of(draft: Draft, root: ast.Name) -> list[ast.alias]:
 
 
 def _is_set_to_none(draft: Draft, binder: ast.AST) -> bool:
-    """The usual fallback of an optional import."""
+    """Whether `binder` is the name in `name = None`, the usual fallback of an optional import."""
     match draft.scopes.parent[binder]:
         case ast.Assign(value=ast.Constant(value=None)):
             return True

@@ -27,7 +27,7 @@ R = TypeVar("R", Report, History)
 
 
 def is_unchanged(inputs: Inputs) -> bool:
-    """Then the two worlds are one, and no file is needed to say that nothing broke."""
+    """Whether old and new have the same modules and version, so that nothing can have broken."""
     old, new = inputs.old and inputs.old.manifest, inputs.new.manifest
     return old is not None and (old.modules, old.version) == (new.modules, new.version)
 
@@ -137,7 +137,10 @@ def blamed(found: Report, walked: History) -> Report:
 
 
 def shown(found: R, show: Sequence[str]) -> R:
-    """Leave out what was not asked for. A history always has what was fixed, an audit all."""
+    """The report without the notes and statuses that `show` does not name.
+
+    A history keeps what was fixed, and an audit what is pre-existing.
+    """
 
     def keep(findings: tuple[Finding, ...], *statuses: str) -> tuple[Finding, ...]:
         return tuple(

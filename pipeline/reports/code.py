@@ -61,7 +61,7 @@ def signatures(finding: Finding) -> tuple[list[Piece], list[Piece]]:
 
 
 def shortened(pieces: list[Piece]) -> str:
-    """A long signature loses parameters that did not change, so that the change stays in view."""
+    """The signature as text. A long one has `...` for parameters far from those that changed."""
     whole = "".join(piece.text for piece in pieces)
     if len(whole) <= _WIDTH:
         return whole

@@ -49,7 +49,7 @@ def _asset(name: str) -> str:
 
 
 def _prose(text: str) -> Markup:
-    """Messages quote names in backticks."""
+    """A message as HTML, with what it quotes in backticks as code."""
     parts = re.split("`([^`]+)`", text)
     return Markup().join(
         Markup("<code>{}</code>").format(part) if index % 2 else part
@@ -70,7 +70,7 @@ def _labels(
 
 
 def _definitions(finding: Finding) -> tuple[list[code.Piece], list[code.Piece]]:
-    """A module has no signature, so one that moved is shown by its two names."""
+    """What a card shows as old and new: two signatures, or the two names of a module that moved."""
     move = finding.repair
     if isinstance(move, Move) and finding.rule == "module-removed":
         old, new = move.old_module.split("."), move.new_module.split(".")
@@ -86,7 +86,10 @@ def _dotted(parts: list[str], others: list[str]) -> list[code.Piece]:
 
 
 def _card(cause: view.Cause, report: Report | History) -> dict[str, Any]:
-    """The card shows its first finding's definitions; a line that has others names them."""
+    """What the template needs for one cause.
+
+    Its old and new are those of the first finding. A finding with others names them in its remarks.
+    """
     first = cause.first
     shared, own = words.split(
         [

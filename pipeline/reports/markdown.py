@@ -100,7 +100,7 @@ def _list(items: Iterable[str]) -> str:
 
 
 def _item(text: str) -> str:
-    """At the start of a list item, `-` or `1.` would begin another list."""
+    """Text as Markdown for a list item, with a leading `-` or `1.` escaped."""
     return re.sub(r"^(\d*)([-.)])", r"\1\\\2", _prose(text.strip()))
 
 

@@ -92,7 +92,7 @@ def _location(file: str, region: dict[str, int]) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Even in plain text, `{0}` is a placeholder and `[a](b)` a link (sections 3.11.5 and 6)."""
+    """A SARIF message, escaped so that `{0}` is no placeholder and `[a](b)` no link (3.11.5-6)."""
     if "](" in text:
         text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
     return {"text": text.replace("{", "{{").replace("}", "}}")}

@@ -32,7 +32,7 @@ class Change(NamedTuple):
 
 
 def label_of(finding: Finding, report: Report | History) -> Label:
-    """Only `break` and `review` count against a run. An audit answers for all that it finds."""
+    """The finding's status if it is fixed, or pre-existing outside an audit; else its severity."""
     if finding.status == "fixed":
         return "fixed"
     if finding.status == "preexisting" and report.old is not None:
@@ -93,7 +93,10 @@ def changes(history: History) -> list[tuple[CommitReport, list[Change]]]:
 
 
 def unreadable_in(section: Section, report: Report | History) -> list[Unreadable]:
-    """A history's commits do not say which downstream needed a file; the first section has it."""
+    """The unreadable files to list under `section`.
+
+    A history's commits do not say which downstream needed a file, so the first section lists those.
+    """
     files = set(section.unreadable)
     if isinstance(report, History) and section is report.sections[0]:
         named = {file for each in report.sections for file in each.unreadable}

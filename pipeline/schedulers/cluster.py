@@ -126,7 +126,10 @@ class Cluster:
         return futures
 
     def _pack(self, value: object, run: str) -> tuple[bytes, dict[str, Any]]:
-        """Each parcel is a task of its own: sent once, and made again if its worker dies."""
+        """`value` pickled without its parcels, and the future of each parcel, by key.
+
+        Each parcel is a task of its own: sent once, and made again if its worker dies.
+        """
         used = {}
 
         def set_aside(parcel: Parcel) -> bool:
@@ -162,7 +165,10 @@ class Cluster:
                 yield key, pickle.loads(data)
 
     def _is_stranded(self, aimed: dict[Key, str]) -> bool:
-        """After a moment with no worker, distributed keeps a task for its dead one for ever."""
+        """Whether a task that was aimed at a worker now dead still waits for it.
+
+        After a moment with no worker at all, distributed leaves such a task waiting for ever.
+        """
         live = self._check_workers(_RESTART_SECONDS)
         orphans = [key for key, address in aimed.items() if address not in live]
         with self._talking():

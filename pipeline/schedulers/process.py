@@ -54,7 +54,7 @@ def python_command(code: str) -> list[str]:
 
 
 def _fill_standard_streams() -> None:
-    """A worker's pipe must not get the number of a stream that was closed."""
+    """Open the null device on each closed standard stream, so that no pipe gets its number."""
     while (null := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(null, True)
     os.close(null)

@@ -38,7 +38,7 @@ def serve_standard_streams() -> NoReturn:
 
 
 def mute() -> None:
-    """stdout is for the report, and stdin is not a worker's to read."""
+    """Point stdin and stdout at the null device, as both belong to the parent."""
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)

@@ -224,7 +224,7 @@ def _installed_path(path: str) -> str:
 
 
 def _without_top_folder(paths: list[str]) -> Callable[[str], str]:
-    """An sdist has one folder around everything. A zipped package does not."""
+    """A function that strips from a path the one folder around an sdist, unless it is a package."""
     tops = {path.partition("/")[0] for path in paths} - {"__MACOSX"}
     prefix = f"{tops.pop()}/" if len(tops) == 1 else ""
     if f"{prefix}__init__.py" in paths and prefix[:-1].isidentifier():

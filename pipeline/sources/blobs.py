@@ -137,7 +137,7 @@ def _await_answer(reader: _Reader) -> None:
 
 
 def _failure(git_dir: str, blob: str) -> KnockonError:
-    """Ask git once more, this time for its reason."""
+    """The error for a blob that could not be read. git is asked again, for its reason."""
     done = git.call(_cat_file(git_dir, "blob", "--end-of-options", blob))
     if done.returncode:
         reason, remedy = git.complaint(done), git.REPAIR

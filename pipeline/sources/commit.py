@@ -48,7 +48,7 @@ class Entries(NamedTuple):
 def read_commits(
     repository: git.Repository, commits: Sequence[str], cache: SourceCache
 ) -> list[Tree]:
-    """Several commits of one repository, so that a partial clone fetches once for all."""
+    """The tree of each commit. A partial clone fetches once for all of them."""
     listed = [entries_of(repository, commit, cache) for commit in commits]
     git.fetch_missing(repository, commits, lambda: set().union(*(e.needed_blobs() for e in listed)))
     tags = git.tags_by_commit(repository)
@@ -128,7 +128,7 @@ def tree_of(
 
 
 def decode(output: bytes) -> str:
-    """git's paths are bytes. One that is not UTF-8 is spelt with escapes, so it can be printed."""
+    """A path from git as text, with escapes for the bytes that are not UTF-8."""
     return output.decode("utf-8", "backslashreplace")
 
 

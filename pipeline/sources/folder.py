@@ -172,7 +172,7 @@ def _listed(root: str, *options: str) -> list[str]:
 
 
 def _may_be_tracked(root: str) -> bool:
-    """Outside any working tree there is nothing to ask, and GitPython need not be loaded."""
+    """Whether `root` or a folder above it has a `.git`. This spares loading GitPython."""
     folder = os.path.realpath(root)
     while not os.path.lexists(os.path.join(folder, ".git")):
         folder, name = os.path.split(folder)

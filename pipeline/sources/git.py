@@ -81,7 +81,7 @@ def head(where: Where) -> str:
 
 
 def is_ancestor(where: Where, ancestor: str, descendant: str) -> bool:
-    """A commit is its own ancestor. In a shallow clone, only what was fetched counts."""
+    """Whether `ancestor` is `descendant` or comes before it, in the history that was fetched."""
     repository = open_repository(where)
     commits = resolve(repository, ancestor), resolve(repository, descendant)
     done = ask(repository, "merge-base", "--is-ancestor", *commits)

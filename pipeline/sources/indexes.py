@@ -35,7 +35,10 @@ class Indexes(NamedTuple):
 
 
 def configured_indexes() -> Indexes:
-    """Lists add up. For a single value the environment wins over files, and uv over pip."""
+    """The settings of pip and uv, merged.
+
+    Lists add up. For a single value the environment wins over files, and uv over pip.
+    """
     pip_files, pip_env = _pip_files(), _environment("PIP_")
     pip = pip_files | pip_env
     env = _environment("UV_")
@@ -110,7 +113,7 @@ def _pip_files() -> dict[str, str]:
 
 
 def _pip_paths() -> list[Path]:
-    """Lowest precedence first, as pip's manual gives them."""
+    """The places of pip's configuration files, lowest precedence first."""
     named = os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return []
@@ -132,7 +135,7 @@ def _pip_paths() -> list[Path]:
 
 
 def _uv_tables() -> list[dict[str, Any]]:
-    """Highest precedence first: the project's, the user's, the system's."""
+    """uv's tables of settings, highest precedence first: project, user, system."""
     if named := os.environ.get("UV_CONFIG_FILE"):
         found = [_uv_table(Path(named))]
     elif _is_true(os.environ.get("UV_NO_CONFIG", "")):
@@ -175,13 +178,13 @@ def _uv_table(path: Path) -> dict[str, Any]:
 
 
 def _named_urls(text: str) -> list[str]:
-    """uv's variables hold URLs, each perhaps as `name=URL`."""
+    """The URLs in one of uv's variables, where each is `URL` or `name=URL`."""
     matches = (re.fullmatch(r"(?:([\w.-]+)=)?(.+)", word) for word in text.split())
     return [_signed(match[1], match[2]) for match in matches if match]
 
 
 def _signed(name: object, url: str) -> str:
-    """With the credentials that uv keeps in `UV_INDEX_<NAME>_USERNAME` and `_PASSWORD`."""
+    """`url` with the credentials in `UV_INDEX_<NAME>_USERNAME` and `_PASSWORD`, if any."""
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", str(name)).upper()
     user, password = (os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD"))
     if name is None or not (user or password) or "@" in url:

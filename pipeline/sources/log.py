@@ -72,7 +72,7 @@ def walk(
 
 
 def pull_request_of(subject: str) -> int | None:
-    """From a squash's trailing `(#12)`, or from `Merge pull request #12`."""
+    """The number in a subject such as `Fix it (#12)` or `Merge pull request #12`, if any."""
     numbers = re.findall(r"^Merge pull request #(\d{1,9})\b", subject)
     numbers = numbers or re.findall(r"\(#(\d{1,9})\)", subject)
     return int(numbers[-1]) if numbers else None

@@ -126,7 +126,10 @@ def _tls(indexes: Indexes) -> ssl.SSLContext | bool:
 
 
 def _refuse_failure(response: Any) -> None:
-    """unearth skips an index that fails, and would then take another's release for the newest."""
+    """Raises on a response that says the index is failing or busy.
+
+    unearth would skip that index, and take another's release for the newest.
+    """
     status = response.status_code
     if status >= 500 or status in (408, 429):
         raise KnockonError(
@@ -181,7 +184,10 @@ def _find(client: PyPIClient, indexes: Indexes, name: str) -> list[Package]:
 
 
 def _choose(packages: list[Package], name: str, wanted: SpecifierSet) -> Package:
-    """The same file on every machine: a pure wheel, else any wheel, else the sdist."""
+    """The file of the newest wanted release: a pure wheel, else any wheel, else the sdist.
+
+    The choice is the same on every machine.
+    """
     usable = [p for p in packages if _is_pinned(wanted) or not p.link.is_yanked]
     versions = sorted({Version(package.version or "0") for package in usable})
     matching = list(wanted.filter(versions))

@@ -15,7 +15,7 @@ PYTHON = "3.13"  # the stubs are read as this version sees them, whichever one r
 
 @cache
 def manifest() -> Manifest:
-    """A stub's blob id is its path, since an installed package does not change during a run."""
+    """The stubs as a manifest. Each blob id is a path, as they do not change during a run."""
     root, modules = _package() / "typeshed", {}
     for folder, _, names in os.walk(root):
         inside = Path(folder).relative_to(root).parts

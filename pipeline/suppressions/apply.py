@@ -24,7 +24,10 @@ def adopt(
     baseline: str | None,
     update_baseline: bool,
 ) -> R:
-    """Take a report with every status and the notes: else their suppressions look unused."""
+    """The report with severities overridden, then ignored and baseline findings taken out.
+
+    Give it every status and the notes, or their suppressions look unused.
+    """
     if update_baseline and baseline is None:
         raise KnockonError("--update-baseline has no file to write", "Add --baseline FILE.")
     entries = () if baseline is None else read_baseline(baseline, updating=update_baseline)

@@ -99,7 +99,7 @@ def _parse(data: bytes) -> tuple[Accepted, ...]:
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A null is as good as no key. A bad merge can repeat one, and `json` would keep the last."""
+    """A JSON object's pairs as a dict, without nulls. A key that a bad merge repeated raises."""
     table: dict[str, Any] = {}
     for key, value in pairs:
         if key in table:
@@ -116,5 +116,5 @@ def _check_keys(table: dict[str, Any], valid: tuple[str, ...], where: str) -> No
 
 
 def _valid(text: str) -> str:
-    """A path that is not UTF-8 holds lone surrogates, which other JSON readers refuse."""
+    """`text` with lone surrogates, from a path that is not UTF-8, spelt as escapes."""
     return text.encode("utf-8", "backslashreplace").decode()

@@ -16,7 +16,10 @@ Hidden = tuple[set[int], list[str]]
 def hide_by_config(
     findings: Sequence[Finding], ignores: Sequence[Ignore], *, complete: bool
 ) -> Hidden:
-    """Only a `complete` run can tell that an ignore is unused."""
+    """The indexes of the findings that `ignores` hide, and a line for each unused ignore.
+
+    Only a run that is `complete`, having checked every site, calls one unused.
+    """
     hidden: set[int] = set()
     unused = []
     for ignore in ignores:
@@ -36,7 +39,10 @@ def hide_by_comments(
     complete: Collection[str],
     several: bool,
 ) -> Hidden:
-    """`complete` names the downstreams whose sites were all checked."""
+    """The indexes of the findings that `comments` hide, and a line for each unused comment.
+
+    `complete` names the downstreams whose sites were all checked.
+    """
     candidates: dict[tuple[str, str, str], list[int]] = {}
     for index, finding in enumerate(findings):
         candidates.setdefault((finding.downstream, finding.file, finding.rule), []).append(index)
@@ -73,7 +79,7 @@ def _matches(ignore: Ignore, finding: Finding) -> bool:
 
 
 def _path_matches(file: str, glob: str) -> bool:
-    """`*` crosses folders, `**/` may stand for none, and a folder covers what is in it."""
+    """Whether `glob` matches `file` or a folder above it. `*` crosses `/`; `**/` may be empty."""
     glob = glob.replace("\\", "/").removeprefix("./").strip("/")
     return any(
         fnmatchcase(file, form) or fnmatchcase(file, f"{form}/*")

@@ -44,9 +44,9 @@ def test_nothing_reaches_the_console_even_with_a_large_graph(cluster):
 from dask.task_spec import Task
 from pipeline.schedulers.payload import Parcel
 from pipeline.schedulers import open_scheduler
-from tests.support import jobs, support
+from tests.support import commands, jobs
 scheduler = open_scheduler({cluster.address!r}, None)
-print(support.run(scheduler, Task(("size", 0), jobs.size, ("", Parcel("p", b"x" * 11_000_000)))))
+print(commands.run(scheduler, Task(("size", 0), jobs.size, ("", Parcel("p", b"x" * 11_000_000)))))
 """
     done = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True)
     assert (done.stdout.strip(), done.stderr) == (b"[11000000]", b"")

@@ -95,7 +95,8 @@ def test_a_plain_check_loads_no_heavy_library(pair):
     done = knockon("check", *pair.breaking, PYTHONPROFILEIMPORTTIME="1")
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"distributed", "libcst", "rich", "structlog", "unearth"}
+    # `rich.cells` measures the line with an `é`; the weight of rich is in its console.
+    assert not loaded & {"distributed", "libcst", "rich.console", "structlog", "unearth"}
 
 
 @pytest.mark.skip_on(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -15,6 +15,7 @@ from stages.model.manifest import Entry
 from stages.model.report import Consequence, Definition, Evidence, Finding, Unreadable
 from stages.model.verdict import Ref
 from stages.rules.catalog import RULES
+from stages.rules.family import raises
 from stages.semantics.binding import spelled
 from stages.semantics.infer import signatures
 from stages.semantics.values import Class
@@ -29,7 +30,6 @@ _RANKS = {
     )
     for rank, name in enumerate(order)
 }
-_ON_CREATION = ("base-rejects-class", "base-order-conflict", "field-order-conflict")
 
 
 class Merged(Struct, frozen=True):
@@ -135,17 +135,12 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         span, identity = _definition_span(new, found.at, lines), found.at.name
     else:
         span, identity = _span(site, lines), texts.identity(new, module, found.site)
-    is_missing = failure.rule.endswith("-removed") and found.kind != "result"
+    is_missing = rule.is_removal and found.kind != "result"
     symbol = (found.was if is_missing else None) or failure.symbol
-    # A missing name is one problem, whether it is reported as a name or as a module.
-    problem = (
-        "missing"
-        if failure.rule in ("module-removed", "name-removed")
-        else f"{failure.rule} {failure.detail}"
-    )
+    problem = rule.identity or f"{failure.rule} {failure.detail}"
     silent = rule.silent and not failure.exception
     on_import = not site.scope and (
-        failure.rule in _ON_CREATION
+        rule.on_creation
         or (found.kind not in ("override", "class") and (failure.exception or found.kind == "call"))
     )
     consequence: Consequence = "silent" if silent else "import" if on_import else "reached"
@@ -161,7 +156,7 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         end_column=span.end_column,
         symbol=str(symbol),
         message=failure.message,
-        cause=_cause(new, found, symbol),
+        cause=_cause(new, found, symbol, is_missing),
         fingerprint=blake2b(
             f"{path}\0{identity}\0{problem}".encode("utf-8", "replace"), digest_size=10
         ).hexdigest(),
@@ -171,7 +166,8 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         effect=_effect(found),
         source=texts.line(new, module, span.line),
         help=failure.help,
-        reason=found.reason,
+        reason=found.doubt.text if found.doubt else "",
+        reason_code=found.doubt.tag if found.doubt else "",
         old=_definition(old, found.was, texts),
         new=_definition(new, found.now, texts),
         path=found.path,
@@ -198,29 +194,18 @@ def _entry(world: World, module: str) -> Entry:
 
 def _effect(found: Difference) -> str:
     failure, rule = found.failure, RULES[found.failure.rule]
-    if failure.rule in ("module-removed", "name-removed") and not failure.exception:
-        return "calls a name whose import fails"
-    raises = failure.exception and found.severity != "note" and failure.rule != "patch-disabled"
-    is_own = raises and failure.rule not in _ON_CREATION
-    effect = f"raises {failure.exception}" if is_own else rule.effect
-    if failure.rule == "call-not-callable" and not failure.exception:
-        effect = "raises an exception"
-    return re.sub("^raises", "may raise", effect) if found.severity == "review" else effect
+    effect = rule.effect
+    if not failure.exception:
+        effect = rule.unraised or effect
+    elif not rule.keeps_effect:
+        effect = raises(failure.exception)
+    return effect.worded(certain=found.severity != "review")
 
 
-def _cause(new: World, found: Difference, symbol: Ref) -> str:
-    failure = found.failure
-    if failure.rule == "module-removed":
-        module = failure.symbol.module if not failure.symbol.name else symbol.module
-        while (
-            (parent := module.rpartition(".")[0])
-            and new.is_upstream(parent)
-            and not new.module(parent)
-        ):
-            module = parent
-        return f"removed:{module}"
-    if failure.rule.endswith("-removed") and found.kind != "result":
-        return f"removed:{symbol}"
+def _cause(new: World, found: Difference, symbol: Ref, is_missing: bool) -> str:
+    if is_missing:
+        gone = RULES[found.failure.rule].cause
+        return f"removed:{gone(new, found.failure, symbol) if gone else symbol}"
     return f"{'note' if found.severity == 'note' else 'changed'}:{symbol}"
 
 
@@ -281,11 +266,12 @@ def _definition(world: World | None, ref: Ref | None, texts: _Texts) -> Definiti
         return None
     first, last = facts.places[ref.name]
     if ref.name not in facts.classes:  # an attribute's place is the method that sets it
-        stores = re.compile(rf"\.{re.escape(ref.last)}\s*[:=,]|['\"]{re.escape(ref.last)}['\"]")
-        first = next(
-            (n for n in range(first, last + 1) if stores.search(texts.line(world, ref.module, n))),
-            first,
-        )
+        lines = [
+            each.line
+            for each in world.mentions(ref.module, ref.last)
+            if each.kind in ("store", "argument", "text")
+        ]
+        first = next((line for line in lines if first <= line <= last), first)
     return Definition(
         entry.path, first, texts.line(world, ref.module, first).strip().removesuffix(":")[:200]
     )

@@ -1,15 +1,14 @@
 """The relate stage: a module's classes and patches against upstream, and their join."""
 
 from collections.abc import Mapping
-
-from msgspec.structs import replace
+from contextlib import suppress
 
 from stages.model.expr import Call, Def, Import
 from stages.model.facts import Site
-from stages.model.verdict import Outcome, Patch, Reach, Ref, Related, Relations, Unknown
-from stages.rules import overrides, patches, subclasses
+from stages.model.verdict import Patch, Reach, Ref, Related, Relations
+from stages.rules.sites import judged
 from stages.semantics.infer import classes, names
-from stages.semantics.unit import TOO_DEEP, Unit
+from stages.semantics.unit import Unit
 from stages.semantics.values import Module
 from stages.world import OverBudget, World, relation_key
 
@@ -18,36 +17,23 @@ _REACHES: tuple[Reach, ...] = ("live", "doubt", "caught", "dead")
 
 def relate(world: World, module: str) -> Related:
     unit = Unit(world, module)
-    outcomes: list[Outcome] = []
-    applied: list[Patch] = []
     lineage = []
     imports: dict[tuple[str, Reach], None] = {}
-    for row, site in enumerate(unit.uses.sites):
-        try:
-            if site.kind in ("store", "patcher"):
-                for outcome, patch in patches.of_site(unit, row, site):
-                    outcomes.append(outcome)
-                    applied += [patch] if patch else []
-            elif site.kind == "class":
-                node = unit.uses.nodes[site.node]
-                assert isinstance(node, Def)
-                ref = Ref(module, node.name)
-                line, found = classes.lineage(world, ref), [*subclasses.of_class(world, row, ref)]
-                if line.upstream:
-                    found += overrides.of_class(world, row, ref)
-                    if not unit.gates.at(site.guard).dead:
-                        lineage.append((ref, line.refs[1:]))
-                outcomes += [replace(o, verdict=unit.guarded(site, o.verdict)) for o in found]
+    for site in unit.uses.sites:
+        with suppress(OverBudget):  # the site's own verdict says so
+            node = unit.uses.nodes[site.node]
+            if site.kind == "class" and isinstance(node, Def):
+                line = classes.lineage(world, Ref(module, node.name))
+                if line.upstream and not unit.gates.at(site.guard).dead:
+                    lineage.append((line.refs[0], line.refs[1:]))
             elif site.kind in ("import", "call") and (wanted := _imported(unit, site)):
                 for target in _downstream_targets(unit, wanted):
                     imports[target, unit.gates.reach(site.guard)] = None
-        except OverBudget:
-            outcomes.append(Outcome(row, "", "class", Ref(""), Unknown(TOO_DEEP)))
-    return Related(tuple(outcomes), tuple(applied), tuple(lineage), tuple(imports))
+    return Related(judged(unit, "relate"), tuple(lineage), tuple(imports))
 
 
 def join(related: Mapping[str, Related]) -> Relations:
-    """Patches and subclasses cross files, so later stages need them all."""
+    """The patches and subclasses of all modules by their target, and how each module is reached."""
     reach = _reach(related)
     by_target: dict[str, list[Patch]] = {}
     hosts: dict[str, Ref] = {}

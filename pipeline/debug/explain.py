@@ -1,13 +1,12 @@
 """`knockon explain`: each site on one line, from its name to its finding or the lack of one."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pipeline.debug import reasons, resolution, scenes, views, words
+from pipeline.debug import resolution, scenes, views, words
 from pipeline.debug.guarding import guards
 from pipeline.debug.lab import Clock, Joined, Lab, Side, Task
 from pipeline.debug.tree import Node, section
@@ -18,14 +17,13 @@ from pipeline.reports.words import count
 from pipeline.request import Request
 from pipeline.sources.load import Inputs, Source
 from pipeline.suppressions import adopt
-from stages.compare import as_reached
+from stages.compare import pairing
 from stages.merge import Merged
-from stages.model.difference import Compared, Difference, Wanted
+from stages.model.difference import Compared, Difference, Dropped, Wanted
 from stages.model.facts import Site
 from stages.model.report import Finding
-from stages.model.verdict import Absent, Dead, Ok, Outcome
+from stages.model.verdict import Ok, Outcome
 from stages.semantics.unit import Unit
-from stages.world import OverBudget
 
 _PASSIVE = ("test", "discard", "patcher")  # sites that mostly repeat another on their line
 
@@ -39,6 +37,7 @@ class _Case(NamedTuple):
     units: Mapping[str, Unit]
     outcomes: dict[str, Outcome]
     differences: list[Difference]
+    dropped: list[Dropped]
 
 
 def explained(request: Request, file: str, line: int, clock: Clock) -> list[Node]:
@@ -46,7 +45,9 @@ def explained(request: Request, file: str, line: int, clock: Clock) -> list[Node
     nodes = []
     for downstream, module in scenes.modules_meant(file, inputs.downstreams):
         scenes.require_source(downstream, module)
-        lab = scenes.lab_of(inputs, downstream, Wanted(preexisting=True, notes=True), clock)
+        lab = scenes.lab_of(
+            inputs, downstream, Wanted(preexisting=True, notes=True, reasons=True), clock
+        )
         with tuned():
             nodes += _Line(inputs, downstream, lab, module, line).nodes()
     return nodes
@@ -111,28 +112,39 @@ class _Line:
         lab, uses = self._lab, self._lab.downstream.uses(module)
         relations = {side: each.join for side, each in related.items() if each.join}
         task = lab.with_outcomes(Task("compare", module, relations=relations), related)
-        differences = [d for d in lab.run(task)[module].differences if self._is_here(module, d)]
+        compared = lab.run(task)[module]
+        differences = [each for each in compared.differences if self._is_here(module, each)]
         units: dict[str, Unit] = {}
         by_key: dict[tuple[int, str], dict[str, Outcome]] = {}
         for side, joined in lab.joined.items():
             unit = units[side] = Unit(joined, module)
-            for outcome in as_reached(unit, task.outcomes[side][module]):
-                by_key.setdefault((outcome.site, outcome.part), {})[side] = outcome
+            for key, outcome in pairing.by_site(unit, task.outcomes[side][module]).items():
+                by_key.setdefault(key, {})[side] = outcome
         cases = [
-            _Case(module, row, uses.sites[row], units, outcomes, [])
-            for (row, _), outcomes in by_key.items()
+            _Case(
+                module,
+                row,
+                uses.sites[row],
+                units,
+                outcomes,
+                [],
+                [d for d in compared.dropped if (d.site, d.part) == (row, part)],
+            )
+            for (row, part), outcomes in by_key.items()
             if any(self._is_here(module, outcome) for outcome in outcomes.values())
         ]
         judged, differing = {case.row for case in cases}, {found.site for found in differences}
         cases += (
-            _Case(module, row, site, units, {}, [])
+            _Case(module, row, site, units, {}, [], [])
             for row, site in enumerate(uses.sites)
             if row not in judged
             and (row in differing or (module, site.line) == (self._module, self._number))
         )
         for found in differences:
             own = [case for case in cases if case.row == found.site]
-            max(own, key=lambda case: _likeness(case, found)).differences.append(found)
+            max(
+                own, key=lambda case: any(o.part == found.part for o in case.outcomes.values())
+            ).differences.append(found)
         yield from cases
 
     def _case(self, case: _Case) -> Node:
@@ -147,7 +159,7 @@ class _Line:
             title += f", as {case.module} inherits it"
         elif case.site.line != self._number and not (outcome and outcome.at):
             title += f", from line {case.site.line}"
-        reached = {side: _as_guarded(case, side) for side in case.units}
+        reached = {side: _as_run(case, side) for side in case.units}
         verdicts = words.verdict_lines(reached)
         return Node(
             title,
@@ -155,7 +167,7 @@ class _Line:
                 *self._resolution(case),
                 *(self._guards(case) if outcome or case.differences else ()),
                 *section("verdict", verdicts if outcome else ()),
-                *self._conclusion(case, reached),
+                *self._conclusion(case),
             ],
         )
 
@@ -179,18 +191,18 @@ class _Line:
             return [Node("guards: as above")]
         return section("guards", self._around) or [Node("guards: none")]
 
-    def _conclusion(self, case: _Case, reached: dict[str, Outcome | None]) -> list[Node]:
-        was, now, audit = reached.get("old"), reached["new"], "old" not in reached
-        old, new = was.verdict if was else None, now.verdict if now else None
+    def _conclusion(self, case: _Case) -> list[Node]:
+        """Compare's rulings on the site, with its reasons."""
         if not case.differences:
-            return [Node(f"no finding: {reasons.for_none(self._lab.delta, was, now)}")]
+            reasons = "; ".join(dict.fromkeys(str(each.because) for each in case.dropped))
+            return [Node(f"no finding: {reasons or 'it is not seen to reach upstream'}")]
         nodes: dict[tuple[str, str], Node] = {}  # as in merge, one finding for a fingerprint
         for found in case.differences:
             task = Task("merge", compared={case.module: Compared((found,))})
             finding, fate = self._adopted(self._lab.run(task))
             self._labels.append(views.label_of(finding) + " (not listed)" * bool(fate))
             node = views.finding_node(finding, "finding: ")
-            why = Node(f"because {reasons.for_finding(old, new, found, audit)}")
+            why = Node(f"because {found.because}")
             node = Node(node.text, [why, *node.children, *map(Node, fate)])
             nodes.setdefault((finding.status, finding.fingerprint), node)
         return [*nodes.values()]
@@ -236,20 +248,6 @@ class _Line:
         return Node("no finding: there is no site on this line", [*map(Node, notes)])
 
 
-def _likeness(case: _Case, found: Difference) -> tuple[bool, bool]:
-    """A site can ask several questions, and a difference names only the site."""
-    outcomes = case.outcomes.values()
-    failures = [
-        (failure.rule, failure.detail)
-        for outcome in outcomes
-        for failure in getattr(outcome.verdict, "failures", ())
-    ]
-    return (
-        (found.failure.rule, found.failure.detail) in failures,
-        any((outcome.kind, outcome.at) == (found.kind, found.at) for outcome in outcomes),
-    )
-
-
 def _worth_showing(cases: list[_Case]) -> list[_Case]:
     """Of the sites that never reach upstream, only those that no other site speaks for."""
 
@@ -292,18 +290,9 @@ def _position(case: _Case) -> tuple[int, int, int]:
     return case.site.end_line, case.site.end_column, case.row
 
 
-def _as_guarded(case: _Case, side: str) -> Outcome | None:
-    """The engine leaves the guards of a site that may work until a comparison needs them."""
+def _as_run(case: _Case, side: str) -> Outcome | None:
     outcome = case.outcomes.get(side)
-    if outcome and isinstance(outcome.verdict, Absent) and "old" in case.units:
-        with suppress(OverBudget):
-            gates = case.units[side].gates
-            return replace(outcome, verdict=gates.apply(case.site, outcome.verdict))
-    if outcome and isinstance(outcome.verdict, Ok):
-        with suppress(OverBudget):
-            if case.units[side].gates.at(case.site.guard).dead:
-                return replace(outcome, verdict=Dead())
-    return outcome
+    return outcome and pairing.as_run(case.units[side], outcome)
 
 
 def _aligned(steps: dict[str, list[str]]) -> list[str]:

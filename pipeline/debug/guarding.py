@@ -6,8 +6,9 @@ from pipeline.debug import words
 from pipeline.debug.tree import Node, section
 from stages.model.expr import Expr, Op, children
 from stages.model.facts import UNGUARDED, Body, Catch, Site, Uses, When
+from stages.model.reasons import Doubt
 from stages.model.verdict import Ref
-from stages.semantics.unit import TOO_DEEP, Unit
+from stages.semantics.unit import Unit
 from stages.semantics.values import MAYBE, NO, UNSURE, YES
 from stages.world import OverBudget
 
@@ -35,7 +36,7 @@ def guards(units: Mapping[str, Unit], site: Site, lines: Sequence[str]) -> list[
         try:
             texts = {side: _effect(unit, row) for side, unit in units.items()}
         except OverBudget:
-            texts = dict.fromkeys(units, TOO_DEEP)
+            texts = dict.fromkeys(units, str(Doubt.TOO_DEEP))
         if set(texts.values()) == {_AT_RUN_TIME}:
             ordinary.append(_title(uses, row, site, lines))
         elif any(texts.values()):

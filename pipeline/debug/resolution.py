@@ -20,10 +20,19 @@ from stages.model.expr import (
     Param,
 )
 from stages.model.facts import Site
+from stages.model.reasons import Doubt, Opaque, OutsideBase, any_of
 from stages.model.verdict import Outcome, Ref
 from stages.semantics.binding import spelled
-from stages.semantics.infer import classes, evaluate, members, names, patching, signatures
-from stages.semantics.unit import TOO_DEEP, Unit
+from stages.semantics.infer import (
+    classes,
+    definitions,
+    evaluate,
+    members,
+    names,
+    patching,
+    signatures,
+)
+from stages.semantics.unit import Unit
 from stages.semantics.values import (
     Broken,
     Class,
@@ -61,7 +70,7 @@ def steps(unit: Unit, site: Site, outcome: Outcome | None) -> list[str]:
     try:
         found += _of_site(unit, site, outcome)
     except OverBudget:
-        found.append(TOO_DEEP)
+        found.append(str(Doubt.TOO_DEEP))
     return list(dict.fromkeys(found))
 
 
@@ -215,7 +224,7 @@ def _of_member(unit: Unit, base: Instance | Class | Super, name: str) -> Iterato
     if isinstance(base, Super) and base.after in order:
         order = order[order.index(base.after) + 1 :]
     if len(order) > 1:
-        yield f"`{name}` is looked for in {_order(order)}"
+        yield f"`{name}` is looked for in {_order(world, order)}"
     found = members.lookup(world, base, name)
     if isinstance(found, members.Place):
         value = found.value or members.value_of(world, base, name, False)
@@ -262,7 +271,7 @@ def _of_class(world: World, ref: Ref, outcome: Outcome | None) -> Iterator[str]:
             yield from _of_name(world, ref.module, base.name, _MAX_HOPS, outermost=True)
         elif isinstance(base, Import):
             yield from _of_import(world, ref.module, base, _MAX_HOPS)
-    yield f"the order of {ref.plain} is {_order(classes.lineage(world, ref).order)}"
+    yield f"the order of {ref.plain} is {_order(world, classes.lineage(world, ref).order)}"
     if outcome is None or outcome.kind != "override":
         return
     if outcome.contract is None:
@@ -296,9 +305,17 @@ def _takes(world: World, ref: Ref) -> Iterator[str]:
         yield f"{ref.plain} takes {spelled(signatures.declared(world, ref))}"
 
 
-def _order(order: tuple[classes.Ancestor, ...]) -> str:
-    return ", ".join(a.plain if isinstance(a, Ref) else f"{a} (cannot be seen)" for a in order)
+def _order(world: World, order: tuple[classes.Ancestor, ...]) -> str:
+    def said(ancestor: classes.Ancestor) -> str:
+        if isinstance(ancestor, Ref):
+            return ancestor.plain
+        is_seen = isinstance(ancestor, OutsideBase) and definitions.class_named(
+            world, ancestor.name
+        )
+        return str(ancestor) if is_seen else f"{ancestor} (cannot be seen)"
+
+    return ", ".join(map(said, order))
 
 
-def _unseen(opaque: tuple[str, ...], what: str = "it") -> str:
-    return f"; {what} may come from {' or '.join(opaque)}" if opaque else ""
+def _unseen(opaque: tuple[Opaque, ...], what: str = "it") -> str:
+    return f"; {what} may come from {any_of(opaque)}" if opaque else ""

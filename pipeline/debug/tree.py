@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from pipeline.reports.escape import plain
+from stages.model.reasons import Reason
 from stages.model.verdict import Ref
 
 
@@ -32,6 +33,8 @@ def named(value: object) -> Any:
         config = value.__struct_config__
         tag = {config.tag_field: config.tag} if config.tag_field else {}
         return tag | {field: named(getattr(value, field)) for field in value.__struct_fields__}
+    if isinstance(value, Reason):
+        return value.tag
     if isinstance(value, dict):
         return {key: named(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -282,7 +282,7 @@ def _compare(lab: Lab, output: dict[str, Compared]) -> tuple[list[Node], dict[st
 
 def _difference(of: Difference) -> list[Node]:
     lines = [f"{of.status} {of.severity}[{of.failure.rule}]: {of.failure.message}"]
-    lines += [f"in doubt: {of.reason}"] * bool(of.reason)
+    lines += [f"because {of.because}"] + [f"in doubt: {of.doubt}"] * bool(of.doubt)
     lines += (f"{p.label}: {p.module}, line {p.line} ({p.side})" for p in of.proofs)
     if of.repair:
         kind, *fields = named(of.repair).items()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from stages.model import expr as ex
 from stages.model.facts import Site
+from stages.model.reasons import Doubt, any_of
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Ref, Unknown, Verdict
 from stages.semantics import values as v
 from stages.world import World
@@ -146,7 +147,7 @@ def verdict(of: Verdict | None) -> str:
         case Fails():
             return f"fails: {_failures(of.failures)}{_doubt(of.doubt)}"
         case Absent():
-            unseen = f"; it may come from {' or '.join(of.opaque)}" if of.opaque else ""
+            unseen = f"; it may come from {any_of(of.opaque)}" if of.opaque else ""
             return f"absent: {_failures(of.failures)}{unseen}{_doubt(of.doubt)}"
         case Unknown():
             return f"unknown: {of.reason}"
@@ -213,5 +214,5 @@ def _failures(failures: Sequence[Failure]) -> str:
     )
 
 
-def _doubt(doubt: str) -> str:
+def _doubt(doubt: Doubt | None) -> str:
     return f"; in doubt, as {doubt}" if doubt else ""

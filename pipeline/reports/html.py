@@ -14,6 +14,7 @@ from pipeline.reports import code, view, words
 from pipeline.reports.escape import plain
 from pipeline.reports.timeline import timeline
 from stages.model.report import CommitReport, Finding, History, Move, Report
+from stages.rules.presence import MODULE_REMOVED
 
 
 def render(report: Report | History) -> str:
@@ -72,7 +73,7 @@ def _labels(
 def _definitions(finding: Finding) -> tuple[list[code.Piece], list[code.Piece]]:
     """What a card shows as old and new: two signatures, or the two names of a module that moved."""
     move = finding.repair
-    if isinstance(move, Move) and finding.rule == "module-removed":
+    if isinstance(move, Move) and finding.rule == MODULE_REMOVED.name:
         old, new = move.old_module.split("."), move.new_module.split(".")
         return _dotted(old, new), _dotted(new, old)
     return code.signatures(finding)

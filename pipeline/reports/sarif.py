@@ -41,7 +41,7 @@ def render(report: Report | History) -> str:
 
 
 def _rule(rule: Rule) -> dict[str, Any]:
-    full = f"{rule.summary} The downstream line {rule.effect}."
+    full = f"{rule.summary} The downstream line {rule.effect.worded()}."
     return {
         "id": rule.name,
         "shortDescription": {"text": rule.summary},

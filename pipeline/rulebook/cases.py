@@ -18,6 +18,7 @@ class Expectation(NamedTuple):
     line: int
     kind: str  # the severity of an introduced finding, or `preexisting` or `fixed`
     rule: str
+    reason: str = ""  # of a review: its `reason_code`
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -30,10 +31,12 @@ class Case(Struct, frozen=True, kw_only=True):
     new: dict[str, str]
     down: dict[str, str]
     lib: dict[str, str]  # third-party stand-ins, which only CPython sees
+    context: dict[str, str]  # packages that knockon is given too, with `--context`
     config: str | None
     versions: tuple[str, str] | None
     unreadable: tuple[str, ...]
     not_run: str | None  # why CPython cannot be the witness
+    known_fault: str | None  # why knockon does not yet give what the comments expect
     expected: frozenset[Expectation]
 
 
@@ -47,15 +50,19 @@ def parse_cases(text: str, name: str) -> tuple[Case, ...]:
     return tuple(_case(tokens[start:end], name) for start, end in pairwise(bounds))
 
 
-_BLOCK = re.compile(r"py (old|new|up|down|lib):(\S+)")
-_MARK = re.compile(r"(Versions|Unreadable|Not run): (.+)", re.DOTALL)
+_BLOCK = re.compile(r"py (old|new|up|down|lib|context):(\S+)")
+_MARK = re.compile(r"(Versions|Unreadable|Not run|Known fault): (.+)", re.DOTALL)
 _VERSIONS = re.compile(r"(\S+) to (\S+)")
-_COMMENT = re.compile(r"# (break|review|note|preexisting|fixed): ([\w-]+(?:, [\w-]+)*)")
+_COMMENT = re.compile(
+    r"# (break|review|note|preexisting|fixed): ((?:[\w-]+(?: \([\w-]+\))?(?:, )?)+)"
+)
 
 
 def _case(tokens: Sequence[Token], name: str) -> Case:
     origin = f"{name}:{(tokens[0].map or [0])[0] + 1}"
-    trees: dict[str, dict[str, str]] = {"old": {}, "new": {}, "down": {}, "lib": {}}
+    trees: dict[str, dict[str, str]] = {
+        name: {} for name in ("old", "new", "down", "lib", "context")
+    }
     marks: dict[str, str] = {}
     prose = []
     config = None
@@ -88,10 +95,12 @@ def _case(tokens: Sequence[Token], name: str) -> Case:
         new=trees["new"],
         down=trees["down"],
         lib=trees["lib"],
+        context=trees["context"],
         config=config,
         versions=(versions[1], versions[2]) if versions else None,
         unreadable=tuple(marks.get("Unreadable", "").split()),
         not_run=marks.get("Not run"),
+        known_fault=marks.get("Known fault"),
         expected=frozenset(_expectations(trees["down"])),
     )
 
@@ -100,5 +109,5 @@ def _expectations(files: dict[str, str]) -> Iterator[Expectation]:
     for path, text in files.items():
         for number, line in enumerate(text.split("\n"), 1):
             for kind, rules in _COMMENT.findall(line):
-                for rule in rules.split(", "):
-                    yield Expectation(path, number, kind, rule)
+                for rule, reason in re.findall(r"([\w-]+)(?: \(([\w-]+)\))?", rules):
+                    yield Expectation(path, number, kind, rule, reason)

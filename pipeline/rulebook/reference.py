@@ -54,14 +54,15 @@ def examples() -> tuple[Case, ...]:
 
 
 _INTRODUCTION = """\
-<!-- Generated from stages/rules/catalog.py and pipeline/rulebook/examples/. Edit those, then run
+<!-- Generated from stages/rules/ and pipeline/rulebook/examples/. Edit those, then run
      .venv/bin/python -m pipeline.rulebook > docs/rules.md -->
 
 # Rules
 
 `knockon rules` prints this list, and `knockon rules NAME` one entry. In the examples `up` is the
-upstream and `down` the downstream, and a comment marks the line that is reported. The tests run
-each example through knockon, and under CPython against both versions.
+upstream and `down` the downstream, and a comment marks the line that is reported, with a review's
+`reason_code` in brackets. The tests run each example through knockon, and under CPython
+against both versions.
 
 The severity is the usual one: a break that the source does not prove is reported as a review.
 Notes are listed with `--show notes`.
@@ -72,7 +73,7 @@ Notes are listed with `--show notes`.
 
 
 def _meaning(rule: Rule) -> str:
-    return f"{rule.summary} The downstream code {rule.effect}."
+    return f"{rule.summary} The downstream code {rule.effect.worded()}."
 
 
 def _labelled(rule: Rule) -> tuple[tuple[str, Case], ...]:

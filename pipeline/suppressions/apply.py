@@ -13,6 +13,8 @@ from pipeline.suppressions.ignores import hide_by_comments, hide_by_config
 from pipeline.suppressions.results import Key, recount, tally, worst_first
 from stages.model.report import Finding, History, Report, Severity
 
+CONFIGURED = "configured"  # as a reason code, it keeps a history from raising a review to a break
+
 R = TypeVar("R", Report, History)
 
 
@@ -70,11 +72,11 @@ def _overridden(finding: Finding, overrides: Mapping[str, Severity]) -> Finding:
     severity = overrides.get(finding.rule, finding.severity)
     if severity == finding.severity:
         if overrides.get(finding.rule) == "review" and finding.reason:
-            # `tally` would raise some reviews, by their reason, to breaks.
-            return replace(finding, reason=f"{finding.reason}; the config sets this rule to review")
+            reason = f"{finding.reason}; the config sets this rule to review"
+            return replace(finding, reason=reason, reason_code=CONFIGURED)
         return finding
     reason = finding.reason or f"the config sets this rule to {severity}"
-    return replace(finding, severity=severity, reason=reason)
+    return replace(finding, severity=severity, reason=reason, reason_code=CONFIGURED)
 
 
 def _complete(report: Report | History) -> set[str]:

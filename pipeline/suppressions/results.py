@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from stages.model.reasons import Shared
 from stages.model.report import Commit, CommitReport, Finding, History, Report, Section, result_of
 from stages.rules.catalog import RULES
 
@@ -85,14 +86,11 @@ class Ledger:
         self._broken_lines: Counter[Line] = Counter()
 
     def enter(self, commit: CommitReport) -> None:
-        # Imported here, since a check that changes no Python loads no other part of `compare`.
-        from stages.compare.table import ALREADY_FAILING, UNKNOWN_AT_OLD
-
         blame = Commit(commit.sha, commit.subject, commit.date, commit.pull_request)
         introduced = [
-            replace(finding, severity="break", reason="")
+            replace(finding, severity="break", reason="", reason_code="")
             if finding.severity == "review"
-            and finding.reason in (ALREADY_FAILING, UNKNOWN_AT_OLD)
+            and finding.reason_code in (Shared.ALREADY_FAILING.tag, Shared.UNKNOWN_AT_OLD.tag)
             and RULES[finding.rule].severity == "break"
             and self._broken_lines[line_of(finding)]
             else finding
@@ -111,7 +109,7 @@ class Ledger:
                 self._close(key)
                 self.open[key] = replace(finding, commit=blame)
                 self._count(finding, 1)
-                if mends and (finding.severity, finding.reason) == ("review", UNKNOWN_AT_OLD):
+                if mends and finding.reason_code == Shared.UNKNOWN_AT_OLD.tag:
                     self.uncovered.add(key)
 
     def correct(self, commit: CommitReport) -> None:

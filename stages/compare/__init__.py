@@ -1,306 +1,177 @@
-"""The compare stage: a finding is a difference between two worlds."""
+"""The compare stage: a ruling, with its reason, on each site's verdicts in two worlds.
+
+1. `pairing.py` pairs the outcomes of the two worlds, and applies their guards.
+2. `table.py` turns two verdicts into rows: introduced, pre-existing or fixed.
+3. Each row's own family words it, and keeps, doubts or drops it.
+4. `guard_doubts.py` does the same for conditions that could not be evaluated.
+5. The families look for changes that are no failure, and for edits to upstream's callers.
+
+Nothing here knows any rule. A search that gives up, in any step, leaves a review.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from stages.compare import (
-    conditions,
-    confirm,
-    direct,
-    hints,
-    notes,
-    questions,
-    survival,
-    table,
-    vanished,
-)
-from stages.compare.delta import JOINED, Change
-from stages.model.difference import Compared, Difference, Wanted
-from stages.model.report import Status
-from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Outcome, Reach, Unknown, Verdict
-from stages.rules import overrides, presence
-from stages.semantics.guards import UNDECIDED_GUARD
-from stages.semantics.infer import names, patching
-from stages.semantics.unit import TOO_DEEP, Unit
-from stages.semantics.values import Found, Instance
-from stages.world import OverBudget, World
+from stages.compare import guard_doubts, pairing, table
+from stages.evidence.change import Change
+from stages.model.difference import Compared, Difference, Dropped, Ruling, Wanted
+from stages.model.reasons import Doubt, Reason
+from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Unknown, Verdict
+from stages.rules import undecided
+from stages.rules.catalog import FAMILIES, RULES
+from stages.rules.family import Confirm, Pair
+from stages.rules.sites import KINDS
+from stages.semantics.infer import classes
+from stages.semantics.unit import Unit
+from stages.world import OverBudget
 
-__all__ = ["Change", "as_reached", "compare", "is_exposed"]
+__all__ = ["Change", "compare", "is_exposed"]
 
-Outcomes = Sequence[Outcome]
-BySite = dict[tuple[int, str], Outcome]
-UNSEEN = "it may come from a base or decorator that cannot be seen"
+_HINTS = [step for family in FAMILIES for step in family.hint_steps]
+_CONFIRMS = [step for family in FAMILIES for step in family.confirm_steps]
+_COMPARISONS = [each for family in FAMILIES for each in family.comparisons]
+_WATCHERS = [each for family in FAMILIES for each in family.edit_watchers]
 
 
-def compare(delta: Change, module: str, old: Outcomes, new: Outcomes, wanted: Wanted) -> Compared:
-    """`old` and `new` are one module's outcomes from all three branches."""
-    after = _unit(delta.new, module)
-    new = as_reached(after, new)
-    if delta.old is None:
-        found = list(_audit(delta, after, new))
-    else:
-        before = _unit(delta.old, module)
-        found = list(_differences(delta, before, after, as_reached(before, old), new, wanted))
-    unknown: Counter[str] = Counter()
-    counted = set()
-    for outcome in new:
-        is_addition = outcome.kind in ("override", "patch") and isinstance(outcome.verdict, Absent)
-        if not is_addition and not (
-            isinstance(outcome.verdict, Ok)
-            and after.uses.sites[outcome.site].kind in ("callee", "discard")
-        ):
-            counted.add((outcome.site, outcome.at))
-            if isinstance(outcome.verdict, Unknown | Absent):
-                unknown[getattr(outcome.verdict, "reason", UNSEEN)] += 1
-    return Compared(tuple(found), len(counted), dict(unknown))
+class Why(Reason):
+    GAVE_UP = "a search that would decide it reached its limit"
 
 
-def is_exposed(delta: Change, outcomes: Outcomes) -> bool:
-    """Whether a module whose verdicts are the same in both worlds can have a finding anyway."""
-    return any(
-        confirm.may_be_called_otherwise(delta, outcome) or vanished.may_be_unused(delta, outcome)
-        for outcome in outcomes
-    )
-
-
-def _unit(world: World, module: str) -> Unit:
-    return Unit(JOINED[world], module)
-
-
-def as_reached(unit: Unit, outcomes: Outcomes) -> Outcomes:
-    """Apply the guards around the imports of the module itself."""
-    reach: Reach = unit.joined.reach(unit.module)
-    if reach == "live":
-        return outcomes
-    found = []
-    for outcome in outcomes:
-        verdict = outcome.verdict
-        if reach == "dead":
-            verdict = Dead()
-        elif isinstance(verdict, Fails | Absent):
-            on_import = outcome.kind == "import" and not unit.uses.sites[outcome.site].scope
-            if reach == "doubt":
-                verdict = replace(verdict, doubt=UNDECIDED_GUARD)
-            elif on_import:
-                verdict = Dead(verdict.failures)
-            elif outcome.kind == "call" and not verdict.failures[0].exception:
-                verdict = Dead()  # a call of a name whose import is handled
-        found.append(replace(outcome, verdict=verdict))
-    return found
-
-
-def _audit(delta: Change, unit: Unit, outcomes: Outcomes) -> Iterator[Difference]:
-    for outcome in outcomes:
-        for row in table.audit_rows(outcome.verdict):
-            suspected = _difference(unit, None, outcome, row)
-            found: Difference | None = suspected
-            with suppress(OverBudget):
-                found = confirm.confirmed(delta, unit, suspected, None, outcome)
-            if found:
-                yield found
-
-
-def _differences(
-    delta: Change, before: Unit, after: Unit, old: Outcomes, new: Outcomes, wanted: Wanted
-) -> Iterator[Difference]:
-    earlier = {(outcome.site, outcome.part): outcome for outcome in old}
-    later = {(outcome.site, outcome.part): outcome for outcome in new}
-    for key in sorted(earlier.keys() - later.keys()):
-        with suppress(OverBudget):
-            if lost := vanished.as_missing(after, earlier[key]):
-                later[key] = lost
-    disabled = _scopes_that_lost_a_patch(before, earlier, later)
+def compare(
+    change: Change, module: str, old: Sequence[Outcome], new: Sequence[Outcome], wanted: Wanted
+) -> Compared:
+    """The rulings on one module. `old` and `new` are its outcomes from all three branches."""
+    after = Unit(change.new, module)
+    before = Unit(change.old, module) if change.old else after
+    later = pairing.by_site(after, new)
+    sites, unknown = _counted(after, later.values())
+    earlier = pairing.by_site(before, old) if change.old else {}
+    later |= pairing.restated(after, earlier, later)
+    rulings, is_thorough = list[Ruling](), wanted != Wanted()
     for key, now in later.items():
         was = earlier.get(key)
-        if wanted.notes and was:
-            with suppress(OverBudget):
-                yield from notes.of_outcome(delta, after, was, now)
-        reported = []
-        if was != now or (wanted.preexisting and isinstance(now.verdict, Fails)):
-            for found in _of_site(delta, before, after, was, now, wanted, disabled):
-                reported.append(found)
-                yield _unless_call_failed(before, earlier, found)
-        if was and now.contract:
-            with suppress(OverBudget):
-                yield from _by_upstream_use(delta, after, was, now, reported)
-    for key, was in earlier.items():
-        if key not in later and isinstance(was.verdict, Fails):
-            gone = replace(was, verdict=Ok())
-            yield from (_difference(after, was, gone, row) for row in table.rows(was.verdict, Ok()))
-    if wanted.notes:
-        yield from notes.of_guards(before, after)
+        if was != now or now.contract or is_thorough:
+            rulings += _rulings(Pair(change, before, after, was, now, earlier, later), wanted)
+    for key in sorted(earlier.keys() - later.keys()):
+        was = earlier[key]
+        pair = Pair(change, before, after, was, replace(was, verdict=Ok()), earlier, later)
+        rows = table.rows(was.verdict, Ok()) if isinstance(was.verdict, Fails) else ()
+        rulings += [_difference(pair, row) for row in rows] or [
+            pair.dropped(table.Why.LOST_SIGHT())
+        ]
+    for family in FAMILIES if wanted.notes and change.old else ():
+        rulings += (note for notes in family.module_notes for note in notes(before, after))
+    differences = tuple(each for each in rulings if isinstance(each, Difference))
+    dropped = tuple(each for each in rulings if wanted.reasons and isinstance(each, Dropped))
+    return Compared(differences, sites, unknown, dropped)
 
 
-def _by_upstream_use(
-    delta: Change, after: Unit, was: Outcome, now: Outcome, reported: list[Difference]
-) -> Iterator[Difference]:
-    """What follows for an override or patch from edits to its callers."""
-    is_touched = was.symbol != now.symbol or is_exposed(delta, (now,))
-    if not is_touched or after.gates.at(after.uses.sites[now.site].guard).dead:
-        return
-    if not reported:
-        yield from vanished.unused(delta, after, was, now)
-    if not confirm.may_be_called_otherwise(delta, now):
-        return
-    # A review does not speak for another parameter's break, nor a caller for the signature.
-    told = {found.failure.detail for found in reported}
-    told |= {failure.detail for failure in table.failures_of(now.verdict) if not failure.latent}
-    was_failing = any(not failure.latent for failure in table.failures_of(was.verdict))
-    is_broken = any((f.status, f.severity) == ("introduced", "break") for f in reported)
-    for found in confirm.of_edited_calls(delta, after.module, now):
-        if found.failure.detail in told or (found.status == "introduced" and is_broken):
-            continue
-        if found.status == "introduced" and was_failing:
-            found = replace(found, severity="review", reason=table.ALREADY_FAILING)
-        yield found
+def is_exposed(change: Change, outcomes: Sequence[Outcome]) -> bool:
+    """Whether a module whose outcomes are the same in both worlds can have a finding anyway."""
+    return any(is_edited(change, outcome) for outcome in outcomes for is_edited, _ in _WATCHERS)
 
 
-def _settled(delta: Change, before: Unit, after: Unit, found: Difference) -> Difference | None:
-    """What is left of an introduced finding once both worlds have been looked at."""
-    found = hints.with_hints(delta, before, after, found)
-    if found.severity == "note":
+def _rulings(pair: Pair, wanted: Wanted) -> list[Ruling]:
+    rulings: list[Ruling] = []
+    is_changed = pair.old != pair.new
+    if is_changed or wanted.reasons or (wanted.preexisting and isinstance(pair.new.verdict, Fails)):
+        rulings += _of_verdicts(pairing.guarded(pair), wanted, is_changed)
+    if pair.old and pair.new.contract:
+        rulings += _unless_given_up(pair, _of_edits(pair, rulings))
+    for family in FAMILIES if wanted.notes and pair.old else ():
+        with suppress(OverBudget):  # a note never decides a result
+            rulings += [note for notes in family.site_notes for note in notes(pair)]
+    return rulings
+
+
+def _of_verdicts(pair: Pair, wanted: Wanted, is_changed: bool) -> list[Ruling]:
+    old, new = pair.old.verdict if pair.old else None, pair.new.verdict
+    rulings = [
+        _settled(pair, _difference(pair, row))
+        for row in (table.audit_rows(new) if pair.is_audit else table.rows(old, new))
+        if row.status != "preexisting" or wanted.preexisting or pair.is_audit
+    ]
+    if pair.old and is_changed:
+        rulings += _unless_given_up(pair, filter(None, (each(pair) for each in _COMPARISONS)))
+    if wanted.reasons and not rulings:
+        return [pair.dropped(table.why_no_row(old, pairing.as_run(pair.after, pair.new).verdict)())]
+    return rulings
+
+
+def _of_edits(pair: Pair, rulings: list[Ruling]) -> Iterator[Ruling]:
+    reported = [each for each in rulings if isinstance(each, Difference)]
+    for is_edited, watcher in _WATCHERS:
+        if is_edited(pair.change, pair.new) and not pair.after.gates.at(pair.site.guard).dead:
+            yield from watcher(pair, reported)
+
+
+def _unless_given_up(pair: Pair, rulings: Iterable[Ruling]) -> list[Ruling]:
+    found: list[Ruling] = []
+    try:
+        found.extend(rulings)
+    except OverBudget:
+        found.append(undecided.finding(pair, pair.new.symbol, Why.GAVE_UP()))
+    return found
+
+
+def _settled(pair: Pair, found: Difference) -> Ruling:
+    """A row of the table, once its family and the guards have had their say."""
+    is_new, is_note = found.status == "introduced", found.severity == "note"
+    for hint in _HINTS if is_new else ():
+        with suppress(OverBudget):  # it stands without the hint
+            found = hint.run(pair, found) if hint.takes(found.failure) else found
+    if is_note:
         return found
-    if survival.is_harmless(delta, before, after, found):
-        return None
-    if questions.is_provided_for(before, after, found):
-        return None
-    if found.severity == "break":
-        reason = survival.one_of_several(before, after, found)
-        reason = reason or conditions.doubt(before, after, found)
-        return replace(found, severity="review", reason=reason) if reason else found
+    steps: list[Confirm] = [
+        step.run for step in _CONFIRMS if step.takes(found.failure) and (is_new or step.any_status)
+    ]
+    for step in [*steps, guard_doubts.confirm, pairing.unless_call_failed] if is_new else steps:
+        try:
+            ruling = step(pair, found)
+        except OverBudget:
+            ruling = found.doubted(found.doubt or Why.GAVE_UP())
+        if isinstance(ruling, Dropped):
+            return ruling
+        found = ruling
     return found
 
 
-def _of_site(
-    delta: Change,
-    before: Unit,
-    after: Unit,
-    was: Outcome | None,
-    now: Outcome,
-    wanted: Wanted,
-    disabled: set[str],
-) -> Iterator[Difference]:
-    site = after.uses.sites[now.site]
-    was, now = was and _guarded(before, was), _guarded(after, now)
-    unguarded = was is None or isinstance(was.verdict, Ok)  # their guards were left for now
-    if unguarded and not isinstance(now.verdict, Ok) and before.gates.at(site.guard).dead:
-        was = replace(was or now, verdict=Dead())
-    elif now.kind == "call" and (was is None or isinstance(was.verdict, Unknown)):
-        with suppress(OverBudget):
-            was = _as_imported(before, now) or was
-    for row in table.rows(was.verdict if was else None, now.verdict):
-        if row.status == "preexisting" and not wanted.preexisting:
-            continue
-        suspected = _difference(after, was, now, row)
-        found: Difference | None = suspected
-        with suppress(OverBudget):  # it then stands without a proof or a hint
-            found = confirm.confirmed(delta, after, suspected, was, now)
-            if found and found.status == "introduced":
-                found = _settled(delta, before, after, found)
-        if found and found.severity == "note":
-            found = _swallowed(found, site.scope in disabled or (not site.scope and bool(disabled)))
-        if found:
-            yield found
-    if was is None:
-        return
-    match was.verdict, now.verdict:
-        case Ok(), Unknown(reason=reason):
-            # A receiver that merely lost its type is no news while the member is still there.
-            there = [hints.exists(unit.world, was.symbol) for unit in (before, after)]
-            name = getattr(after.uses.nodes[site.node], "name", was.symbol.last)
-            if reason != presence.NO_TYPE or (there == [True, False] and name == was.symbol.last):
-                yield _undecided(after, was, now, "introduced", reason)
-        case Unknown(reason=reason), Ok() | Fails() | Absent() | Dead() if was.symbol.module:
-            yield _undecided(after, now, now, "fixed", reason)
-        case Ok(traits=old), Ok(traits=new) if old != new:
-            try:
-                yield from filter(None, [direct.between(before, after, was, now)])
-            except OverBudget:
-                yield _undecided(after, was, now, "introduced", TOO_DEEP)
-
-
-def _guarded(unit: Unit, outcome: Outcome) -> Outcome:
-    if not isinstance(outcome.verdict, Absent):
-        return outcome
-    site = unit.uses.sites[outcome.site]
-    return replace(outcome, verdict=unit.gates.apply(site, outcome.verdict))
-
-
-def _as_imported(before: Unit, now: Outcome) -> Outcome | None:
-    """A call of a name whose import broke shares that verdict, whatever its signature was."""
-    failures = table.failures_of(now.verdict)
-    if not failures or failures[0].exception or failures[0].rule != "name-removed":
-        return None
-    found = names.attribute(before.world, now.symbol.module, now.symbol.name, False)
-    if not isinstance(found, Found) or found.doubt:
-        return None
-    return replace(now, symbol=found.symbol, verdict=Ok(found.opaque))
-
-
-def _unless_call_failed(before: Unit, earlier: BySite, found: Difference) -> Difference:
-    """A method that is gone is no new break on a line whose call of it failed already."""
-    sites = before.uses.sites
-    if (sites[found.site].kind, found.status, found.severity) != ("callee", "introduced", "break"):
-        return found
-    call = next((row for row in range(found.site, len(sites)) if before.calls(row, found.site)), -1)
-    was = earlier.get((call, ""))
-    if was and isinstance(was.verdict, Fails) and not was.verdict.failures[0].partial:
-        return replace(found, severity="review", reason=table.ALREADY_FAILING)
-    return found
-
-
-def _swallowed(found: Difference, disables_patch: bool) -> Difference:
-    rule = "patch-disabled" if disables_patch else "failure-swallowed"
-    found = replace(found, failure=replace(found.failure, rule=rule), repair=None)
-    if disables_patch:
-        return replace(found, severity="review", reason="a handler hides the failure")
-    return found
-
-
-def _undecided(unit: Unit, was: Outcome, now: Outcome, status: Status, reason: str) -> Difference:
-    message = f"`{was.symbol.plain}` can no longer be checked"
-    failure = Failure("target-undecided", "", was.symbol, message, "Check it by hand.", "")
-    return _difference(unit, was, now, table.Row(failure, status, "review", reason))
-
-
-def _scopes_that_lost_a_patch(before: Unit, earlier: BySite, later: BySite) -> set[str]:
-    """Where the module applies fewer patches than it did, if it has none in their place."""
-    old, new = (
-        {key for key, o in each.items() if o.kind == "patch" and not isinstance(o.verdict, Dead)}
-        for each in (earlier, later)
-    )
-    lost = [before.uses.sites[row] for row, _ in old - new] if new <= old else []
-    return {
-        site.scope
-        for site in lost
-        if not all(isinstance(a.owner, Instance) for a in patching.assignments(before.scope, site))
-    }
-
-
-def _difference(unit: Unit, was: Outcome | None, now: Outcome, row: table.Row) -> Difference:
-    if was and not row.failure.symbol.module:  # it no longer leads to upstream at all
-        row = row._replace(failure=replace(row.failure, symbol=was.symbol))
-    symbol = row.failure.symbol
+def _difference(pair: Pair, row: table.Row) -> Difference:
+    was, now, failure = pair.old, pair.new, row.failure
+    if was and not failure.symbol.module:  # it no longer leads to upstream at all
+        failure = replace(failure, symbol=was.symbol)
+    symbol = failure.symbol
     earlier = was.symbol if was and _existed(was.verdict) else None
-    is_missing = row.failure.rule.endswith("-removed") and now.kind != "result"
+    is_missing = RULES[failure.rule].is_removal and now.kind != "result"
     host = now.contract.host if now.contract and now.kind == "override" else None
-    return Difference(
-        module=unit.module,
-        site=now.site,
-        kind=now.kind,
-        failure=row.failure,
-        severity=row.severity,
+    return replace(
+        pair.finding(failure, row.because(), row.severity),
         status=row.status,
-        reason=row.reason,
-        at=now.at,
+        doubt=row.doubt,
         was=earlier if is_missing or (earlier and symbol == now.symbol) else symbol,
         now=None if is_missing and row.status != "fixed" else symbol,
-        path=overrides.path(unit.world, host, now.symbol.owner) if host else (),
+        path=classes.path(pair.after.world, host, now.symbol.owner) if host else (),
     )
 
 
 def _existed(verdict: Verdict) -> bool:
     return not verdict.swallowed if isinstance(verdict, Dead) else isinstance(verdict, Ok | Unknown)
+
+
+def _counted(unit: Unit, outcomes: Iterable[Outcome]) -> tuple[int, dict[str, int]]:
+    """How many sites depend on upstream, and how many of them are undecided, by reason."""
+    counted, unknown = set(), Counter[str]()
+    for outcome in outcomes:
+        verdict = outcome.verdict
+        is_addition = isinstance(verdict, Absent) and outcome.kind in ("override", "patch")
+        is_idle = (
+            isinstance(verdict, Ok) and not KINDS[unit.uses.sites[outcome.site].kind].is_counted
+        )
+        if not (is_addition or is_idle):
+            counted.add((outcome.site, outcome.at))
+            if isinstance(verdict, Unknown | Absent):
+                unknown[str(verdict.reason if isinstance(verdict, Unknown) else Doubt.UNSEEN)] += 1
+    return len(counted), dict(unknown)

@@ -21,17 +21,19 @@ from stages.index.syntax import (
     walk_lines,
 )
 from stages.index.trees import Trees, unpacked
-from stages.model.expr import NONE, Call, Choice, Expr, Global, Lit, Op, Param
+from stages.model.expr import NONE, TOO_LARGE, Call, Choice, Expr, Global, Lit, Op, Param
 from stages.model.facts import Forward, Returns, Touches
 from stages.model.library import ATTRIBUTE_SETTERS, PROBE_WORDS
 
-MAX_CANDIDATES = 8
+MAX_CANDIDATES = 8  # values of one local
+MAX_RETURNS = 16
 MAX_INLINED = 24  # locals expanded in one expression
 
-_COMMENT = re.compile(rb"#[^\n]*")
-_SELF_LOAD = re.compile(rb"self\.(\w+)\b(?!\s*(?::[^=\n]+)?=[^=])")
+_HELPER_SIZE = 50  # statements; a longer function is no guard's helper
+# These run on `tokens.code_of` the source, which has no comments or docstrings.
+_SELF_LOAD = re.compile(rb"self\s*\.(\w+)\b(?!\s*(?::[^=\n]+)?=[^=])")
 _SELF_PROBE = re.compile(rb"hasattr\(\s*self,\s*['\"](\w+)")
-_SUPER = re.compile(rb"super\([\w, ]*\)\s*\.(\w+)")
+_SUPER = re.compile(rb"super\s*\([\w,\s]*\)\s*\.(\w+)")
 _NO_VALUE, _ONLY_NONE = Returns(), Returns((NONE,))
 _BIND_NOTHING = frozenset({ast.If, ast.Assert, ast.Raise, ast.Try, ast.Pass, ast.Continue})
 _HIDE_YIELDS = (*FunctionNode.__args__, ast.Lambda, ast.ClassDef, ast.Yield, ast.YieldFrom)
@@ -67,7 +69,9 @@ class FunctionBody:
         for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg):
             if arg:
                 self._locals[arg.arg] = [Param(name, arg.arg)]
-        for statement in statements(node.body):
+        every = statements(node.body)
+        self._statements = len(every) - (ast.get_docstring(node, False) is not None)
+        for statement in every:
             if type(statement) is ast.Assign:  # most are, and a call costs more than they do
                 for target in statement.targets:
                     if type(target) is ast.Name:
@@ -107,8 +111,10 @@ class FunctionBody:
         if not self._open:
             self._budget = MAX_INLINED
         self._budget -= 1
-        if name in self._open or self._budget < 0 or len(candidates) > MAX_CANDIDATES:
+        if name in self._open:
             return None
+        if self._budget < 0 or len(candidates) > MAX_CANDIDATES:
+            return TOO_LARGE
         self._open.add(name)
         values = tuple(dict.fromkeys([self._convert(candidate) for candidate in candidates]))
         value = values[0] if len(values) == 1 else Op("either", values)
@@ -132,16 +138,18 @@ class FunctionBody:
     def returns(self) -> Returns:
         if not self._returns and not self._yields:
             return _NO_VALUE if self._is_stub() else _ONLY_NONE
-        values = [self.trees.tree(v) if v else NONE for v in self._returns[: 2 * MAX_CANDIDATES]]
+        values = [self.trees.tree(v) if v else NONE for v in self._returns[:MAX_RETURNS]]
+        values += [TOO_LARGE] * (len(self._returns) > MAX_RETURNS)
         if not values and not self._is_stub():
             values.append(NONE)
-        yields = [self._yielded(node) for node in self._yields[:MAX_CANDIDATES]]
-        short = len(self.text) < 3000 and bool(self._returns)
+        yields = [self._yielded(node) for node in self._yields[:MAX_RETURNS]]
+        yields += [TOO_LARGE] * (len(self._yields) > MAX_RETURNS)
+        short = self._statements <= _HELPER_SIZE and bool(self._returns)
         probes = short and any(map(self.text.__contains__, PROBE_WORDS))
         return Returns(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(yields)), probes)
 
     def touches(self) -> Touches:
-        loads = set(_SELF_LOAD.findall(_COMMENT.sub(b"", self.text)))
+        loads = set(_SELF_LOAD.findall(self.text))
         if b"hasattr" in self.text:
             loads.difference_update(_SELF_PROBE.findall(self.text))
         supers = _SUPER.findall(self.text) if b"super" in self.text else ()
@@ -178,7 +186,7 @@ class FunctionBody:
                     taken.append(text_of(node.slice))
                 elif isinstance(node.ctx, ast.Store):
                     given.append(text_of(node.slice))
-        is_one_call = len({ast.dump(call) for call in calls[:8]}) == 1 if calls[1:] else bool(calls)
+        is_one_call = len({ast.dump(call) for call in calls}) == 1 if calls[1:] else bool(calls)
         if not is_one_call or None in taken or None in given or b"except TypeError" in self.text:
             return None
         call = calls[0]

@@ -7,8 +7,8 @@ from typing import Any
 from stages.index.rows import Positioned, Rows
 from stages.index.syntax import DOTTED_NAME, last_name, mangled, target_names, text_of
 from stages.index.trees import OPERATORS, comparison, dictionary, literal, unpacked
-from stages.model.expr import NONE, Attr, Call, Expr, Global, Lambda, Lit, Op
-from stages.model.facts import Body, SiteKind
+from stages.model.expr import NONE, Attr, Call, Expr, Global, Lambda, Lit, Op, Operator
+from stages.model.facts import Body, SyntaxKind
 from stages.model.library import MUTATORS, PATCHER_NAMES
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -76,7 +76,7 @@ class Expressions(Rows):
                     target.value, "with", self.visit(target.value), self.visit(target.slice), value
                 )
 
-    def _attribute(self, node: ast.Attribute, kind: SiteKind = "attribute") -> Expr:
+    def _attribute(self, node: ast.Attribute, kind: SyntaxKind = "attribute") -> Expr:
         base, name = self.visit(node.value), node.attr
         if name[0] == "_":
             if name in self.mentions:
@@ -270,7 +270,7 @@ class Expressions(Rows):
         if isinstance(node, ast.DictComp):
             made = Op("dict of", (self.visit(node.key), self.visit(node.value)))
         else:
-            op = "iterator of" if isinstance(node, ast.GeneratorExp) else "list of"
+            op: Operator = "iterator of" if isinstance(node, ast.GeneratorExp) else "list of"
             made = Op(op, (self.visit(node.elt), sources[0]))
         own = {name for loop in node.generators for name in target_names(loop.target)}
         for key, value in self.env.rewind(start).items():

@@ -15,7 +15,7 @@ from stages.index.syntax import (
     reraises,
 )
 from stages.index.trees import literal
-from stages.model.expr import ALWAYS, NEVER, UNBOUND, Call, Expr, Op
+from stages.model.expr import ALWAYS, NEVER, TOO_LARGE, UNBOUND, Call, Expr, Op
 from stages.model.facts import Catch, When
 
 MAX_PROBES = 64
@@ -206,7 +206,7 @@ class Flow(Expressions):
                 rest = self.row(Op("succeeds", (self.row(Op("tuple", handled)), *found)))
                 self.push(When(self.guard, rest, True))
         if len(probes) > MAX_PROBES:
-            probes[MAX_PROBES:] = [None]
+            probes[MAX_PROBES:] = [TOO_LARGE]
         return self.row(Op("succeeds", (kinds, *dict.fromkeys(probes)))), ends
 
     def _retyped(self, test: Expr, caught: Expr) -> Expr:

@@ -13,7 +13,7 @@ from stages.index.namespace import Namespace
 from stages.index.syntax import FunctionNode, bound_by, last_name, mangled, release, statements
 from stages.index.trees import Trees
 from stages.index.tuples import as_class
-from stages.model.expr import DELETED, UNBOUND, Choice, Def, Expr, Global, Op
+from stages.model.expr import DELETED, TOO_LARGE, UNBOUND, Choice, Def, Expr, Global, Op
 from stages.model.facts import (
     ClassFacts,
     FunctionFacts,
@@ -26,6 +26,8 @@ from stages.model.facts import (
 
 Lookup = Callable[[str], Expr]
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
+MAX_STORES = 16  # values of one attribute or global
+MAX_OVERLOADS = 32  # with more, only the signature of the implementation counts
 _NO_TOUCHES = Touches()
 _GENERIC = re.compile(rb"class\s+[^\s(:\[]+\s*[\[\\]")
 
@@ -33,11 +35,11 @@ _GENERIC = re.compile(rb"class\s+[^\s(:\[]+\s*[\[\\]")
 class InterfaceBuilder:
     """After `build`, `qualified` names every definition in the tree, for the index of uses."""
 
-    def __init__(self, tree: ast.Module, source: bytes) -> None:
+    def __init__(self, tree: ast.Module, code: bytes) -> None:
         self.qualified: dict[ast.AST, str] = {}
-        self.lines = source.splitlines(keepends=True)
+        self.lines = code.splitlines(keepends=True)
         self._tree = tree
-        self._source = source
+        self._code = code
         self._out = Interface()
         self._counts: dict[str, int] = {}
         self._set_by_functions: dict[str, list[tuple[str, Expr]]] = {}
@@ -49,7 +51,7 @@ class InterfaceBuilder:
         scope = Namespace("", "", Global, self._define)
         bindings = Counter(n for node in statements(self._tree.body) for n in bound_by(node))
         scope.final = {name for name, count in bindings.items() if count == 1}
-        if b":=" in self._source:
+        if b":=" in self._code:
             scope.walrus_lines = {n for n, line in enumerate(self.lines, 1) if b":=" in line}
         for node in self._tree.body:  # a module that always raises still shows what it would bind
             scope.run([node])
@@ -58,7 +60,8 @@ class InterfaceBuilder:
         stars = tuple(starred.get(number + 1) for number in range(max(starred, default=0)))
         called = {last_name(node.value) for node in self._tree.body if type(node) is ast.Expr}
         for name, stores in self._set_by_functions.items():
-            values = (*[value for _, value in stores[:8]], None)
+            values = (*[value for _, value in stores[:MAX_STORES]], None)
+            values += (TOO_LARGE,) * (len(stores) > MAX_STORES)
             later = Op("typed", (scope.annotations.get(name), Op("either", values)))
             on_import = any(function in called for function, _ in stores)
             names[name] = Choice(None, later, names.get(name, None if on_import else UNBOUND))
@@ -71,7 +74,7 @@ class InterfaceBuilder:
         for name, line in scope.lines.items():
             self._out.places.setdefault(name, (line, line))
         raises = any(type(node) is ast.Raise for node in self._tree.body)
-        header = Header("", stars, *dynamics(self._tree, self._source), raises)
+        header = Header("", stars, *dynamics(self._tree, self._code), raises)
         release(scope)
         return replace(self._out, header=header, names=names)
 
@@ -163,6 +166,7 @@ class InterfaceBuilder:
             self._abstract.add(name)
         if "overload" in decorators:
             self._overloads.setdefault(plain, []).append(name)
+        overloads = self._overloads.get(plain, ())
         self._out.functions[name] = FunctionFacts(
             trees.parameters(node.args),
             trees.annotation(node.returns),
@@ -170,7 +174,7 @@ class InterfaceBuilder:
             owner,
             isinstance(node, ast.AsyncFunctionDef),
             body.is_generator,
-            tuple(self._overloads.get(plain, ())[:32]),
+            tuple(overloads if len(overloads) <= MAX_OVERLOADS else ()),
             body.only_raises,
         )
         self._body(node, name, body, owner)
@@ -202,10 +206,10 @@ class InterfaceBuilder:
         members = self._out.members[owner]
         for attribute, value, on_class in body.stores():
             old = members.get(attribute) or Member()
-            store = (node.name, value)
-            stores = (
-                old.stores if store in old.stores or len(old.stores) > 15 else (*old.stores, store)
-            )
+            store = (node.name, value if len(old.stores) < MAX_STORES else TOO_LARGE)
+            is_known = store in old.stores[:MAX_STORES] or store in old.stores[-1:]
+            is_full = len(old.stores) > MAX_STORES and node.name not in _CONSTRUCTORS
+            stores = old.stores if is_known or is_full else (*old.stores, store)
             members[attribute] = replace(old, stores=stores, shared=old.shared or on_class)
             self._out.places.setdefault(f"{owner}.{attribute}", self._out.places[name])
 

@@ -16,10 +16,8 @@ def mentions_of(tree: ast.Module, lines: list[int], name: str) -> tuple[Mention,
         if kind := _kind(node, parent, name):
             callee = parent if isinstance(parent, ast.Subscript) else node  # as `kernel[grid](x)`
             is_called = getattr(parents.get(callee), "func", None) is callee
-            value = getattr(parent, "value", None) if kind in ("store", "binding") else None
-            assigned = value.id if isinstance(value, ast.Name) else ""
             line = getattr(node, "end_lineno" if isinstance(node, ast.Attribute) else "lineno")
-            found.append(Mention(line, kind, is_called, _receiver(node), assigned))
+            found.append(Mention(line, kind, is_called, _receiver(node), _other(kind, parent)))
     return tuple(sorted(found))
 
 
@@ -30,6 +28,8 @@ def _kind(node: ast.AST, parent: ast.AST | None, name: str) -> MentionKind | Non
         case ast.Attribute() if node.attr == name:
             is_set = isinstance(node.ctx, ast.Store) and not isinstance(parent, ast.AugAssign)
             return "store" if is_set else "attribute"
+        case ast.keyword() if node.arg == name:
+            return "keyword"
         case ast.alias() if name in (node.name, node.asname):
             return "import"
         case ast.Constant(value=str(text)) if not isinstance(parent, ast.Expr):
@@ -38,6 +38,13 @@ def _kind(node: ast.AST, parent: ast.AST | None, name: str) -> MentionKind | Non
             return "text" if text.replace(":", ".").rpartition(".")[2] == name else None
     is_defined = isinstance(node, FunctionNode | ast.ClassDef) and node.name == name
     return "definition" if is_defined else None
+
+
+def _other(kind: MentionKind, parent: ast.AST | None) -> str:
+    if kind == "keyword" and isinstance(parent, ast.Call):
+        return "" if isinstance(parent.func, ast.Call) else last_name(parent.func)
+    value = getattr(parent, "value", None) if kind in ("store", "binding") else None
+    return value.id if isinstance(value, ast.Name) else ""
 
 
 def _receiver(node: ast.AST) -> Receiver:

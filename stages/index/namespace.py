@@ -21,6 +21,7 @@ from stages.index.tuples import as_class
 from stages.index.unroll import unrolled
 from stages.model.expr import (
     DELETED,
+    TOO_LARGE,
     UNBOUND,
     Attr,
     Choice,
@@ -35,6 +36,8 @@ from stages.model.library import MUTATORS
 MAX_INLINED = 400  # nodes of an earlier value that a later one may repeat
 MAX_INLINED_DEPTH = 200  # the encoder of facts recurses
 MAX_PROBES = 12
+MAX_EDITS = 40  # of one list or dict
+MAX_CHOICES = 60  # inside each other
 
 Define = Callable[["Namespace", FunctionNode | ast.ClassDef], Expr]
 Arm = tuple[Expr, dict[str, Expr]]
@@ -220,8 +223,8 @@ class Namespace:
 
     def _edit(self, name: str, edited: Op) -> None:
         value = self.env.values[name]
-        if isinstance(value, Op) and value not in (UNBOUND, DELETED):
-            self.env.set(name, None if self._sizes.of(edited).depth > 40 else edited)
+        if isinstance(value, Op) and value not in (UNBOUND, DELETED, TOO_LARGE):
+            self.env.set(name, TOO_LARGE if self._sizes.of(edited).depth > MAX_EDITS else edited)
 
     def _walruses(self, node: ast.stmt) -> None:
         for field in ("value", "test"):
@@ -284,7 +287,7 @@ class Namespace:
         found = self.trees.tree(value) if isinstance(value, ast.expr) else None
         if is_plain(node):
             return [found] if isinstance(found, Attr) else []
-        return [None] if self._within(20, found) is None else [found, None]
+        return [None] if self._within(20, found) in (None, TOO_LARGE) else [found, None]
 
     def _maybe(self, blocks: list[list[ast.stmt]], node: ast.AST) -> None:
         for block in blocks:
@@ -310,11 +313,10 @@ class Namespace:
     def _choose(self, test: Expr, then: Expr, otherwise: Expr) -> Expr:
         choice = Choice(test, then, otherwise)
         size = self._sizes.of(choice)
-        if size.depth <= 60 and size.nodes <= 20 * MAX_INLINED:
+        if size.depth <= MAX_CHOICES and size.nodes <= 20 * MAX_INLINED:
             return choice
-        return Choice(None, None, UNBOUND) if size.may_be_unbound else None
+        return Choice(None, TOO_LARGE, UNBOUND) if size.may_be_unbound else TOO_LARGE
 
     def _within(self, limit: int, value: Expr) -> Expr:
-        """A value that is too large to repeat is unknown."""
         size = self._sizes.of(value)
-        return value if size.nodes <= limit and size.depth <= MAX_INLINED_DEPTH else None
+        return value if size.nodes <= limit and size.depth <= MAX_INLINED_DEPTH else TOO_LARGE

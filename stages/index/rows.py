@@ -6,8 +6,18 @@ from collections.abc import Callable
 from stages.index.env import Env
 from stages.index.syntax import is_name, last_name
 from stages.index.trees import Trees
-from stages.model.expr import Attr, Call, Choice, Expr, Global, Op
-from stages.model.facts import UNGUARDED, Guard, Site, SiteKind, When
+from stages.model.expr import (
+    Attr,
+    Call,
+    Choice,
+    EditOperator,
+    Expr,
+    Global,
+    Op,
+    Operator,
+    UseOperator,
+)
+from stages.model.facts import UNGUARDED, Guard, Site, SyntaxKind, When
 
 Positioned = ast.expr | ast.stmt | ast.alias
 _SAMENESS = {"is": True, "==": True, "in": True, "is not": False, "!=": False, "not in": False}
@@ -39,7 +49,7 @@ class Rows:
             self.nodes.append(expr)
         return row
 
-    def site(self, kind: SiteKind, row: int, at: Positioned) -> None:
+    def site(self, kind: SyntaxKind, row: int, at: Positioned) -> None:
         self.sites.append(
             Site(
                 kind,
@@ -83,7 +93,7 @@ class Rows:
             self.results.add(row)
         return row
 
-    def derive(self, op: str, value: Expr, *rest: Expr) -> Expr:
+    def derive(self, op: Operator, value: Expr, *rest: Expr) -> Expr:
         if value is None:
             return None
         row = self.row(Op(op, (value, *rest)))
@@ -91,14 +101,14 @@ class Rows:
             self.results.add(row)
         return row
 
-    def use(self, kind: SiteKind, value: Expr, at: Positioned, *rest: Expr) -> Expr:
+    def use(self, kind: UseOperator, value: Expr, at: Positioned, *rest: Expr) -> Expr:
         """An operation that a call's result must support."""
         row = self.derive(kind, value, *rest)
         if isinstance(row, int) and value in self.results:
             self.site(kind, row, at)
         return row
 
-    def edit(self, node: ast.expr, op: str, *args: Expr) -> None:
+    def edit(self, node: ast.expr, op: EditOperator, *args: Expr) -> None:
         """Follow a change to a local list or dict."""
         if isinstance(node, ast.Name) and node.id in self.env.values:
             self.env.set(node.id, self.derive(op, *args))

@@ -1,6 +1,6 @@
 """One function's ways out, as trees, for the few functions that are run on known arguments."""
 
-from stages.model.expr import Attr, Call, Choice, Expr, Lambda, Op
+from stages.model.expr import TOO_LARGE, Attr, Call, Choice, Expr, Lambda, Op
 from stages.model.facts import Body, Step, Uses, When
 
 MAX_NODES = 200_000
@@ -8,14 +8,14 @@ MAX_DEPTH = 100
 
 
 def steps_of(uses: Uses, function: str) -> tuple[Step, ...]:
-    """Empty if the function is too large to follow."""
+    """A function that is too large to follow has one step, whose value says so."""
     budget = MAX_NODES
 
     def tree(expr: Expr, depth: int = 0) -> Expr:
         nonlocal budget
         budget -= 1
         if budget < 0 or depth > MAX_DEPTH:
-            return None
+            return TOO_LARGE
         depth += 1
         match expr:
             case int():
@@ -46,4 +46,4 @@ def steps_of(uses: Uses, function: str) -> tuple[Step, ...]:
         steps.append(
             Step(tuple(tests), None if way_out.raises else tree(way_out.value), way_out.raises)
         )
-    return tuple(steps) if budget > 0 else ()
+    return tuple(steps) if budget > 0 else (Step((), TOO_LARGE, False),)

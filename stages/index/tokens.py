@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from typing import Literal
 
-# How a word must stand: anywhere, after a dot, or after `def`.
-Place = Literal["anywhere", "attribute", "definition"]
+# How a word must stand: anywhere, after a dot, after `def`, or before `=`.
+Place = Literal["anywhere", "attribute", "definition", "assigned"]
 
 _LONG = rb'"""(?:[^"\\]++|\\.|"(?!""))*+"""' + rb"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
 _SHORT = rb'"(?:[^"\\\r\n]++|\\\r\n|\\.)*+"' + rb"|'(?:[^'\\\r\n]++|\\\r\n|\\.)*+'"
@@ -44,8 +44,9 @@ def spells(code: bytes, word: str, place: Place = "anywhere") -> bool:
     """Whether `word` stands in `code` as a whole word."""
     needle = re.escape(word.encode())
     # The pattern starts with the word, since one that starts with a look-behind is far slower.
-    found = re.finditer(rb"%b(?<!\w%b)(?!\w)" % (needle, needle), code)
-    if place == "anywhere":
+    after = rb"\s*=(?!=)" if place == "assigned" else rb"(?!\w)"
+    found = re.finditer(rb"%b(?<!\w%b)%b" % (needle, needle, after), code)
+    if place not in _BEFORE:
         return any(found)
     return any(_follows(code, each.start(), _BEFORE[place]) for each in found)
 

@@ -9,6 +9,7 @@ from stages.model.expr import (
     ANY_ARGUMENTS,
     FALSE,
     NONE,
+    TOO_LARGE,
     TRUE,
     Attr,
     Call,
@@ -18,13 +19,14 @@ from stages.model.expr import (
     Lambda,
     Lit,
     Op,
+    Operator,
     Parameter,
 )
 
-MAX_TEXT = 200
+MAX_TEXT = 200  # a longer literal is known only as a `str`
 MAX_DEPTH = 40
 
-OPERATORS: dict[type, str] = {
+OPERATORS: dict[type, Operator] = {
     ast.Add: "+",
     ast.BitOr: "|",
     ast.Eq: "==",
@@ -81,7 +83,7 @@ class Trees:
                 return self._unquote(node.value)
             return literal(node.value)
         if node is None or self._depth > MAX_DEPTH:
-            return None
+            return TOO_LARGE if node else None
         self._depth += 1
         expr = self._compound(node)
         self._depth -= 1
@@ -203,12 +205,12 @@ class Trees:
     def _unquote(self, text: str) -> Expr:
         if text.isidentifier():
             return NONE if text == "None" else self.name(text)
-        if len(text) > MAX_TEXT:
-            return None
         try:
             body = parse_quietly(f"({text}\n)".encode("utf-8", "replace")).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except (SyntaxError, ValueError):
             return None
+        except (RecursionError, MemoryError):
+            return TOO_LARGE
         return self.tree(body[0].value) if isinstance(body[0], ast.Expr) else None
 
 

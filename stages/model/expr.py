@@ -12,6 +12,22 @@ from msgspec import Struct
 
 Kind = Literal["positional", "either", "*", "keyword", "**"]
 
+ComparisonOperator = Literal["==", "!=", "<", "<=", ">", ">=", "is", "is not", "in", "not in"]
+UseOperator = Literal["unpack", "index", "await", "iterate", "enter", "discard"]
+EditOperator = Literal["with", "without", "updated", "mutated"]  # a local container, once changed
+Operator = (
+    ComparisonOperator
+    | UseOperator
+    | EditOperator
+    | Literal["+", "|", "and", "or", "not", "star", "slice", "format", "item", "super"]
+    | Literal["tuple", "list", "set", "dict", "list of", "iterator of", "dict of"]
+    | Literal["store", "update"]  # `a.x = value`, and `a.x += value` with its kin
+    | Literal["typed", "declared", "assigned", "narrow", "exclude", "either"]  # what a name holds
+    | Literal["succeeds", "always", "never"]  # tests that no source spells
+    | Literal["unbound", "deleted", "starred", "too large"]
+)
+COMPREHENSIONS = ("list of", "iterator of", "dict of")
+
 
 class _Node(Struct, frozen=True, array_like=True, gc=False):
     pass
@@ -64,9 +80,9 @@ class Call(_Node, frozen=True, tag="call"):
 
 
 class Op(_Node, frozen=True, tag="op"):
-    """Any other operation; `stages.semantics.infer.operators` gives each its meaning."""
+    """Any other operation; `infer.operators` gives each its meaning."""
 
-    op: str
+    op: Operator
     args: tuple[Expr, ...] = ()
 
 
@@ -101,6 +117,7 @@ ALWAYS = Op("always")  # unlike a literal, which a loop may replace, these decid
 NEVER = Op("never")
 UNBOUND = Op("unbound")
 DELETED = Op("deleted")  # unlike an unbound name, a star import does not supply it
+TOO_LARGE = Op("too large")  # in place of what a limit cut off
 ANY_ARGUMENTS: tuple[Expr, ...] = (Op("star", (None,)),)
 
 

@@ -101,7 +101,8 @@ class Interface(_Fact, frozen=True):
     places: dict[str, tuple[int, int]] = {}  # the first and last line, by qualified name
 
 
-SiteKind = Literal[
+# What a site looks like in the source. `stages.rules.sites` says what is asked of each.
+SyntaxKind = Literal[
     "import",
     "name",  # a global that a star import may supply
     "attribute",
@@ -110,7 +111,7 @@ SiteKind = Literal[
     "store",  # Op("store", (attribute, value)), or Op("update", ...) for `+=` and its kin
     "patcher",  # a call that may be `setattr` or its kin
     "class",
-    "unpack",  # Op("unpack", (value, ...)); likewise the next four
+    "unpack",  # Op("unpack", (value, ...)); likewise the next five
     "index",
     "await",
     "iterate",
@@ -123,7 +124,7 @@ SiteKind = Literal[
 class Site(_Fact, frozen=True):
     """A place where downstream may depend on upstream. Columns count bytes from 0, as in `ast`."""
 
-    kind: SiteKind
+    kind: SyntaxKind
     node: int
     guard: int
     scope: str  # the function around it; empty if it runs on import
@@ -197,6 +198,7 @@ MentionKind = Literal[
     "name",  # print(name)
     "store",  # x.name = 1, or setattr(x, "name", 1)
     "attribute",  # print(x.name)
+    "keyword",  # f(name=1)
     "argument",  # run_hook("name")
     "text",  # ["name"], or "package.module.name"
 ]
@@ -210,4 +212,4 @@ class Mention(_Fact, frozen=True, order=True):
     kind: MentionKind
     is_called: bool = False
     receiver: Receiver = "other"
-    assigned: str = ""  # of a store or binding: its value, if that is a bare name
+    other: str = ""  # the bare name that a store or binding assigns; the callee of a keyword

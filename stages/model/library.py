@@ -1,4 +1,4 @@
-"""All that knockon knows about the standard library and common packages. It is data only."""
+"""Tables of names from the standard library and common packages. It is data only."""
 
 # Indexing: these are matched by their last name, since facts cannot resolve imports.
 
@@ -21,11 +21,14 @@ PROBE_WORDS = (b"ersion", b"VERSION", b"hasattr", b"getattr", b"find_spec", b"si
 
 # Resolving: these are matched by their full name.
 
-ALIASES = {
+# These stand for the standard library's, even where a context root has their source.
+BACKPORTS = {
     "typing_extensions": "typing",
-    "collections.abc": "typing",
     "importlib_metadata": "importlib.metadata",
     "mock": "unittest.mock",
+}
+ALIASES = BACKPORTS | {
+    "collections.abc": "typing",
     "attrs": "attr",
     "collections.namedtuple": "typing.NamedTuple",
     "pydantic.v1.main": "pydantic.v1",
@@ -160,3 +163,31 @@ VERSION_TEXTS = frozenset({"__version__", "VERSION", "version"})
 VERSION_TUPLES = frozenset({"version_info", "__version_info__", "__version_tuple__", "VERSION"})
 VERSION_PARSERS = frozenset({"Version", "parse", "parse_version", "LooseVersion", "StrictVersion"})
 VERSION_MODULES = ("", "._version", ".version", ".__version__", ".__about__")
+
+# Where a context root defines one of these, it is still recognised by this name.
+LIBRARY_NAMES = frozenset(
+    {*PATCHERS, *RECORD_DECORATORS, *RECORD_BASES, *DESCRIPTIONS, *CALL_METHODS, *BASE_MEMBERS}
+    | {*RUNNERS, "six.with_metaclass", "pkg_resources.get_distribution"}
+)
+
+# A value of unknown type is often one of these, so their members' names prove nothing about it.
+COMMON_CLASSES = (
+    *(f"builtins.{name}" for name in ("str", "bytes", "int", "list", "dict", "set")),
+    *("collections.deque", "typing.IO", "pathlib.Path", "re.Pattern", "re.Match"),
+    *("logging.Logger", "threading.Thread", "queue.Queue", "concurrent.futures.Future"),
+)
+# An attribute of a builtin value may be that of any class which its annotation can stand for.
+BUILTIN_CLASSES = {
+    **{name: (f"builtins.{name}",) for name in ("tuple", "str", "bytes", "int", "bool", "set")},
+    "float": ("builtins.float", "builtins.int"),
+    "list": ("builtins.list", "collections.deque"),
+    "dict": (
+        "builtins.dict",
+        *(f"collections.{name}" for name in ("OrderedDict", "defaultdict", "Counter", "ChainMap")),
+    ),
+}
+# These tell whether a result can be awaited, or take one either way.
+AWAITS_IF_NEEDED = frozenset(
+    {"isawaitable", "iscoroutine", "iscoroutinefunction", "ensureasync"}
+    | {"maybeawait", "maybeawaitable", "maybedeferred"}
+)

@@ -81,6 +81,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     source: str  # the text of the line
     help: str = ""  # what to do
     reason: str = ""  # why it is only a review
+    reason_code: str = ""  # a tag for that reason, such as `undecided-guard`
     old: Definition | None = None
     new: Definition | None = None
     path: tuple[str, ...] = ()  # the classes from the downstream one to the overridden one

@@ -6,8 +6,11 @@ from typing import Literal
 from msgspec import Struct
 
 from stages.model.expr import Parameter
+from stages.model.reasons import Doubt, Opaque
 from stages.model.report import SiteKind
 
+# It fails only if upstream makes a certain call. With no such call it is a review, or nothing.
+Latent = Literal["", "review", "quiet"]
 _BOOKKEEPING = re.compile(r"#\d+|<locals>\.")
 
 
@@ -52,31 +55,52 @@ class Failure(_Record, frozen=True):
     help: str = ""
     exception: str = "TypeError"  # what a handler must catch; empty if nothing is raised here
     partial: bool = False  # only some of a union's members fail
-    # It fails only if upstream makes a certain call. With no such call it is a review, or nothing.
-    latent: Literal["", "review", "quiet"] = ""
+    latent: Latent = ""
+
+
+class Binding(_Record, frozen=True, tag="binding"):
+    """How a call's arguments bind."""
+
+    is_async: bool
+    landed: tuple[str, ...] = ()  # the parameter of each positional argument; `*` for `*args`
+    parameters: tuple[str, ...] = ()
+
+
+class MemberKind(_Record, frozen=True, tag="member-kind"):
+    is_method: bool
+
+
+class Shape(_Record, frozen=True, tag="shape"):
+    """What a use takes out of a result. A nesting is families from the outside in."""
+
+    nestings: tuple[tuple[str, ...], ...]
+    is_tuple: bool = False  # there is one nesting for each of its items, in order
+
+
+# What can differ between two worlds although the site works in both.
+Trait = Binding | MemberKind | Shape
 
 
 class Ok(_Record, frozen=True, tag="ok"):
-    opaque: tuple[str, ...] = ()
-    traits: tuple[str, ...] = ()  # for the rules that compare two worlds directly
+    opaque: tuple[Opaque, ...] = ()
+    trait: Trait | None = None
 
 
 class Fails(_Record, frozen=True, tag="fails"):
     failures: tuple[Failure, ...]
-    doubt: str = ""  # a guard around it could not be decided
-    traits: tuple[str, ...] = ()
+    doubt: Doubt | None = None
 
 
 class Absent(_Record, frozen=True, tag="absent"):
     """It fails by all that can be seen, but something in `opaque` might supply it."""
 
     failures: tuple[Failure, ...]
-    opaque: tuple[str, ...]
-    doubt: str = ""
+    opaque: tuple[Opaque, ...]
+    doubt: Doubt | None = None
 
 
 class Unknown(_Record, frozen=True, tag="unknown"):
-    reason: str
+    reason: Doubt
 
 
 class Dead(_Record, frozen=True, tag="dead"):
@@ -86,6 +110,10 @@ class Dead(_Record, frozen=True, tag="dead"):
 
 
 Verdict = Ok | Fails | Absent | Unknown | Dead
+
+
+def failures_of(verdict: Verdict | None) -> tuple[Failure, ...]:
+    return verdict.failures if isinstance(verdict, Fails | Absent) else ()
 
 
 class Contract(_Record, frozen=True):
@@ -99,19 +127,6 @@ class Contract(_Record, frozen=True):
     exposed: bool = False  # a call that suits the original may still fail on the replacement
 
 
-class Outcome(_Record, frozen=True):
-    site: int  # its row in the module's uses
-    part: str  # which of the site's questions: a class has one for each override
-    kind: SiteKind
-    symbol: Ref
-    verdict: Verdict
-    at: Ref | None = None  # the downstream definition to point at, if not the site itself
-    contract: Contract | None = None
-
-
-Reach = Literal["live", "doubt", "caught", "dead"]
-
-
 class Patch(_Record, frozen=True):
     target: Ref  # the module or class that is assigned to, and the name
     module: str
@@ -120,13 +135,30 @@ class Patch(_Record, frozen=True):
     backfill: bool = False  # it is made because upstream lacks the name
 
 
+class Outcome(_Record, frozen=True):
+    site: int  # its row in the module's uses
+    part: str  # which of the site's questions: a class has one for each override
+    kind: SiteKind
+    symbol: Ref
+    verdict: Verdict
+    at: Ref | None = None  # the downstream definition to point at, if not the site itself
+    contract: Contract | None = None
+    patch: Patch | None = None  # what the site puts in place, if it runs
+
+
+Reach = Literal["live", "doubt", "caught", "dead"]
+
+
 class Related(_Record, frozen=True):
     """What relate finds in one module."""
 
     outcomes: tuple[Outcome, ...] = ()
-    patches: tuple[Patch, ...] = ()
     lineage: tuple[tuple[Ref, tuple[Ref, ...]], ...] = ()  # its classes that stand on upstream
     imports: tuple[tuple[str, Reach], ...] = ()  # of other downstream modules
+
+    @property
+    def patches(self) -> list[Patch]:
+        return [outcome.patch for outcome in self.outcomes if outcome.patch]
 
 
 class Relations(Struct, frozen=True, array_like=True):

@@ -1,1 +1,1 @@
-"""The rules, a file a family."""
+"""The rules, a file a family. `family.py` says what a family may declare."""

@@ -1,16 +1,60 @@
 """Does a function or object that is passed to upstream still fit the parameter's declared type?"""
 
-from stages.model.verdict import Fails, Failure, Ok, Ref
+from stages.model.expr import Attr, Call, Def, Expr, Global, Lambda, Param
+from stages.model.verdict import Fails, Ok, Ref
 from stages.rules import contracts
-from stages.rules.presence import Answer
+from stages.rules.family import Effect, Family, Judgement
 from stages.semantics import shapes
 from stages.semantics.binding import Arguments, Slot, mismatches
-from stages.semantics.infer import classes, members, signatures
-from stages.semantics.values import Builtin, Const, Function, Instance, Value, sole
+from stages.semantics.infer import classes, functions, members, signatures
+from stages.semantics.unit import Unit
+from stages.semantics.values import Anonymous, Builtin, Const, Function, Instance, Value, sole
 from stages.world import World
 
+FAMILY = Family()
+CALLBACK_MISMATCH = FAMILY.rule(
+    "callback-mismatch",
+    "What is passed to upstream no longer fits the declared callback or protocol.",
+    Effect("fails when upstream calls it back"),
+)
+_MAKERS = (Def, Lambda, Global, Call)
 
-def of_argument(world: World, slot: Slot, wanted: Value, given: Value) -> Answer | None:
+
+def of_call(unit: Unit, call: Call) -> list[tuple[str, Judgement]]:
+    """A verdict on each argument whose parameter declares how it will be used, by its position."""
+    scope, world = unit.scope, unit.world
+    arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
+    given = [(key, scope.value(arg)) for key, arg in arguments if _is_own(unit, arg)]
+    given = [(key, value) for key, value in given if _is_stand_in(unit, value)]
+    found = signatures.signature(world, scope.value(call.func)) if given else None
+    if found is None:
+        return []
+    answers, at = [], dict(enumerate(found.positional))
+    for key, value in given:
+        slot = found.named(key) if isinstance(key, str) else at.get(key)
+        if slot and world.is_upstream(slot.symbol.module):
+            wanted = functions.parameter(world, slot.symbol, slot.name)
+            if answer := _of_argument(world, slot, wanted, value):
+                answers.append((str(key), answer))
+    return answers
+
+
+def _is_own(unit: Unit, arg: Expr) -> bool:
+    node = unit.scope.node(arg)
+    if type(node) is not Attr:
+        return type(node) in _MAKERS
+    base = unit.scope.value(node.base) if type(unit.scope.node(node.base)) is Param else None
+    place = members.lookup(unit.world, base, node.name)
+    return isinstance(place, members.Place) and isinstance(place.value, Function)
+
+
+def _is_stand_in(unit: Unit, value: Value) -> bool:
+    if isinstance(value, Instance):
+        return classes.lineage(unit.world, value.ref).upstream is None
+    return isinstance(value, Function | Anonymous)
+
+
+def _of_argument(world: World, slot: Slot, wanted: Value, given: Value) -> Judgement | None:
     wanted = sole(wanted)
     if isinstance(wanted, Instance) and classes.lineage(world, wanted.ref).is_protocol:
         symbol, problems = wanted.ref, _of_protocol(world, wanted, given)
@@ -19,7 +63,7 @@ def of_argument(world: World, slot: Slot, wanted: Value, given: Value) -> Answer
     else:
         return None
     failures = tuple(
-        Failure("callback-mismatch", name, symbol, message, "Change it to match.", "")
+        CALLBACK_MISMATCH.failure(symbol, message, "Change it to match.", detail=name)
         for name, message in problems.items()
     )
     return symbol, Fails(failures) if failures else Ok()
@@ -37,7 +81,7 @@ def _of_protocol(world: World, protocol: Instance, given: Value) -> dict[str, st
             found = [each for each in contracts.misfits(world, theirs, ours) if not each.latent]
             if found:
                 subject: Ref = protocol.ref if name == "__call__" else theirs.ref
-                problem = found[0].problem.replace("the replacement", "this argument")
+                problem = found[0].problem.format("this argument")
                 problems[name] = f"`{subject.plain}` {problem}"
     return problems
 

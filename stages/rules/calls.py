@@ -1,32 +1,33 @@
-"""Do a call's arguments bind, and to the same parameters as before?"""
+"""Can the target be called, and do the call's arguments bind?"""
 
 from msgspec.structs import replace
 
+from stages.evidence import conditions, successors
+from stages.model.difference import Difference, Ruling
 from stages.model.expr import (
     ANY_ARGUMENTS,
     Attr,
     Call,
-    Def,
-    Expr,
     Global,
     Import,
-    Lambda,
     Lit,
     Op,
     Param,
+    children,
     dotted,
 )
 from stages.model.library import AWAITERS, CONSUMERS, RUNNERS
-from stages.model.verdict import Absent, Fails, Failure, Ok, Ref, Unknown, Verdict
-from stages.rules import callbacks, enums, presence, results, subclasses
-from stages.rules.presence import Answer
+from stages.model.reasons import Doubt, Reason
+from stages.model.report import RenameKeyword
+from stages.model.verdict import Absent, Binding, Fails, Failure, Ok, Ref, Unknown, Verdict
+from stages.rules import attributes, enums, presence, results, subclasses, unions
+from stages.rules.family import Family, Judgement, Pair, raises
 from stages.semantics import shapes
-from stages.semantics.binding import Arguments, Signature, mismatches
+from stages.semantics.binding import Arguments, Mismatch, Signature, Wrong, mismatches
 from stages.semantics.infer import classes, functions, members, patching, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
-    Anonymous,
     Broken,
     Builtin,
     Class,
@@ -46,14 +47,39 @@ from stages.semantics.values import (
 )
 from stages.world import World
 
-NO_SIGNATURE = "the signature of the target is not known"
-REPLACED = "downstream replaces the target with something whose signature is not known"
-_MAKERS = (Def, Lambda, Global, Call)
+FAMILY = Family()
+_TYPE_ERROR = raises("TypeError")
+UNEXPECTED_KEYWORD = FAMILY.rule(
+    "call-unexpected-keyword", "A keyword is no longer taken.", _TYPE_ERROR
+)
+MISSING_ARGUMENT = FAMILY.rule(
+    "call-missing-argument", "A required argument is not passed.", _TYPE_ERROR
+)
+TOO_MANY_ARGUMENTS = FAMILY.rule(
+    "call-too-many-arguments", "Fewer positional arguments are taken.", _TYPE_ERROR
+)
+DUPLICATE_ARGUMENT = FAMILY.rule(
+    "call-duplicate-argument",
+    "A positional argument now fills a parameter that is also passed by keyword.",
+    _TYPE_ERROR,
+)
+NOT_CALLABLE = FAMILY.rule(
+    "call-not-callable",
+    "The target can no longer be called.",
+    _TYPE_ERROR,
+    unraised=raises("an exception"),
+)
 _FALLBACK = Const(None, True)
-_NOT_CALLABLE = ("sequence", "number", "text", "dict")
+_PLAIN_DATA = ("sequence", "number", "text", "dict")
 
 
-def of_call(unit: Unit, row: int, call: Call) -> Answer | None:
+class Why(Reason):
+    HEIR_TAKES_THEM = "the receiver may be a `{}`, whose override takes these arguments"
+    TESTS_PARAMETER = "it runs under a test of `{}`, which may be meant for old"
+    TESTS_KIND = "it runs under a test of what kind of thing it calls"
+
+
+def of_call(unit: Unit, row: int, call: Call) -> Judgement | None:
     scope = unit.scope
     callee = scope.value(call.func)
     if callee is None:
@@ -70,68 +96,10 @@ def of_call(unit: Unit, row: int, call: Call) -> Answer | None:
     # One that only raises stands in for the others where they are not to be had.
     working = [o for o in known if not (isinstance(o, Function) and _refusal(unit.world, o))]
     answers = [option and _of_one(unit, row, call, option) for option in working or known]
-    return presence.combine([answer or None for answer in answers], callee.undecided)
+    return unions.combine([answer or None for answer in answers], callee.undecided)
 
 
-def of_callbacks(unit: Unit, call: Call) -> list[tuple[str, Answer]]:
-    """Functions and objects that are passed to a parameter which declares how it will use them."""
-    scope, world = unit.scope, unit.world
-    arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
-    given = [(key, scope.value(arg)) for key, arg in arguments if _is_own(unit, arg)]
-    given = [(key, value) for key, value in given if _is_stand_in(unit, value)]
-    found = signatures.signature(world, scope.value(call.func)) if given else None
-    if found is None:
-        return []
-    answers, at = [], dict(enumerate(found.positional))
-    for key, value in given:
-        slot = found.named(key) if isinstance(key, str) else at.get(key)
-        if slot and world.is_upstream(slot.symbol.module):
-            wanted = functions.parameter(world, slot.symbol, slot.name)
-            if answer := callbacks.of_argument(world, slot, wanted, value):
-                answers.append((str(key), answer))
-    return answers
-
-
-def drift(old: Ok, new: Ok) -> tuple[int, str, str] | None:
-    """The first positional argument that lands elsewhere. A mere rename is harmless."""
-    (landed, known), (lands, names) = _landing(old), _landing(new)
-    for position, (before, after) in enumerate(zip(landed, lands, strict=False)):
-        if before not in (after, "*") and (before in names or (after in known and after != "*")):
-            return position, before, after
-    return None
-
-
-def landed(verdict: Ok) -> tuple[str, ...]:
-    return _landing(verdict)[0]
-
-
-def is_async(verdict: Ok) -> bool | None:
-    return verdict.traits[0] == "async" if verdict.traits else None
-
-
-def _landing(verdict: Ok) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    traits = verdict.traits
-    if len(traits) < 2:
-        return (), ()
-    return tuple(traits[1].split()), tuple(traits[2].split())
-
-
-def _is_own(unit: Unit, arg: Expr) -> bool:
-    node = unit.scope.node(arg)
-    if type(node) is not Attr:
-        return type(node) in _MAKERS
-    base = unit.scope.value(node.base) if type(unit.scope.node(node.base)) is Param else None
-    place = members.lookup(unit.world, base, node.name)
-    return isinstance(place, members.Place) and isinstance(place.value, Function)
-
-
-def _is_stand_in(unit: Unit, value: Value) -> bool:
-    if isinstance(value, Instance):
-        return classes.lineage(unit.world, value.ref).upstream is None
-    return isinstance(value, Function | Anonymous)
-
-
-def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Answer | None:
+def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Judgement | None:
     if name == "builtins.getattr":
         return _of_getattr(unit, row, call)
     if name == "importlib.import_module":
@@ -157,15 +125,15 @@ def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Answer | None:
     return answer if answer and (isinstance(answer[1], Ok) or not is_called) else None
 
 
-def _of_import(unit: Unit, row: int) -> Answer | None:
+def _of_import(unit: Unit, row: int) -> Judgement | None:
     value = unit.scope.value(unit.uses.sites[row].node)
     if isinstance(value, Broken):
-        return value.missing.symbol, presence.missing(value.missing, "ModuleNotFoundError")
+        return value.missing.symbol, attributes.missing(value.missing, "ModuleNotFoundError")
     is_upstream = isinstance(value, Module) and unit.world.is_upstream(value.name)
     return (Ref(value.name), Ok()) if isinstance(value, Module) and is_upstream else None
 
 
-def _of_deferred(unit: Unit, row: int, call: Call) -> Answer | None:
+def _of_deferred(unit: Unit, row: int, call: Call) -> Judgement | None:
     """A call that something else makes, given the function and its arguments."""
     target = sole(unit.scope.value(call.args[0])) if call.args else None
     if not isinstance(target, Function):
@@ -174,7 +142,7 @@ def _of_deferred(unit: Unit, row: int, call: Call) -> Answer | None:
     return answer and (answer[0], Ok(answer[1].opaque) if isinstance(answer[1], Ok) else answer[1])
 
 
-def _of_broken(unit: Unit, row: int, call: Call, callee: Broken) -> Answer | None:
+def _of_broken(unit: Unit, row: int, call: Call, callee: Broken) -> Judgement | None:
     node = unit.scope.node(call.func)
     if callee.imported:
         sites, nodes, name = unit.uses.sites, unit.uses.nodes, callee.missing.symbol.name
@@ -182,23 +150,25 @@ def _of_broken(unit: Unit, row: int, call: Call, callee: Broken) -> Answer | Non
         first = next((at for at in imports if dotted(nodes[sites[at].node]) == name), 0)
         if presence.is_put_back(unit, first, callee.missing):
             return None
-        return callee.missing.symbol, presence.missing(callee.missing, "")
+        return callee.missing.symbol, attributes.missing(callee.missing, "")
     # The attribute's own site reports it, unless downstream saved something under that name.
     saved = sole(either(patching.replacements(unit.scope, node))) if type(node) is Attr else None
     return _of_one(unit, row, call, saved) if isinstance(saved, Function) else None
 
 
-def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Answer | None:
+def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Judgement | None:
     world, scope = unit.world, unit.scope
     if isinstance(callee, Broken):
         return _of_broken(unit, row, call, callee)
     if callee == _FALLBACK:
         message = "the fall-back for a name that upstream lacks is None, which cannot be called"
-        failure = Failure("call-not-callable", "", Ref(""), message, "Test for None first.")
-        return Ref(""), Fails((failure,), "the call may be guarded in a way that cannot be seen")
+        failure = _not_callable(Ref(""), message, "Test for None first.")
+        return Ref(""), Fails((failure,), Doubt.MAY_BE_GUARDED)
     found = signatures.signature(world, callee)
     if found is None:
         return _without_signature(unit, call, callee)
+    if found.upstream is None:
+        found = _through_upstream(world, callee, found)
     if found.upstream is None:
         return results.of_spread(unit, call, found)
     arguments = signatures.arguments_of(scope, call)
@@ -215,7 +185,7 @@ def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Answer | None:
     for replacement in replaced:
         other = signatures.signature(world, replacement)
         if other is None:
-            return found.upstream, Unknown(REPLACED)
+            return found.upstream, Unknown(Doubt.REPLACED)
         if other.upstream is None or not mismatches(other, arguments):
             return found.upstream, Ok()
     return found.upstream, verdict
@@ -230,14 +200,14 @@ def _bind(unit: Unit, found: Signature, arguments: Arguments, callee: Value) -> 
         asynchronous = isinstance(callee, Function) and world.function(callee.ref).is_async
         if asynchronous and isinstance(callee, Function):
             asynchronous = not functions.changes_result(world, callee.ref)
-        traits: tuple[str, ...] = ("async" if asynchronous else "sync",)
-        if arguments.exact and not found.overloads:
-            names = [slot.name for slot in found.positional[: arguments.exact]]
-            names += ["*"] * (arguments.exact - len(names))
-            traits += (" ".join(names), " ".join([slot.name for slot in found.slots]))
-        return Ok(found.opaque, traits)
-    failures = tuple(_failure(found, *each) for each in wrong)
-    doubt = presence.UNDECIDED_VALUE if arguments.undecided else ""
+        if not arguments.exact or found.overloads:
+            return Ok(found.opaque, Binding(asynchronous))
+        landed = [slot.name for slot in found.positional[: arguments.exact]]
+        landed += ["*"] * (arguments.exact - len(landed))
+        parameters = tuple([slot.name for slot in found.slots])
+        return Ok(found.opaque, Binding(asynchronous, tuple(landed), parameters))
+    failures = tuple(_failure(found, each) for each in wrong)
+    doubt = Doubt.UNDECIDED_VALUE if arguments.undecided else None
     return Absent(failures, found.opaque, doubt) if found.opaque else Fails(failures, doubt)
 
 
@@ -247,11 +217,11 @@ def _refusal(world: World, callee: Value) -> tuple[Failure, ...]:
         verdict = subclasses.abstract(world, callee.ref)
         lacking = verdict.failures[:1] if isinstance(verdict, Fails) else ()
         message, remedy = f"`{callee.ref.plain}` is abstract", "Use a subclass of it."
-        return tuple(Failure("call-not-callable", "", callee.ref, message, remedy) for _ in lacking)
+        return tuple(_not_callable(callee.ref, message, remedy) for _ in lacking)
     facts = world.function(callee.ref) if isinstance(callee, Function) else None
     if isinstance(callee, Function) and facts and facts.only_raises and not facts.owner:
         message = f"`{callee.ref.plain}` does nothing but raise"
-        failure = Failure("call-not-callable", "", callee.ref, message, "Stop using it.", "")
+        failure = NOT_CALLABLE.failure(callee.ref, message, "Stop using it.")
         return (
             ()
             if facts.decorators or dotted(facts.annotation).endswith(("NoReturn", "Never"))
@@ -260,25 +230,46 @@ def _refusal(world: World, callee: Value) -> tuple[Failure, ...]:
     return ()
 
 
-def _failure(found: Signature, rule: str, name: str, symbol: Ref) -> Failure:
+def _not_callable(symbol: Ref, message: str, remedy: str) -> Failure:
+    return NOT_CALLABLE.failure(symbol, message, remedy, exception="TypeError")
+
+
+def _through_upstream(world: World, callee: Value, found: Signature) -> Signature:
+    """An outside base's method as upstream's, if it is called on one of upstream's classes."""
+    receiver = callee.receiver if isinstance(callee, Function) else None
+    if not isinstance(receiver, Instance | Class) or not world.is_context(found.symbol.module):
+        return found
+    nearest = classes.lineage(world, receiver.ref).upstream
+    return signatures.credited(found, nearest.child(found.symbol.last)) if nearest else found
+
+
+def _failure(found: Signature, mismatch: Mismatch) -> Failure:
+    name = mismatch.name
     target = (found.upstream or found.symbol).plain.removesuffix(".__init__")
     count = len(found.positional)
-    message, remedy = {
-        "call-unexpected-keyword": (f"does not take `{name}`", f"Stop passing `{name}`."),
-        "call-missing-argument": (f"requires `{name}`", f"Pass `{name}`."),
-        "call-too-many-arguments": (
+    rule, message, remedy = {
+        Wrong.UNEXPECTED: (
+            UNEXPECTED_KEYWORD,
+            f"does not take `{name}`",
+            f"Stop passing `{name}`.",
+        ),
+        Wrong.MISSING: (MISSING_ARGUMENT, f"requires `{name}`", f"Pass `{name}`."),
+        Wrong.TOO_MANY: (
+            TOO_MANY_ARGUMENTS,
             f"takes at most {count} positional argument{'s' * (count != 1)}",
             "Drop the argument that is gone, or pass it by keyword.",
         ),
-        "call-duplicate-argument": (
+        Wrong.DUPLICATE: (
+            DUPLICATE_ARGUMENT,
             f"takes `{name}` where this call has a positional argument",
             "Drop or name the positional argument.",
         ),
-    }[rule]
-    return Failure(rule, name, symbol, f"`{target}` {message}", remedy)
+    }[mismatch.wrong]
+    message = f"`{target}` {message}"
+    return rule.failure(mismatch.symbol, message, remedy, detail=name, exception="TypeError")
 
 
-def _without_signature(unit: Unit, call: Call, callee: Value) -> Answer | None:
+def _without_signature(unit: Unit, call: Call, callee: Value) -> Judgement | None:
     world = unit.world
     if isinstance(callee, Class) and members.is_enum(world, callee.ref):
         return enums.of_call(unit, call, callee)
@@ -290,22 +281,92 @@ def _without_signature(unit: Unit, call: Call, callee: Value) -> Answer | None:
     if isinstance(callee, Builtin) and callee.args[:1] == (Const(len(call.args)),):
         return symbol, Ok()  # a `Callable` that declares as many arguments
     plain = isinstance(callee, Instance) and members.lookup(world, callee, "__call__")
-    if shapes.family(world, callee) in _NOT_CALLABLE or (
+    if shapes.family(world, callee) in _PLAIN_DATA or (
         isinstance(plain, Missing) and not plain.opaque
     ):
         message = f"`{symbol.plain}` is {shapes.describe(world, callee)}, which cannot be called"
-        return symbol, Fails(
-            (Failure("call-not-callable", "", symbol, message, "Read it instead."),)
-        )
+        return symbol, Fails((_not_callable(symbol, message, "Read it instead."),))
     known = callee is UNTYPED or isinstance(callee, Class | Instance | Builtin)
-    return (symbol, Unknown(NO_SIGNATURE)) if known else None
+    return (symbol, Unknown(Doubt.NO_SIGNATURE)) if known else None
 
 
-def _of_getattr(unit: Unit, row: int, call: Call) -> Answer | None:
+def _of_getattr(unit: Unit, row: int, call: Call) -> Judgement | None:
     name = call.args[1] if len(call.args) in (2, 3) else None
     if not isinstance(name, Lit) or name.kind != "str":
         return None
-    answer = presence.of_attribute(unit, row, call.args[0], name.text)
+    answer = attributes.of_attribute(unit, row, call.args[0], name.text)
     if answer and isinstance(answer[1], Ok):
-        answer = answer[0], replace(answer[1], traits=())
-    return presence.with_default(answer) if len(call.args) == 3 else answer
+        answer = answer[0], replace(answer[1], trait=None)
+    return attributes.with_default(answer) if len(call.args) == 3 else answer
+
+
+@FAMILY.hints(UNEXPECTED_KEYWORD)
+def _renamed_keyword(pair: Pair, found: Difference) -> Difference:
+    call, name = pair.node, found.failure.detail
+    assert isinstance(call, Call)
+    old, new = pair.before.signature_of(call), pair.after.signature_of(call)
+    if not old or not new or len(old.slots) != len(new.slots):
+        return found
+    changed = [(a, b) for a, b in zip(old.slots, new.slots, strict=True) if a.name != b.name]
+    if len(changed) != 1 or changed[0][0].name != name:
+        return found
+    was, now = changed[0]
+    failure = replace(found.failure, help=f"It was likely renamed to `{now.name}`.")
+    is_certain = (
+        (was.kind, was.required) == (now.kind, now.required)
+        and name in dict(call.keywords)
+        and now.name not in dict(call.keywords)
+        and successors.is_same_but_for_name(
+            pair.before.world, pair.after.world, was.symbol, name, now.name
+        )
+    )
+    return replace(
+        found, failure=failure, repair=RenameKeyword(name, now.name) if is_certain else None
+    )
+
+
+@FAMILY.confirms(*FAMILY.rules)
+def _unless_overridden_to_fit(pair: Pair, found: Difference) -> Ruling:
+    """A receiver of upstream's type may be downstream's subclass, which kept the old parameters."""
+    unit, call = pair.after, pair.node
+    callee = unit.scope.node(call.func) if isinstance(call, Call) else None
+    if found.severity != "break" or not (isinstance(call, Call) and isinstance(callee, Attr)):
+        return found
+    world, receiver = unit.world, sole(unit.scope.value(callee.base))
+    if not isinstance(receiver, Instance) or receiver.exact:
+        return found
+    for heir in (
+        unit.joined.subclasses(receiver.ref) if world.is_upstream(receiver.ref.module) else ()
+    ):
+        own = signatures.signature(
+            world, members.value_of(world, Instance(heir), callee.name, False)
+        )
+        arguments = signatures.arguments_of(unit.scope, call)
+        if own and own.upstream is None and not mismatches(own, arguments):
+            return found.doubted(Why.HEIR_TAKES_THEM(heir.plain))
+    return found
+
+
+@FAMILY.confirms(UNEXPECTED_KEYWORD, MISSING_ARGUMENT)
+def _unless_parameter_is_tested(pair: Pair, found: Difference) -> Ruling:
+    """An override that serves two releases tests for the parameter that only one of them passes."""
+    unit, failure, function = pair.after, found.failure, pair.site.scope
+    if found.severity != "break":
+        return found
+    if UNEXPECTED_KEYWORD.gave(failure):
+        # Upstream no longer passes a parameter that it dropped, but anyone may to a constructor.
+        own, called = Ref(unit.module, function), failure.symbol.last
+        if called == "__init__" or not conditions.replaces(unit.joined, own, called):
+            return found
+    level = list(conditions.open_tests(unit, found.site))
+    for _ in range(4):  # any deeper, and the test is about something that is made from it
+        if any(unit.scope.node(each) == Param(function, failure.detail) for each in level):
+            return found.doubted(Why.TESTS_PARAMETER(failure.detail))
+        level = [child for each in level for child in children(unit.scope.node(each))]
+    return found
+
+
+@FAMILY.confirms(NOT_CALLABLE)
+def _unless_kind_is_tested(pair: Pair, found: Difference) -> Ruling:
+    is_tested = conditions.is_under_kind_test(pair.after, found.site, found.failure.symbol.last)
+    return found.dropped(Why.TESTS_KIND()) if is_tested else found

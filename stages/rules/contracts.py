@@ -1,9 +1,13 @@
 """Can downstream's function stand in for upstream's? Overrides, patches and callbacks all ask."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from stages.model.expr import Call, Expr, Global, Parameter
 from stages.model.library import CONTEXT_MANAGERS
-from stages.model.verdict import Contract, Failure, Ref
-from stages.rules.parameters import Misfit, of_signatures
+from stages.model.verdict import Absent, Contract, Fails, Failure, Ok, Ref
+from stages.rules.family import Pair, Rule
+from stages.rules.parameters import Misfit, MisfitKind, of_signatures
 from stages.semantics import shapes
 from stages.semantics.binding import Signature
 from stages.semantics.infer import call_results, containers, evaluate, functions, signatures, types
@@ -25,8 +29,27 @@ from stages.semantics.values import (
 from stages.world import World
 
 
+class Replacement(NamedTuple):
+    """One way to stand in for upstream: what a message calls it, and the rule for each misfit."""
+
+    noun: str
+    rules: Mapping[MisfitKind, Rule]
+
+    def failures(self, found: list[Misfit], symbol: Ref) -> tuple[Failure, ...]:
+        return tuple(
+            self.rules[each.kind].failure(
+                symbol,
+                f"`{symbol.plain}` {each.problem.format(self.noun)}",
+                each.remedy,
+                detail=each.name,
+                latent=each.latent,
+            )
+            for each in found
+        )
+
+
 def misfits(world: World, original: Value, replacement: Value) -> list[Misfit]:
-    """Both are given as upstream would call them: bound, if they are methods."""
+    """How a replacement fails to fit. Both are given as upstream calls them: methods are bound."""
     if _only_raises(world, replacement):
         return []
     expected, own = expected_signature(world, original), signatures.signature(world, replacement)
@@ -62,21 +85,18 @@ def contract(
     return Contract(name, symbol, host, takes, arity, exposed or bool(of_signatures(expected, own)))
 
 
-def failures(
-    found: list[Misfit], symbol: Ref, rule_of: dict[str, str], what: str
-) -> tuple[Failure, ...]:
-    return tuple(
-        Failure(
-            rule_of[each.kind],
-            each.name,
-            symbol,
-            f"`{symbol.plain}` {each.problem.replace('the replacement', what)}",
-            each.remedy,
-            exception="",
-            latent=each.latent,
-        )
-        for each in found
-    )
+def standing(pair: Pair) -> tuple[Contract, Contract] | None:
+    """The old and new contracts of a replacement whose plain target exists in both worlds."""
+    was, now = pair.old and pair.old.contract, pair.new.contract
+    if not (pair.old and was and now and isinstance(pair.old.verdict, Ok | Fails)):
+        return None
+    is_special = now.name.startswith("__") or now.takes is None
+    return None if isinstance(pair.new.verdict, Absent) or is_special else (was, now)
+
+
+def is_left_behind(was: Contract, now: Contract) -> bool:
+    """Whether the patched module used to define the function, and now only imports it."""
+    return not now.host.name and was.original.module == now.host.module != now.original.module
 
 
 def given_result(world: World, value: Value, exact: bool = False) -> Value:
@@ -129,20 +149,20 @@ def _of_results(world: World, original: Function, replacement: Value) -> list[Mi
     given = given_result(world, replacement)
     awaited, awaitable = _is_awaitable(expected), _is_awaitable(given)
     if awaited and not awaitable and _is_plain(world, replacement, given):
-        problem = "is `async`, and the replacement is not"
-        return [Misfit("async-mismatch", "", problem, "Make it `async`.")]
+        problem = "is `async`, and {} is not"
+        return [Misfit(MisfitKind.ASYNC, "", problem, "Make it `async`.")]
     is_async = isinstance(replacement, Function) and world.function(replacement.ref).is_async
     if is_async and awaitable and not awaited:
         if world.function(original.ref).is_generator and world.function(original.ref).is_async:
-            problem = "is an asynchronous generator, and the replacement is a coroutine"
-            return [Misfit("return-mismatch", "", problem, "Yield its items.")]
+            problem = "is an asynchronous generator, and {} is a coroutine"
+            return [Misfit(MisfitKind.RESULT, "", problem, "Yield its items.")]
         if world.function(original.ref).is_async:  # the stub of an asynchronous generator
             return []
-        problem = "is not `async`, and the replacement is"
-        return [Misfit("async-mismatch", "", problem, "Drop `async`.")]
+        problem = "is not `async`, and {} is"
+        return [Misfit(MisfitKind.ASYNC, "", problem, "Drop `async`.")]
     if isinstance(expected, Builtin) and expected.kind == "context" and is_none(given):
-        problem = "gives a context manager, and the replacement gives None"
-        return [Misfit("return-mismatch", "", problem, "Make it a context manager.")]
+        problem = "gives a context manager, and {} gives None"
+        return [Misfit(MisfitKind.RESULT, "", problem, "Make it a context manager.")]
     if _returns_fit(world, expected, given):
         return []
     given = given_result(world, replacement, True)
@@ -154,8 +174,8 @@ def _of_results(world: World, original: Function, replacement: Value) -> list[Mi
     expected, given = _unwrapped(world, expected), _unwrapped(world, given)
     given = next((o for o in present(given) if not shapes.fits(world, expected, o)), given)
     theirs, ours = shapes.contrast(world, expected, given)
-    problem = f"gives {theirs}, and the replacement gives {ours}"
-    return [Misfit("return-mismatch", "", problem, "Return what upstream now expects.")]
+    problem = f"gives {theirs}, and {{}} gives {ours}"
+    return [Misfit(MisfitKind.RESULT, "", problem, "Return what upstream now expects.")]
 
 
 def _is_plain(world: World, replacement: Value, given: Value) -> bool:

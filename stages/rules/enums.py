@@ -1,17 +1,28 @@
 """Does an enum still have the member that is looked up by its name or value?"""
 
 from stages.model.expr import UNBOUND, Call, Def, Expr, Lit, Op
-from stages.model.verdict import Fails, Failure, Ok, Ref
-from stages.rules.presence import Answer
-from stages.semantics.infer import evaluate, members
+from stages.model.reasons import OutsideBase
+from stages.model.verdict import Fails, Ok, Ref
+from stages.rules.family import Family, Judgement, raises
+from stages.semantics.infer import definitions, evaluate, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Const, External, Value, text
 from stages.world import World
 
-_PLAIN_BASES = {"enum.Enum", "enum.IntEnum", "enum.StrEnum", "builtins.str", "builtins.int"}
+FAMILY = Family()
+ENUM_MEMBER_REMOVED = FAMILY.rule(
+    "enum-member-removed",
+    "An enum no longer has a member that is looked up by name or value.",
+    raises("KeyError or ValueError"),
+    is_removal=True,
+)
+_PLAIN_BASES = {
+    OutsideBase(name)
+    for name in ("enum.Enum", "enum.IntEnum", "enum.StrEnum", "builtins.str", "builtins.int")
+}
 
 
-def of_index(unit: Unit, node: Op) -> Answer | None:
+def of_index(unit: Unit, node: Op) -> Judgement | None:
     """`Mode["FAST"]`."""
     if node.op != "index" or not (ref := _plain_enum(unit.world, unit.scope.value(node.args[0]))):
         return None
@@ -23,7 +34,7 @@ def of_index(unit: Unit, node: Op) -> Answer | None:
     return _gone(ref.child(name), name, f"`{ref.plain}` has no `{name}`", "KeyError")
 
 
-def of_call(unit: Unit, call: Call, callee: Class) -> Answer | None:
+def of_call(unit: Unit, call: Call, callee: Class) -> Judgement | None:
     """`Mode("fast")`."""
     world, ref = unit.world, _plain_enum(unit.world, callee)
     given = unit.scope.value(call.args[0]) if len(call.args) == 1 else None
@@ -33,10 +44,13 @@ def of_call(unit: Unit, call: Call, callee: Class) -> Answer | None:
     values = _values(world, ref)
     if wanted in values:
         return ref, Ok()
-    hooks = (members.find(world, ref, name, None, True) for name in ("_missing_", "__new__"))
-    if any(isinstance(hook, members.Place) for hook in hooks) or not all(
-        value == UNBOUND or (isinstance(value, Lit) and value.kind in ("str", "int", "none"))
-        for value in values
+    if (
+        _defines(world, ref, "_missing_")
+        or _defines(world, ref, "__new__")
+        or not all(
+            value == UNBOUND or (isinstance(value, Lit) and value.kind in ("str", "int", "none"))
+            for value in values
+        )
     ):
         return None
     return _gone(
@@ -53,9 +67,8 @@ def lists(world: World, value: Value, key: str) -> bool | None:
 
 
 def _values(world: World, ref: Ref) -> list[Expr]:
-    generator = members.find(world, ref, "_generate_next_value_", None, True)
-    is_named = "enum.StrEnum" in members.hidden(world, ref) and not isinstance(
-        generator, members.Place
+    is_named = OutsideBase("enum.StrEnum") in members.hidden(world, ref) and not _defines(
+        world, ref, "_generate_next_value_"
     )
     auto, scope = External("enum.auto"), evaluate.Scope(world, ref.module)
     return [
@@ -65,6 +78,11 @@ def _values(world: World, ref: Ref) -> list[Expr]:
         for name in world.layout(ref).bound
         if (member := world.member(ref, name)) and not isinstance(member.value, Def)
     ]
+
+
+def _defines(world: World, ref: Ref, hook: str) -> bool:
+    found = members.find(world, ref, hook, None, True)
+    return isinstance(found, members.Place) and not definitions.is_standard(found.owner)
 
 
 def _plain_enum(world: World, value: Value) -> Ref | None:
@@ -78,7 +96,9 @@ def _plain_enum(world: World, value: Value) -> Ref | None:
     return ref if value.exact and is_written_out else None
 
 
-def _gone(symbol: Ref, detail: str, message: str, exception: str) -> Answer:
+def _gone(symbol: Ref, detail: str, message: str, exception: str) -> Judgement:
     remedy = "Look up a member that it has."
-    failure = Failure("enum-member-removed", detail, symbol, message, remedy, exception)
+    failure = ENUM_MEMBER_REMOVED.failure(
+        symbol, message, remedy, detail=detail, exception=exception
+    )
     return symbol, Fails((failure,))

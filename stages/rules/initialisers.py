@@ -1,11 +1,48 @@
 """Does a constructor that skips its base's leave unset something that upstream reads?"""
 
+from collections.abc import Iterator
+
+from stages.evidence import upstream_reads
+from stages.evidence.mentions import is_called_downstream
+from stages.model.difference import Difference, Proof, Ruling
 from stages.model.expr import UNBOUND, Attr, Param
-from stages.model.verdict import Failure, Ref
+from stages.model.reasons import Reason, Shared
+from stages.model.verdict import Fails, Failure, Ok, Outcome, Ref
+from stages.rules.family import Effect, Family, Pair
 from stages.semantics.infer import classes, evaluate, members, records
 from stages.semantics.infer.members import Place
-from stages.semantics.values import Function, Generated, Instance, present
+from stages.semantics.values import Function, Generated, Instance, present, sole
 from stages.world import World
+
+FAMILY = Family()
+BASE_INIT_SKIPPED = FAMILY.rule(
+    "base-init-skipped",
+    "An `__init__` skips its base, which sets an attribute that inherited code now reads.",
+    Effect("leaves an attribute unset, so inherited code raises AttributeError"),
+    is_independent=True,
+)
+
+
+class Why(Reason):
+    NOT_READ = "nothing was found to read `{}`"
+    HEIRS_INITIALISE = "the class is only subclassed, by classes with constructors of their own"
+
+
+def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
+    line = classes.lineage(world, ref)
+    if line.is_broken or line.upstream is None:
+        return
+    checked: list[tuple[str, list[Failure], Ref | None]] = []
+    for name in ("__init__", "__post_init__"):
+        place = members.own(world, ref, name)
+        function = sole(place.value) if place else None
+        if isinstance(function, Function) and world.is_downstream(function.ref.module):
+            checked.append((name, skipped_init(world, ref, function.ref, name), function.ref))
+    if (unwritten := _unwritten_init(world, ref)) is not None:
+        checked.append(("__init__", unwritten, None))
+    for name, failures, at in checked:
+        verdict = Fails(tuple(failures)) if failures else Ok()
+        yield Outcome(row, f"<{name}>", "class", line.upstream, verdict, at)
 
 
 def skipped_init(world: World, ref: Ref, init: Ref, kind: str = "__init__") -> list[Failure]:
@@ -16,7 +53,7 @@ def skipped_init(world: World, ref: Ref, init: Ref, kind: str = "__init__") -> l
     return _unset(world, ref, ran, kind)
 
 
-def unwritten_init(world: World, ref: Ref) -> list[Failure] | None:
+def _unwritten_init(world: World, ref: Ref) -> list[Failure] | None:
     """The same for a class whose `__init__` is generated, or a mixin's. None for any other."""
     place = members.find(world, ref, "__init__", None, True)
     if not isinstance(place, Place) or not world.is_downstream(place.owner.module):
@@ -53,12 +90,13 @@ def _failure(attribute: Ref, skipped: Ref, reader: Ref | None) -> Failure:
     name, who = attribute.last, f"`{reader.plain}`" if reader else "upstream"
     message = f"{who} reads `{name}`, which only `{skipped.plain}` sets"
     remedy = f"Set `self.{name}`, or call the base's `{skipped.last}`."
-    failure = ("base-init-skipped", name, attribute, message, remedy, "")
-    return Failure(*failure, latent="" if reader else "quiet")
+    return BASE_INIT_SKIPPED.failure(
+        attribute, message, remedy, detail=name, latent="" if reader else "quiet"
+    )
 
 
 def _has_any_attribute(world: World, ref: Ref, init: Ref) -> bool:
-    """Copied state and proxies are the usual reasons to skip a constructor."""
+    """Whether instances copy their state or proxy it, the usual reasons to skip a constructor."""
     return (
         members.has_own_hook(world, ref, "__getattr__")
         or world.class_facts(init.owner).dynamic
@@ -128,7 +166,7 @@ def _set_elsewhere(
             return True
         if member and member.declared and skipped[0].last == "__post_init__":  # a field
             return True
-    return any(members.supplies(base, name) for base in line.opaque)
+    return members.is_inherited_from_outside(world, line.refs[0], name)
 
 
 def _reader(world: World, ref: Ref, name: str) -> Ref | None:
@@ -148,3 +186,34 @@ def _reader(world: World, ref: Ref, name: str) -> Ref | None:
             if not users or any(reader.last in world.touches(each).loads for each in live):
                 return reader
     return None
+
+
+@FAMILY.confirms(BASE_INIT_SKIPPED, any_status=True)
+def _if_it_is_read(pair: Pair, found: Difference) -> Ruling:
+    failure, side = found.failure, pair.change.new
+    if found.status != "introduced":
+        return found.dropped(Shared.LATENT_AND_OLD()) if failure.latent else found
+    name = failure.detail
+    if failure.latent:  # no method of the class reads it
+        host = pair.new.contract.host if pair.new.contract else found.at and found.at.owner
+        reader = host and upstream_reads.reader(side, host, name, certain=True, on_self=False)
+        return (
+            found.proved(Proof("new", *reader, "read here"))
+            if reader
+            else found.dropped(Why.NOT_READ(name))
+        )
+    if found.kind == "class" and found.at is None and _is_initialised_by_heirs(pair):
+        return found.dropped(Why.HEIRS_INITIALISE())
+    for ref in classes.lineage(side.world, (found.at or failure.symbol).owner).refs:
+        for site in upstream_reads.reads_in_class(side.world, ref, name):
+            if not site.scope.endswith("__init__"):
+                proof = Proof("new", ref.module, site.line, "read here")
+                return found.proved(proof) if side.world.is_upstream(ref.module) else found
+    return found.dropped(Why.NOT_READ(name))
+
+
+def _is_initialised_by_heirs(pair: Pair) -> bool:
+    """Whether the class is only a base, for classes whose own constructors are checked."""
+    world, heirs = pair.after.world, pair.change.new.subclasses(pair.defined)
+    has_own = all(members.own(world, heir, "__init__") for heir in heirs)
+    return bool(heirs) and has_own and not is_called_downstream(world, pair.defined)

@@ -1,14 +1,34 @@
 """Does each override still fit the upstream member that it hides?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from stages.model.verdict import Absent, Contract, Fails, Failure, Ok, Outcome, Ref, Verdict
-from stages.rules import contracts, presence
+from stages.evidence import upstream_calls, upstream_reads
+from stages.evidence.budget import within_budget
+from stages.evidence.change import Change
+from stages.model.difference import Difference, Proof, Ruling
+from stages.model.expr import Attr, Call
+from stages.model.library import AWAITS_IF_NEEDED
+from stages.model.reasons import Doubt, Reason
+from stages.model.verdict import (
+    Absent,
+    Contract,
+    Fails,
+    Failure,
+    MemberKind,
+    Ok,
+    Outcome,
+    Ref,
+    Verdict,
+)
+from stages.rules import callers, contracts, orphans
+from stages.rules.family import Effect, Family, Pair, raises
+from stages.rules.parameters import MisfitKind
 from stages.semantics import shapes
 from stages.semantics.infer import classes, members
 from stages.semantics.infer.members import Place
+from stages.semantics.unit import Unit
 from stages.semantics.values import (
     Anonymous,
     Class,
@@ -18,26 +38,68 @@ from stages.semantics.values import (
     Value,
     options,
     present,
+    sole,
 )
 from stages.world import World
 
-RULES = {
-    kind: f"override-{kind}"
-    for kind in (
-        "missing-parameter",
-        "extra-parameter",
-        "parameter-order",
-        "async-mismatch",
-        "return-mismatch",
-    )
-}
-ON_CLASS = "on the class"  # the detail of a mismatch that no call on an instance meets
+FAMILY = Family()
+_WHEN_CALLED = raises("TypeError when upstream calls it")
+MISSING_PARAMETER = FAMILY.rule(
+    "override-missing-parameter",
+    "An override does not take a parameter of the method that it overrides.",
+    _WHEN_CALLED,
+)
+EXTRA_PARAMETER = FAMILY.rule(
+    "override-extra-parameter",
+    "An override requires an argument that upstream no longer passes.",
+    _WHEN_CALLED,
+)
+PARAMETER_ORDER = FAMILY.rule(
+    "override-parameter-order",
+    "An override takes its parameters in another order than upstream passes them.",
+    Effect("gets its arguments in the wrong order"),
+    silent=True,
+)
+ASYNC_MISMATCH = FAMILY.rule(
+    "override-async-mismatch",
+    "One of an override and its base is `async` and the other is not.",
+    Effect("gives upstream the wrong kind of result"),
+)
+KIND_MISMATCH = FAMILY.rule(
+    "override-kind-mismatch",
+    "An override and its base disagree on method, property, classmethod or staticmethod.",
+    Effect("fails when upstream uses it"),
+)
+RETURN_MISMATCH = FAMILY.rule(
+    "override-return-mismatch",
+    "An override's result no longer has the shape that upstream expects.",
+    Effect("gives upstream a result that it cannot use"),
+)
+_OVERRIDE = contracts.Replacement(
+    "this override",
+    {
+        MisfitKind.MISSING_PARAMETER: MISSING_PARAMETER,
+        MisfitKind.EXTRA_PARAMETER: EXTRA_PARAMETER,
+        MisfitKind.PARAMETER_ORDER: PARAMETER_ORDER,
+        MisfitKind.ASYNC: ASYNC_MISMATCH,
+        MisfitKind.RESULT: RETURN_MISMATCH,
+    },
+)
+_ON_CLASS = "on the class"  # the detail of a mismatch that no call on an instance meets
 _NO_CONTRACT = ("__new__", "__init_subclass__", "__class_getitem__", "__slots__", "__post_init__")
+
+
+class Why(Reason):
+    NOT_CONSTRUCTED = "upstream was not found to construct it in a way that worked at old"
+    DOWNSTREAM_PASSES_IT = "downstream passes it itself, in `{}`, through upstream's class"
+    ONLY_ON_INSTANCES = "upstream was found to call it only on instances"
+    AWAITS_EITHER = "upstream awaits the result only if it can be awaited"
+    NEW_AND_UNUSED = "it overrode nothing at old, and upstream was not found to use it"
 
 
 def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
     line = classes.lineage(world, ref)
-    if classes.BROKEN_BASE in line.opaque:
+    if line.is_broken or not line.upstream:
         return
     # With several bases, a mixin's method can override what the mixin itself never sees.
     owners = line.refs if len(world.class_facts(ref).bases) > 1 else (ref,)
@@ -49,17 +111,9 @@ def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
             base = _overridden(world, line, owner, name)
             seen_by_owner = classes.lineage(world, owner).refs if owner != ref else ()
             if base is None:
-                yield from _orphan(world, row, ref, own, name)
+                yield from orphans.of_member(world, row, ref, name, _place_of(own))
             elif base.owner not in seen_by_owner:
                 yield from _against(world, row, ref, own, base, name)
-
-
-def path(world: World, ref: Ref, owner: Ref) -> tuple[str, ...]:
-    """The classes from `ref` up to `owner`, where others lie between."""
-    order = classes.lineage(world, ref).refs
-    between = order[: order.index(owner) + 1] if owner in order else ()
-    chain = [each for each in between if each == ref or classes.is_subclass(world, each, owner)]
-    return tuple(map(str, chain)) if len(chain) > 2 else ()
 
 
 def _overridden(world: World, line: classes.Lineage, owner: Ref, name: str) -> Place | None:
@@ -72,29 +126,13 @@ def _overridden(world: World, line: classes.Lineage, owner: Ref, name: str) -> P
     return state
 
 
-def _orphan(world: World, row: int, ref: Ref, own: Place, name: str) -> Iterator[Outcome]:
-    line = classes.lineage(world, ref)
-    supplied = name.endswith("__") or any(members.supplies(base, name) for base in line.opaque)
-    if line.upstream and not supplied:
-        symbol = line.upstream.child(name)
-        failure = Failure(
-            "override-target-removed",
-            name,
-            symbol,
-            f"`{symbol.plain}` does not exist",
-            exception="",
-        )
-        verdict = Absent((failure,), members.hidden(world, ref))
-        yield Outcome(row, name, "override", symbol, verdict, _place_of(own))
-
-
 def _against(
     world: World, row: int, ref: Ref, own: Place, base: Place, name: str
 ) -> Iterator[Outcome]:
     opaque = members.hidden(world, ref)
     undecided = isinstance(own.value, Either) and own.value.undecided
     originals = present(base.value)
-    verdict: Verdict = Ok(opaque, () if own.value else ("data",))
+    verdict: Verdict = Ok(opaque, MemberKind(is_method=bool(own.value)))
     contract = Contract(name, base.symbol, ref)
     at = _place_of(own)
     if not own.value and (found := _of_data(world, ref, base, name)):
@@ -115,12 +153,12 @@ def _against(
             if name == "__init__":  # it matters only if upstream is the one that constructs it
                 misfits = [replace(each, latent="quiet") for each in misfits]
             if not found:
-                found = contracts.failures(misfits, original.ref, RULES, "this override")
+                found = _OVERRIDE.failures(misfits, original.ref)
             elif all(each.latent for each in misfits):
-                found = tuple(replace(each, detail=ON_CLASS) for each in found)
+                found = tuple(replace(each, detail=_ON_CLASS) for each in found)
             contract = contracts.contract(world, name, ref, theirs, ours) or contract
         if found:
-            verdict = Fails(found, presence.UNDECIDED_VALUE if undecided else "")
+            verdict = Fails(found, Doubt.UNDECIDED_VALUE if undecided else None)
             at = _place_of(own, function)
             break
     yield Outcome(row, name, "override", base.symbol, verdict, at, contract)
@@ -158,7 +196,7 @@ def _of_kinds(
         if theirs == "plain attribute" and ours == "property"
         else f"Make it a {theirs}."
     )
-    return (Failure("override-kind-mismatch", "", base.symbol, message, remedy, ""),)
+    return (KIND_MISMATCH.failure(base.symbol, message, remedy),)
 
 
 def _of_data(world: World, ref: Ref, base: Place, name: str) -> tuple[Failure, ...]:
@@ -167,7 +205,7 @@ def _of_data(world: World, ref: Ref, base: Place, name: str) -> tuple[Failure, .
     if shapes.family(world, value) not in ("sequence", "number", "text", "dict"):
         return ()
     message = f"`{base.symbol.plain}` is a method, and this override is a plain attribute"
-    return (Failure("override-kind-mismatch", "", base.symbol, message, "Make it a method.", ""),)
+    return (KIND_MISMATCH.failure(base.symbol, message, "Make it a method."),)
 
 
 def _place_of(own: Place, value: Value = None) -> Ref:
@@ -176,3 +214,76 @@ def _place_of(own: Place, value: Value = None) -> Ref:
         if isinstance(function, Function) and str(function.ref) == str(own.symbol):
             return function.ref
     return own.symbol
+
+
+@FAMILY.confirms(MISSING_PARAMETER, EXTRA_PARAMETER, PARAMETER_ORDER, any_status=True)
+def _by_callers(pair: Pair, found: Difference) -> Ruling:
+    """A subclass may have a constructor of its own, unless upstream had a call that suited it."""
+    old = pair.change.old
+    contract = (pair.old and pair.old.contract) or pair.new.contract
+    ruling = callers.by_callers(pair, found)
+    is_open = isinstance(ruling, Difference) and found.failure.latent
+    if is_open and old and contract and not callers.was_constructed(old, contract):
+        return found.dropped(Why.NOT_CONSTRUCTED())
+    return ruling
+
+
+@FAMILY.confirms(EXTRA_PARAMETER)
+def _unless_downstream_calls_it(pair: Pair, found: Difference) -> Ruling:
+    """A plug-in that copied upstream's caller too may never meet the caller that changed."""
+    contract, world = pair.new.contract, pair.after.world
+    if contract is None:
+        return found
+    for module in within_budget(world.spelling("downstream", contract.name, "attribute")):
+        scope = Unit(pair.change.new, module).scope
+        for call in scope.rows:
+            if isinstance(call, Call) and found.failure.detail in dict(call.keywords):
+                callee = scope.node(call.func)
+                is_it = isinstance(callee, Attr) and callee.name == contract.name
+                receiver = (
+                    sole(scope.value(callee.base)) if isinstance(callee, Attr) and is_it else None
+                )
+                if receiver == Instance(contract.original.owner):
+                    return found.doubted(Why.DOWNSTREAM_PASSES_IT(module))
+    return found
+
+
+@FAMILY.confirms(KIND_MISMATCH)
+def _unless_used_on_instances(pair: Pair, found: Difference) -> Ruling:
+    contract = pair.new.contract if found.failure.detail == _ON_CLASS else None
+    is_safe = contract and upstream_reads.is_used_only_on_instances(pair.change.new, contract)
+    return found.doubted(Why.ONLY_ON_INSTANCES()) if is_safe else found
+
+
+@FAMILY.confirms(ASYNC_MISMATCH)
+def _unless_either_is_taken(pair: Pair, found: Difference) -> Ruling:
+    """`result = self.hook()`, and then `if isawaitable(result)`, takes a method of either kind."""
+    contract, world = pair.new.contract, pair.after.world
+    for caller in upstream_calls.callers(pair.change.new, contract) if contract else ():
+        names = world.outline(Ref(caller.module, caller.function)).names
+        if not AWAITS_IF_NEEDED.isdisjoint(name.replace("_", "").lower() for name in names):
+            return found.doubted(Why.AWAITS_EITHER())
+    return found
+
+
+@FAMILY.confirms(*FAMILY.rules)
+def _if_upstream_uses_it(pair: Pair, found: Difference) -> Ruling:
+    """Upstream gained a method with the name of downstream's own. It breaks only if used."""
+    old, contract = pair.old, pair.new.contract
+    was_own = old is not None and old.contract is None and isinstance(old.verdict, Absent)
+    if not (was_own and contract) or found.severity != "break" or found.proofs:
+        return found
+    if not pair.after.world.is_function(contract.original):
+        return found  # upstream's own assignment meets it
+    if reader := upstream_reads.reader(pair.change.new, contract.host, contract.name):
+        return found.proved(Proof("new", *reader, "upstream uses it here"))
+    return found.doubted(Why.NEW_AND_UNUSED())
+
+
+def _has_edited_calls(change: Change, outcome: Outcome) -> bool:
+    return outcome.kind == "override" and callers.has_edited_calls(change, outcome)
+
+
+@FAMILY.watches(_has_edited_calls)
+def _of_edited_calls(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
+    return callers.of_edited_calls(pair, reported, _OVERRIDE)

@@ -1,21 +1,25 @@
 """Does a replacement take every call that the original takes?"""
 
-from typing import Literal
+from enum import Enum, auto
 
 from msgspec import Struct
 
+from stages.model.verdict import Latent
 from stages.semantics.binding import POSITIONAL, Signature, Slot
 
-Latent = Literal["", "review", "quiet"]
-MisfitKind = Literal[
-    "missing-parameter", "extra-parameter", "parameter-order", "async-mismatch", "return-mismatch"
-]
+
+class MisfitKind(Enum):
+    MISSING_PARAMETER = auto()
+    EXTRA_PARAMETER = auto()
+    PARAMETER_ORDER = auto()
+    ASYNC = auto()
+    RESULT = auto()
 
 
 class Misfit(Struct, frozen=True):
     kind: MisfitKind
     name: str
-    problem: str  # said of the original; the other is "the replacement"
+    problem: str  # said of the original, with `{}` for the replacement
     remedy: str
     latent: Latent = ""
 
@@ -44,9 +48,9 @@ def of_signatures(expected: Signature, own: Signature) -> list[Misfit]:
     found += _extra(expected, own, matched)
     if misplaced and all(each.latent == "quiet" for each in found):
         name = misplaced[0].name
-        problem = f"takes `{name}` at another position than the replacement"
+        problem = f"takes `{name}` at another position than {{}}"
         remedy = "Put the parameters in upstream's order."
-        found.append(Misfit("parameter-order", name, problem, remedy, "review"))
+        found.append(Misfit(MisfitKind.PARAMETER_ORDER, name, problem, remedy, "review"))
     return found
 
 
@@ -65,8 +69,8 @@ def _lack(slot: Slot, counterpart: Slot | None, own: Signature, is_named: bool) 
 
 
 def _missing(slot: Slot, latent: Latent) -> Misfit:
-    problem = f"takes `{slot.name}`, which the replacement does not"
-    return Misfit("missing-parameter", slot.name, problem, f"Add `{slot.name}`.", latent)
+    problem = f"takes `{slot.name}`, which {{}} does not"
+    return Misfit(MisfitKind.MISSING_PARAMETER, slot.name, problem, f"Add `{slot.name}`.", latent)
 
 
 def _extra(expected: Signature, own: Signature, matched: set[str]) -> list[Misfit]:
@@ -76,8 +80,8 @@ def _extra(expected: Signature, own: Signature, matched: set[str]) -> list[Misfi
     for name in (slot.name for slot in own.slots if slot.required):
         if name in optional or name not in matched:
             verb = "may leave out" if name in optional else "does not take"
-            problem = f"{verb} `{name}`, which the replacement requires"
+            problem = f"{verb} `{name}`, which {{}} requires"
             remedy = f"Drop `{name}`, or give it a default."
             latent: Latent = "quiet" if name in optional or is_open else ""
-            found.append(Misfit("extra-parameter", name, problem, remedy, latent))
+            found.append(Misfit(MisfitKind.EXTRA_PARAMETER, name, problem, remedy, latent))
     return found

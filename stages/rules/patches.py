@@ -1,9 +1,14 @@
 """Does a monkey patch still have a target, and does its replacement still fit?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from stages.model.expr import Attr, Op, Param
+from stages.evidence import successors, upstream_calls
+from stages.evidence.change import Change
+from stages.evidence.mentions import mentions
+from stages.model.difference import Difference, Proof, Ruling
+from stages.model.expr import Attr, Expr, Op, Param
 from stages.model.facts import Site
+from stages.model.reasons import Doubt, Reason, Shared
 from stages.model.verdict import (
     Absent,
     Contract,
@@ -16,8 +21,10 @@ from stages.model.verdict import (
     Unknown,
     Verdict,
 )
-from stages.rules import contracts, presence
+from stages.rules import attributes, callers, contracts, presence, read_only
+from stages.rules.family import Effect, Family, Judgement, Pair, raises
 from stages.rules.initialisers import skipped_init
+from stages.rules.parameters import MisfitKind
 from stages.semantics.infer import classes, members, names, patching, records
 from stages.semantics.infer.members import Place
 from stages.semantics.infer.patching import Assignment
@@ -39,40 +46,63 @@ from stages.semantics.values import (
 )
 from stages.world import World
 
-RULES = {
-    **dict.fromkeys(
-        ("missing-parameter", "extra-parameter", "parameter-order", "async-mismatch"),
-        "patch-signature-mismatch",
-    ),
-    "return-mismatch": "patch-return-mismatch",
-}
+FAMILY = Family()
+
+
+class Why(Reason):
+    MAY_ADD_THE_NAME = "the patch may be meant to add the name"
+    SUCCESSOR_PATCHED = "downstream patches the name that took its place as well"
+    CALLERS_MOVED = "the name is still there, but upstream's callers no longer go through it"
+
+
+TARGET_REMOVED = FAMILY.rule(
+    "patch-target-removed",
+    "The name that a monkey patch replaces is gone.",
+    Effect("succeeds and has no effect"),
+    silent=True,
+    is_removal=True,
+    may_be_addition=True,
+    audit_doubt=Why.MAY_ADD_THE_NAME(),
+)
+SIGNATURE_MISMATCH = FAMILY.rule(
+    "patch-signature-mismatch",
+    "A replacement cannot be called in the way that upstream calls the original.",
+    raises("TypeError when upstream calls it"),
+)
+RETURN_MISMATCH = FAMILY.rule(
+    "patch-return-mismatch",
+    "A replacement's result no longer has the shape that upstream expects.",
+    Effect("gives upstream a result that it cannot use"),
+)
+_PATCH = contracts.Replacement(
+    "its replacement",
+    dict.fromkeys(MisfitKind, SIGNATURE_MISMATCH) | {MisfitKind.RESULT: RETURN_MISMATCH},
+)
 _CALLABLE = (Function, Class, Anonymous, Partial, Instance)
-ON_INSTANCE = "on most classes the assignment still works, and upstream no longer reads the value"
 
 
-def of_site(unit: Unit, row: int, site: Site) -> Iterator[tuple[Outcome, Patch | None]]:
+def of_site(unit: Unit, row: int, node: Expr) -> Iterator[Outcome]:
+    """An outcome for each attribute of upstream's that the site sets, with the patch it makes."""
+    site = unit.uses.sites[row]
     for number, assignment in enumerate(patching.assignments(unit.scope, site)):
         part = f"{assignment.name} {number}" if number else assignment.name
         if isinstance(assignment.owner, Broken):
             missing = assignment.owner.missing
-            exception = (
-                "ModuleNotFoundError" if missing.rule == "module-removed" else "AttributeError"
-            )
+            exception = "ModuleNotFoundError" if missing.what == "module" else "AttributeError"
             if unit.world.is_upstream(missing.symbol.module):
-                verdict = presence.missing(missing, exception)
-                yield Outcome(row, part, "patch", missing.symbol, unit.guarded(site, verdict)), None
+                verdict = attributes.missing(missing, exception)
+                yield Outcome(row, part, "patch", missing.symbol, verdict)
         elif answer := _of_assignment(unit, site, assignment):
-            symbol, verdict, contract, patch = answer
+            symbol, verdict, contract, replaced = answer
             if isinstance(assignment.owner, Instance) and contract is None:
-                yield Outcome(row, part, "patch", symbol, unit.guarded(site, verdict)), None
+                yield Outcome(row, part, "patch", symbol, verdict)
                 continue
-            gate, guarded = unit.gates.at(site.guard), unit.gates.apply(site, verdict)
-            outcome = Outcome(row, part, "patch", symbol, guarded, contract=contract)
-            if patch is None or assignment.must_exist or gate.dead:
-                yield outcome, None
-            else:
+            gate, patch = unit.gates.at(site.guard), None
+            if replaced and not (assignment.must_exist or gate.dead):
                 backfill = gate.chosen and isinstance(verdict, Absent)
-                yield outcome, Patch(patch[0], unit.module, row, patch[1], backfill)
+                patch = Patch(replaced[0], unit.module, row, replaced[1], backfill)
+            verdict = unit.gates.apply(site, verdict)
+            yield Outcome(row, part, "patch", symbol, verdict, contract=contract, patch=patch)
 
 
 def _of_assignment(
@@ -106,7 +136,7 @@ def _of_assignment(
         return found.symbol, Unknown(found.doubt), None, patch
     failures, contract = _fit(world, owner, host, name, sole(found.value), value)
     hidden = found.opaque if isinstance(found, Found) else members.hidden(world, host)
-    doubt = presence.UNDECIDED_VALUE if isinstance(value, Either) and value.undecided else ""
+    doubt = Doubt.UNDECIDED_VALUE if isinstance(value, Either) and value.undecided else None
     return found.symbol, Fails(failures, doubt) if failures else Ok(hidden), contract, patch
 
 
@@ -123,16 +153,11 @@ def _field_behind(world: World, ref: Ref, name: str, found: object) -> Place | N
 
 
 def _gone(found: Missing, must_exist: bool) -> Verdict:
-    """Only an old world that had the name tells a lost target from a name that a patch adds."""
+    """The verdict on a missing target. It is only absent, as the patch may add the name."""
     symbol = found.symbol
     message = f"`{symbol}` does not exist"
-    failure = Failure(
-        "patch-target-removed",
-        symbol.last,
-        symbol,
-        message,
-        exception="AttributeError" if must_exist else "",
-    )
+    exception = "AttributeError" if must_exist else ""
+    failure = TARGET_REMOVED.failure(symbol, message, detail=symbol.last, exception=exception)
     return (
         Fails((failure,)) if must_exist and not found.opaque else Absent((failure,), found.opaque)
     )
@@ -140,13 +165,13 @@ def _gone(found: Missing, must_exist: bool) -> Verdict:
 
 def _of_instance(
     unit: Unit, site: Site, owner: Instance, name: str, found: object
-) -> presence.Answer | None:
+) -> Judgement | None:
     world, store = unit.world, unit.uses.nodes[site.node]
     target = unit.scope.node(store.args[0]) if isinstance(store, Op) else None
     base = unit.scope.node(target.base) if isinstance(target, Attr) else None
     on_self = isinstance(base, Param) and base.name == "self"
     if isinstance(found, Missing) and owner.exact and records.is_sealed(world, owner.ref):
-        return found.symbol, _read_only(world, found.symbol, owner.ref)
+        return found.symbol, read_only.refused(world, found.symbol, owner.ref)
     if isinstance(found, Missing):
         if isinstance(store, Op) and store.op == "update":
             return None  # its read has the finding
@@ -155,29 +180,15 @@ def _of_instance(
         return (
             None
             if on_self
-            else (found.symbol, Absent(verdict.failures, verdict.opaque, ON_INSTANCE))
+            else (found.symbol, Absent(verdict.failures, verdict.opaque, Doubt.SET_ON_INSTANCE))
         )
     if not isinstance(found, Place) or not world.is_upstream(found.owner.module):
         return None
-    is_frozen = records.is_frozen(world, Class(owner.ref)) or (
-        records.is_sealed(world, found.owner) and name in world.layout(found.owner).annotated
-    )
-    if (found.settable and not is_frozen) or members.has_own_hook(world, owner.ref, "__setattr__"):
-        return found.symbol, Ok()
-    return found.symbol, _read_only(world, found.symbol, found.owner if is_frozen else None)
-
-
-def _read_only(world: World, symbol: Ref, frozen: Ref | None) -> Verdict:
-    record = frozen and records.own_record(world, frozen)
-    has_own_error = record and record.family in ("dataclass", "attrs")
-    exception = "FrozenInstanceError" if has_own_error else "AttributeError"
-    message, remedy = f"`{symbol.plain}` cannot be assigned", "Set it as upstream now does."
-    failure = Failure("member-became-read-only", symbol.last, symbol, message, remedy, exception)
-    return Fails((failure,))
+    return found.symbol, read_only.of_store(world, owner, found, name)
 
 
 def _patch(world: World, target: Ref, value: Value, found: object) -> tuple[Ref, Ref | None] | None:
-    """Putting back what upstream had replaces nothing; saving it under a new name adds one."""
+    """The target and its replacement. None if this only puts back what upstream had."""
     value = sole(value)
     if isinstance(value, Function | Class):
         restores = world.is_upstream(value.ref.module) and not isinstance(found, Missing)
@@ -204,11 +215,8 @@ def _fit(
                     for each in (original, replacement)
                 ]
                 message = f"`{symbol.plain}` is {kinds[0]}, and its replacement is {kinds[1]}"
-                return (
-                    Failure(
-                        "patch-signature-mismatch", "", symbol, message, f"Make it {kinds[0]}.", ""
-                    ),
-                ), contract
+                failure = SIGNATURE_MISMATCH.failure(symbol, message, f"Make it {kinds[0]}.")
+                return (failure,), contract
             theirs = _as_called(world, original, host)
             # Upstream calls a static method on the class, where a plain function is not bound.
             is_static = isinstance(original, Function) and original.mode == "staticmethod"
@@ -216,9 +224,7 @@ def _fit(
             ours = _as_called(world, replacement, host) if binds else replacement
         called = "__init__" if isinstance(original, Class) else name
         contract = contracts.contract(world, called, host, theirs, ours) or contract
-        found = contracts.failures(
-            contracts.misfits(world, theirs, ours), symbol, RULES, "its replacement"
-        )
+        found = _PATCH.failures(contracts.misfits(world, theirs, ours), symbol)
         if name == "__init__" and isinstance(replacement, Function):
             found += tuple(skipped_init(world, host, replacement.ref))
         if found:
@@ -234,3 +240,55 @@ def _as_called(world: World, value: Value, host: Ref) -> Value:
     if isinstance(value, Function) and _is_property(value):
         return Function(value.ref, receiver=Instance(host))
     return members.bind(world, value, Instance(host))
+
+
+@FAMILY.hints(TARGET_REMOVED)
+def _where_it_went(pair: Pair, found: Difference) -> Difference:
+    return presence.where_it_went(pair, found, "Patch what upstream uses now, or delete the patch.")
+
+
+@FAMILY.confirms(TARGET_REMOVED)
+def _unless_it_is_still_of_use(pair: Pair, found: Difference) -> Ruling:
+    failure, old, new = found.failure, pair.before.world, pair.after.world
+    if failure.exception:  # the patcher itself raises
+        return found
+    later = successors.successors(old, new, found.was) if found.was and found.was.name else []
+    later += [found.now] if found.now and not successors.exists(old, found.now) else []
+    if any(map(pair.change.new.patches, later)):
+        return found.dropped(Why.SUCCESSOR_PATCHED())
+    if found.severity == "break" and failure.symbol.owner.name:
+        own = (each for _, each in mentions(new, "downstream", failure.detail))
+        if any(each.kind == "attribute" and each.is_called for each in own):
+            return found.doubted(Shared.DOWNSTREAMS_OWN())
+    return found
+
+
+FAMILY.confirms(SIGNATURE_MISMATCH, any_status=True)(callers.by_callers)
+
+
+@FAMILY.compares
+def _left_behind(pair: Pair) -> Ruling | None:
+    """The patched module now only imports the function, and its callers went with it."""
+    both, old, new = contracts.standing(pair), pair.change.old, pair.change.new
+    if not (old and both and contracts.is_left_behind(*both)) or not pair.runs_in_both:
+        return None
+    was, now = both
+    if new.patches(now.original) or any(upstream_calls.callers(new, now)):
+        return None
+    caller = next(upstream_calls.callers(old, was), None)
+    if caller is None:
+        return None
+    message = f"`{now.name}` moved to `{now.original.module}`, and so did its callers"
+    remedy = f"Patch `{now.original}`."
+    failure = TARGET_REMOVED.failure(now.original, message, remedy, detail=now.name)
+    proof = Proof("old", caller.module, caller.line, "upstream used it here")
+    return pair.finding(failure, Why.CALLERS_MOVED()).proved(proof)
+
+
+def _has_edited_calls(change: Change, outcome: Outcome) -> bool:
+    return outcome.kind == "patch" and callers.has_edited_calls(change, outcome)
+
+
+@FAMILY.watches(_has_edited_calls)
+def _of_edited_calls(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
+    return callers.of_edited_calls(pair, reported, _PATCH)

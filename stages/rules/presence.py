@@ -1,79 +1,87 @@
-"""Does the module, name or member that a site needs exist?"""
+"""Does the module or module-level name that a site needs exist, and if not, where did it go?"""
 
-from collections import ChainMap, Counter, OrderedDict, defaultdict, deque
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stages.model.expr import Expr, Import
-from stages.model.facts import Site
-from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Ref, Unknown, Verdict
-from stages.semantics import shapes
-from stages.semantics.infer import classes, containers, handlers, members, names
-from stages.semantics.infer.members import Place
-from stages.semantics.unit import Unit
-from stages.semantics.values import (
-    UNTYPED,
-    Builtin,
-    Class,
-    Either,
-    Found,
-    Function,
-    Instance,
-    Items,
-    Missing,
-    Module,
-    Super,
-    Table,
-    Value,
-    is_none,
+from stages.evidence import successors
+from stages.model.difference import Difference
+from stages.model.expr import Import
+from stages.model.reasons import Doubt
+from stages.model.report import Move, Repair
+from stages.model.verdict import (
+    Absent,
+    Fails,
+    Failure,
+    Ok,
+    Outcome,
+    Ref,
+    Unknown,
+    Verdict,
+    failures_of,
 )
+from stages.rules.family import Effect, Family, Judgement, Pair, Rule, raises
+from stages.semantics.infer import handlers, names
+from stages.semantics.unit import Unit
+from stages.semantics.values import Found, Missing
 from stages.world import World, query
 
-Answer = tuple[Ref, Verdict]
-NO_TYPE = "the receiver comes from upstream with no known type"
-UNDECIDED_VALUE = "which value it has depends on upstream and cannot be decided"
-_UNTYPED: Answer = (Ref(""), Unknown(NO_TYPE))
-# For each kind of builtin, its class and the others that an annotation of that kind may name.
-_CLASSES: dict[str, tuple[type, ...]] = {
-    **{each.__name__: (each,) for each in (tuple, str, bytes, int, bool, set)},
-    "float": (float, int),
-    "list": (list, deque),
-    "dict": (dict, OrderedDict, defaultdict, Counter, ChainMap),
-}
-_FLAGS = ("bool", "int")
-_TRUSTED = ("tuple", "str", "bytes", "coroutine")
+FAMILY = Family()
+_BY_IMPORT = Effect("calls a name whose import fails")
+MODULE_REMOVED = FAMILY.rule(
+    "module-removed",
+    "A module is gone.",
+    raises("ModuleNotFoundError"),
+    is_removal=True,
+    unraised=_BY_IMPORT,
+    identity="missing",  # it is one problem, whether it is reported as a name or as a module
+    cause=lambda *given: _outermost_missing(*given),
+)
+NAME_REMOVED = FAMILY.rule(
+    "name-removed",
+    "A module no longer has a name.",
+    raises("AttributeError"),
+    is_removal=True,
+    unraised=_BY_IMPORT,
+    identity="missing",
+)
 
 
-def of_import(unit: Unit, row: int, node: Import) -> Answer | None:
+class _Hint(NamedTuple):
+    message: str
+    remedy: str = ""
+    now: Ref | None = None
+    repair: Repair | None = None
+
+
+def of_import(unit: Unit, row: int, node: Import) -> Judgement | None:
+    """An import of upstream, or of a name that a context package takes from it."""
     world = unit.world
     source = names.absolute(world, unit.module, node)
-    named = f"{source}.{node.name}"
-    if not world.is_upstream(source) and not (
-        node.name and world.is_upstream(named) and not world.is_downstream(source)
-    ):
+    if not leads_upstream(world, source, node.name):
         return None
-    found = names.imported(world, unit.module, node, False)
-    if not world.is_upstream(source):  # a namespace package, which others share
-        found = names.module_named(world, named)
+    if not world.is_upstream(source) and world.is_upstream(
+        f"{source}.{node.name}"
+    ):  # a namespace package
+        found = names.module_named(world, f"{source}.{node.name}")
+    else:
+        found = names.imported(world, unit.module, node, False)
+    if world.is_context(source) and not world.is_upstream(found.symbol.module):
+        return None
     if isinstance(found, Found):
-        doubt = found.doubt or names.UNPARSED * _has_unparsed_package(world, source)
+        doubt = found.doubt or (Doubt.UNPARSED if _has_unparsed_package(world, source) else None)
         return found.symbol, Unknown(doubt) if doubt else Ok(found.opaque)
     if is_put_back(unit, row, found):
         return found.symbol, Ok()
     return found.symbol, missing(found, handlers.import_error(found))
 
 
-def of_attribute(unit: Unit, row: int, base: Expr, name: str) -> Answer | None:
-    value = unit.scope.value(base)
-    if value is None:
-        return None
-    if type(value) is not Either:
-        return _of_one(unit, row, base, value, name)
-    known = [option for option in value.options if not is_none(option)]
-    if not all(type(option) is Builtin for option in known):  # as `False` for no result
-        known = [None if type(o) is Builtin and o.kind in _FLAGS else o for o in known]
-    answers = [_of_one(unit, row, base, option, name) for option in known]
-    return combine(answers, value.undecided)
+def leads_upstream(world: World, module: str, name: str | None) -> bool:
+    """Whether `module.name` may be upstream's."""
+    if world.is_upstream(module):
+        return True
+    is_inside = world.is_upstream(f"{module}.{name}") or world.is_context(module)
+    return bool(name) and is_inside and not world.is_downstream(module)
 
 
 def is_put_back(unit: Unit, row: int, found: Missing) -> bool:
@@ -87,144 +95,118 @@ def is_put_back(unit: Unit, row: int, found: Missing) -> bool:
     )
 
 
-def missing(found: Missing, exception: str) -> Verdict:
+def missing(found: Missing, exception: str, rule: Rule = NAME_REMOVED) -> Verdict:
+    """The verdict on a failed look-up. `rule` is for what is not a module."""
     symbol = found.symbol
-    if found.rule == "module-removed":
-        message = f"module `{symbol.module}` does not exist"
-    else:
-        owner = symbol.owner
-        message = f"`{owner.plain}` has no `{symbol.last}`"
-    failure = Failure(
-        found.rule,
-        symbol.last if symbol.name else symbol.module,
-        symbol,
-        message,
-        exception=exception,
-    )
+    message = f"`{symbol.owner.plain}` has no `{symbol.last}`"
+    if found.what == "module":
+        rule, message = MODULE_REMOVED, f"module `{symbol.module}` does not exist"
+    detail = symbol.last if symbol.name else symbol.module
+    failure = rule.failure(symbol, message, detail=detail, exception=exception)
     return Absent((failure,), found.opaque) if found.opaque else Fails((failure,))
 
 
-def combine(answers: list[Answer | None], undecided: bool) -> Answer | None:
-    """One verdict for a site whose value may be any of several things."""
-    given = [answer for answer in answers if answer]
-    failing = [(symbol, v) for symbol, v in given if isinstance(v, Fails | Absent)]
-    if not failing:
-        return next((a for a in given if isinstance(a[1], Ok)), given[0] if given else None)
-    symbol, verdict = failing[0]
-    if len(failing) == len(answers):
-        return symbol, verdict
-    failures = tuple(replace(f, partial=True) for _, each in failing for f in each.failures)
-    doubt = UNDECIDED_VALUE if undecided else verdict.doubt
-    return symbol, replace(verdict, failures=failures, doubt=doubt)
+@FAMILY.hints(MODULE_REMOVED, NAME_REMOVED)
+def where_it_went(
+    pair: Pair, found: Difference, remedy: str = "Stop using it, or guard this use."
+) -> Difference:
+    """A removal with the name's new place, and a repair if that is certain. Else with `remedy`."""
+    failure, was = found.failure, found.was
+    if was is None or found.kind == "result":
+        return found
+    sought = failure.symbol
+    if sought.name and not sought.owner.name:
+        # A call or a patch had a member as its symbol, but what is gone is a name on the way to it.
+        earlier = names.attribute(pair.before.world, sought.module, sought.name, False)
+        if isinstance(earlier, Found):
+            was = earlier.symbol
+        elif was.name == sought.name:  # of several star imports, another one had it
+            sought = was
+    if NAME_REMOVED.gave(failure) and sought.name and was == Ref(f"{sought.module}.{sought.name}"):
+        sought, failure = was, replace(failure, rule=MODULE_REMOVED.name)
+    if MODULE_REMOVED.gave(failure):
+        hint = _of_module(pair, sought.module, was)
+    elif sought.owner.name:
+        hint = _of_member(pair, sought, was)
+    else:
+        hint = _of_name(pair, sought, was)
+        if found.kind == "patch" and was.module != sought.module:
+            hint = hint._replace(repair=None)  # it was aimed at this module's use of the name
+    failure = replace(failure, message=hint.message, help=hint.remedy or remedy)
+    return replace(found, failure=failure, was=was, now=hint.now, repair=hint.repair)
 
 
-def with_default(answer: Answer | None) -> Answer | None:
-    """`getattr` with a default swallows the failure."""
-    if answer and isinstance(answer[1], Fails | Absent):
-        return answer[0], Dead(answer[1].failures)
-    return answer if answer and isinstance(answer[1], Ok) else None
+@FAMILY.restates_old
+def _as_imported(before: Unit, now: Outcome) -> Outcome | None:
+    """A call of a name whose import broke worked at old if the name was there, however it binds."""
+    failure = next(iter(failures_of(now.verdict)), None)
+    if now.kind != "call" or not failure or failure.exception or not NAME_REMOVED.gave(failure):
+        return None
+    found = names.attribute(before.world, now.symbol.module, now.symbol.name, False)
+    if not isinstance(found, Found) or found.doubt:
+        return None
+    return replace(now, symbol=found.symbol, verdict=Ok(found.opaque))
 
 
-def builtin_class(value: Items | Builtin | Table, name: str) -> type | None:
-    """The class that may give a builtin value an attribute."""
-    known = _CLASSES.get("dict" if isinstance(value, Table) else value.kind, ())
-    possible = known if isinstance(value, Builtin) else known[:1]
-    return next((each for each in possible if hasattr(each, name)), None)
+def _of_module(pair: Pair, module: str, was: Ref) -> _Hint:
+    old, node = pair.before.world, pair.node
+    is_from = isinstance(node, Import) and names.absolute(old, pair.before.module, node) == module
+    name = node.name if isinstance(node, Import) and is_from else None
+    name = name or (was.name if pair.new.kind == "call" and not was.owner.name else None)
+    name = None if name == "*" else name
+    if target := successors.moved_module(pair.change, old, module):
+        there = names.attribute(pair.after.world, target, name, False) if name else None
+        if not isinstance(there, Missing):
+            now = there.symbol if there else Ref(target)
+            message = f"module `{module}` moved to `{target}`"
+            return _Hint(message, f"Use `{target}`.", now, Move(module, target))
+    hint = _of_name(pair, Ref(module, name), was) if name else _Hint("")
+    return hint._replace(message=f"module `{module}` was removed")
+
+
+def _of_name(pair: Pair, sought: Ref, was: Ref) -> _Hint:
+    old, new, name = pair.before.world, pair.after.world, sought.name
+    if successors.exists(new, sought):
+        message = f"`{name}` no longer comes with `from {sought.module} import *`"
+        return _Hint(message, "Import it by name.", sought)
+    if was.name == name:
+        stays = was != sought and successors.exists(new, was)
+        if homes := [was.module] if stays else successors.new_homes(pair.change, old, name):
+            now = Ref(homes[0], name)
+            is_same = now == was or successors.is_same_definition(old, was, new, now)
+            return _Hint(
+                f"`{name}` is no longer in `{sought.module}`",
+                f"It is in `{'` or `'.join(homes[:3])}`.",
+                now,
+                Move(sought.module, homes[0], name) if len(homes) == 1 and is_same else None,
+            )
+    heir = successors.renamed(old, new, was) if was.name else None
+    return _renamed(f"`{name}` was removed from `{sought.module}`", heir)
+
+
+def _of_member(pair: Pair, sought: Ref, was: Ref) -> _Hint:
+    old, new = pair.before.world, pair.after.world
+    if was.owner != sought.owner and successors.exists(new, was):
+        return _Hint(f"`{sought.owner.plain}` does not have `{was.plain}`")
+    return _renamed(f"`{was.plain}` was removed", successors.renamed(old, new, was))
+
+
+def _renamed(message: str, now: Ref | None) -> _Hint:
+    return _Hint(message, f"It was likely renamed to `{now.last}`." if now else "", now)
+
+
+def _outermost_missing(world: World, failure: Failure, symbol: Ref) -> str:
+    """The module that is gone or, if its package is gone too, that package."""
+    module = symbol.module if failure.symbol.name else failure.symbol.module
+    while world.is_upstream(parent := module.rpartition(".")[0]) and not world.module(parent):
+        module = parent
+    return module
 
 
 @query(False)
 def _has_unparsed_package(world: World, module: str) -> bool:
-    """Importing a module runs the packages above it."""
+    """Whether a package above a module, which importing it runs, does not parse."""
     package = module.rpartition(".")[0]
     if not world.is_upstream(package):
         return False
     return bool(world.header(package).error) or _has_unparsed_package(world, package)
-
-
-def _of_one(unit: Unit, row: int, expr: Expr, base: Value, name: str) -> Answer | None:
-    world = unit.world
-    if isinstance(base, Instance | Class | Super):
-        found = members.lookup(world, base, name)
-        receiver = base.receiver if isinstance(base, Super) else base
-        if isinstance(found, Place):
-            if not world.is_upstream(found.owner.module):
-                return None
-            if found.doubt:
-                return found.symbol, Unknown(found.doubt)
-            return found.symbol, Ok(members.hidden(world, receiver.ref), _kind(found, base))
-        if not isinstance(found, Missing):
-            return None
-        if _supplied_downstream(unit, row, base, receiver, name):
-            return found.symbol, Ok(found.opaque)
-        return found.symbol, missing(found, "AttributeError")
-    if isinstance(base, Module):
-        if not world.is_upstream(base.name) and not (
-            world.is_upstream(f"{base.name}.{name}") and not world.is_downstream(base.name)
-        ):
-            return None
-        named = names.attribute(world, base.name, name, False)
-        if isinstance(named, Found):
-            return named.symbol, Unknown(named.doubt) if named.doubt else Ok(named.opaque)
-        if _patched_before(unit, row, Ref(base.name, name)):
-            return named.symbol, Ok()
-        return named.symbol, missing(named, "AttributeError")
-    if isinstance(base, Items | Builtin | Table):
-        return _of_builtin(unit, expr, base, name)
-    return _UNTYPED if base is UNTYPED else None
-
-
-def _kind(place: Place, base: Value) -> tuple[str, ...]:
-    is_method = isinstance(place.value, Function) and "property" not in place.value.mode
-    return ("method",) if is_method else ()
-
-
-def _of_builtin(unit: Unit, expr: Expr, base: Items | Builtin | Table, name: str) -> Answer | None:
-    """An attribute of a result that is a plain container, or a coroutine that was not awaited."""
-    kind = "dict" if isinstance(base, Table) else base.kind
-    if kind == "coroutine":
-        if name in ("close", "send", "throw") or name.startswith(("__", "cr_")):
-            return None
-    elif kind not in _CLASSES:
-        return None
-    producer, is_written = unit.producer_of(expr), not isinstance(base, Builtin)
-    if producer is None:
-        return None
-    if owner := builtin_class(base, name):
-        return producer, Ok((), ("method",) * callable(getattr(owner, name)))
-    shape = shapes.describe(unit.world, containers.structure(unit.world, base))
-    message = f"`{producer.plain}` gives {shape}, which has no `{name}`"
-    rule = "result-not-awaited" if kind == "coroutine" else "member-removed"
-    failures = (Failure(rule, name, producer, message, exception="AttributeError"),)
-    # A number or container is often of a richer class than is declared, so only a change counts.
-    return producer, Fails(failures) if is_written or kind in _TRUSTED else Absent(failures, ())
-
-
-def _supplied_downstream(
-    unit: Unit, row: int, base: Value, receiver: Instance | Class, name: str
-) -> bool:
-    world = unit.world
-    for ancestor in classes.lineage(world, receiver.ref).refs:
-        if _patched_before(unit, row, ancestor.child(name)):
-            return True
-        for patch in unit.joined.patches(ancestor.child("__init__")):
-            if patch.value and name in world.touches(patch.value).stores:
-                return True
-    if receiver.exact or isinstance(base, Super):
-        return False
-    subclasses = unit.joined.subclasses(receiver.ref)
-    return any(
-        isinstance(members.find(world, each, name, None, False), Place) for each in subclasses
-    )
-
-
-def _patched_before(unit: Unit, row: int, target: Ref) -> bool:
-    """A patch makes the name exist, but not for the read that saves the original."""
-    patches = unit.joined.patches(target)
-    site: Site = unit.uses.sites[row]
-    saves_original = any(
-        patch.module == unit.module
-        and patch.site > row
-        and site.scope in ("", unit.uses.sites[patch.site].scope)
-        for patch in patches
-    )
-    return bool(patches) and not saves_original

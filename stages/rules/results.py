@@ -1,9 +1,14 @@
 """Can a call's result still be used as downstream uses it?"""
 
-from stages.model.expr import Call, Op
-from stages.model.verdict import Fails, Failure, Ok, Ref, Verdict
-from stages.rules import presence
-from stages.rules.presence import Answer
+from msgspec.structs import replace
+
+from stages.evidence import suppliers
+from stages.model.difference import Difference, Proof, Ruling
+from stages.model.expr import Attr, Call, Op
+from stages.model.reasons import ComputedNames, Getattr, Reason
+from stages.model.verdict import Fails, Ok, Ref, Shape, Verdict
+from stages.rules import awaiting, unions
+from stages.rules.family import Effect, Family, Judgement, Pair, Rule, raises
 from stages.semantics import shapes
 from stages.semantics.binding import Signature, mismatches
 from stages.semantics.infer import containers, members, signatures
@@ -18,25 +23,58 @@ from stages.semantics.values import (
     Missing,
     Table,
     Value,
+    has_unknown,
     is_none,
-    options,
     present,
+    sole,
 )
 from stages.world import World
 
+FAMILY = Family()
+_TYPE_ERROR = raises("TypeError")
+UNPACK_MISMATCH = FAMILY.rule(
+    "result-unpack-mismatch",
+    "A result has another number of items than are unpacked.",
+    raises("ValueError"),
+)
+NOT_SUBSCRIPTABLE = FAMILY.rule(
+    "result-not-subscriptable", "A result cannot be indexed.", _TYPE_ERROR
+)
+ITEM_REMOVED = FAMILY.rule(
+    "result-item-removed", "A result no longer has a literal index or key.", raises("LookupError")
+)
+NOT_ITERABLE = FAMILY.rule("result-not-iterable", "A result cannot be iterated.", _TYPE_ERROR)
+NOT_SIZED = FAMILY.rule("result-not-sized", "A result has no `len`.", _TYPE_ERROR)
+NOT_AWAITABLE = FAMILY.rule("result-not-awaitable", "A result cannot be awaited.", _TYPE_ERROR)
+NOT_CONTEXT_MANAGER = FAMILY.rule(
+    "result-not-context-manager", "A result cannot be used in `with`.", _TYPE_ERROR
+)
+SHAPE_CHANGED = FAMILY.rule(
+    "result-shape-changed",
+    "A result can still be indexed or iterated, but its items are now other things.",
+    Effect("reads the wrong item"),
+    silent=True,
+)
+
+
+class Why(Reason):
+    HEIR_SUPPORTS_IT = "the result may be a `{}`, which has `{}`"
+    OTHER_ITEMS = "it runs in both worlds, but takes other things out of the result at new"
+    SUITS_NEW_ITEMS = "downstream reads a member that the new kind of item has"
+
+
 # For each use: the rule, what the result cannot do, and the methods that would let it.
 _NEEDS = {
-    "unpack": ("result-not-iterable", "be unpacked", ("__iter__", "__getitem__")),
-    "iterate": ("result-not-iterable", "be iterated", ("__iter__", "__getitem__")),
-    "async iterate": ("result-not-iterable", "be used in `async for`", ("__aiter__",)),
-    "next": ("result-not-iterable", "be given to `next`", ("__next__",)),
-    "len": ("result-not-sized", "be given to `len`", ("__len__",)),
-    "index": ("result-not-subscriptable", "be indexed", ("__getitem__",)),
-    "await": ("result-not-awaitable", "be awaited", ("__await__",)),
-    "enter": ("result-not-context-manager", "be used in `with`", ("__enter__",)),
-    "async enter": ("result-not-context-manager", "be used in `async with`", ("__aenter__",)),
+    "unpack": (NOT_ITERABLE, "be unpacked", ("__iter__", "__getitem__")),
+    "iterate": (NOT_ITERABLE, "be iterated", ("__iter__", "__getitem__")),
+    "async iterate": (NOT_ITERABLE, "be used in `async for`", ("__aiter__",)),
+    "next": (NOT_ITERABLE, "be given to `next`", ("__next__",)),
+    "len": (NOT_SIZED, "be given to `len`", ("__len__",)),
+    "index": (NOT_SUBSCRIPTABLE, "be indexed", ("__getitem__",)),
+    "await": (NOT_AWAITABLE, "be awaited", ("__await__",)),
+    "enter": (NOT_CONTEXT_MANAGER, "be used in `with`", ("__enter__",)),
+    "async enter": (NOT_CONTEXT_MANAGER, "be used in `async with`", ("__aenter__",)),
 }
-_EACH = "each"  # the traits after it are those of the items of a tuple, in order
 _INDEXED = ("unpack", "iterate", "index", "len")
 _SUPPORTS = {
     **dict.fromkeys(("tuple", "list", "sequence", "dict", "str", "bytes"), _INDEXED),
@@ -50,32 +88,33 @@ _SUPPORTS = {
 }
 
 
-def of_use(unit: Unit, node: Op) -> Answer | None:
+def of_use(unit: Unit, node: Op, use: str = "") -> Judgement | None:
+    """`use` is one of `_NEEDS`, where that is not the operator itself."""
     producer = unit.producer_of(node.args[0])
     if producer is None:
         return None
     value, *rest = map(unit.scope.value, node.args)
-    use = node.op
+    use = use or node.op
     if use in ("iterate", "enter") and rest == [Const(True)]:
         use = f"async {use}"
     known = present(value) or ([value] if is_none(value) else [])
-    answers: list[Answer | None] = [
+    answers: list[Judgement | None] = [
         (producer, _verdict(unit.world, producer, use, option, rest)) for option in known
     ]
-    answers += [None] * (None in options(value))
+    answers += [None] * has_unknown(value)
     undecided = isinstance(value, Either) and value.undecided
-    return presence.combine(answers, undecided) or (producer, Ok())
+    return unions.combine(answers, undecided) or (producer, Ok())
 
 
-def of_argument(unit: Unit, call: Call, use: str) -> Answer | None:
+def of_argument(unit: Unit, call: Call, use: str) -> Judgement | None:
     """A result that a builtin is given."""
     if len(call.args) != 1 or type(unit.scope.node(call.args[0])) is not Call:
         return None
-    answer = of_use(unit, Op(use, call.args))
+    answer = of_use(unit, Op("iterate", call.args), use)
     return (answer[0], Ok()) if answer and isinstance(answer[1], Ok) else answer
 
 
-def of_spread(unit: Unit, call: Call, own: Signature) -> Answer | None:
+def of_spread(unit: Unit, call: Call, own: Signature) -> Judgement | None:
     """A tuple that is spread over the parameters of a function of downstream's."""
     spread = [arg.args[0] for arg in call.args if type(arg) is Op and arg.op == "star"]
     producer = unit.producer_of(spread[0]) if len(spread) == 1 else None
@@ -87,45 +126,20 @@ def of_spread(unit: Unit, call: Call, own: Signature) -> Answer | None:
     given, taker = shapes.describe(unit.world, shape), own.symbol.plain.removesuffix(".__init__")
     message = f"`{producer.plain}` gives {given}, and `{taker}` takes another number"
     remedy = "Unpack it, and pass the items that the function takes."
-    return producer, Fails((Failure("result-unpack-mismatch", "", producer, message, remedy),))
-
-
-def methods_for(rule: str) -> list[str]:
-    """The special methods of which a result lacks one, when it breaks the rule."""
-    return [methods[0] for name, _, methods in _NEEDS.values() if name == rule]
-
-
-def reshaped(old: Ok, new: Ok) -> str:
-    """If what the use takes out of the result is now another kind of thing, both in words."""
-    if (old.traits[:1] == (_EACH,)) != (new.traits[:1] == (_EACH,)):
-        return ""  # only one of them is a tuple of known length, so items cannot be paired
-    earlier = old.traits * len(new.traits) if len(old.traits) == 1 else old.traits
-    for before, after in zip(earlier, new.traits, strict=False):
-        if shapes.nestings_differ(before, after):
-            was, now = (each.removesuffix(f"/{shapes.UNKNOWN}") for each in (before, after))
-            return f"`{now}` in place of `{was}`".replace("/", " of ")
-    return ""
+    return producer, Fails(
+        (UNPACK_MISMATCH.failure(producer, message, remedy, exception="TypeError"),)
+    )
 
 
 def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Value]) -> Verdict:
-    def fails(rule: str, detail: str, problem: str, remedy: str, exception: str) -> Verdict:
+    def fails(rule: Rule, detail: str, problem: str, remedy: str, exception: str) -> Verdict:
         message = f"`{producer.plain}` gives {shapes.describe(world, value)}{problem}"
         if isinstance(value, Instance) and value.ref == producer:
             message = f"`{producer.plain}` makes an object{problem}"
-        return Fails((Failure(rule, detail, producer, message, remedy, exception),))
+        return Fails((rule.failure(producer, message, remedy, detail=detail, exception=exception),))
 
-    is_coroutine = isinstance(value, Builtin) and value.kind == "coroutine"
-    if is_coroutine and use != "await":
-        return fails(
-            "result-not-awaited",
-            "",
-            ", which must be awaited",
-            "Await it.",
-            "" if use == "discard" else "TypeError",
-        )
-    if use == "discard" and isinstance(value, Builtin) and world.function(producer).is_generator:
-        problem = ", which does nothing until it is used"
-        return fails("result-not-awaited", "", problem, "Enter or iterate it.", "")
+    if never_run := awaiting.never_run(world, producer, use, value):
+        return fails(awaiting.NOT_AWAITED, "", *never_run)
     if use == "discard" or value is UNTYPED:
         return Ok()
     shape = containers.structure(world, value)
@@ -138,14 +152,14 @@ def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Val
         count, starred = (getattr(each, "value", 0) for each in rest)
         if len(shape.items) < count or (len(shape.items) > count and not starred):
             return fails(
-                "result-unpack-mismatch",
+                UNPACK_MISMATCH,
                 "",
                 f", and {count} are unpacked",
                 f"Unpack {len(shape.items)} values.",
                 "ValueError",
             )
-        nestings = (shapes.nesting(world, item) for item in shape.items)
-        return Ok((), () if starred else (_EACH, *nestings))
+        nestings = tuple(shapes.nesting(world, item) for item in shape.items)
+        return Ok() if starred else Ok((), Shape(nestings, is_tuple=True))
     key = rest[0] if use == "index" else None
     if isinstance(key, Const):
         if isinstance(shape, Items) and isinstance(key.value, str):
@@ -153,16 +167,16 @@ def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Val
         if _has_no(shape, key.value):
             exception = "IndexError" if isinstance(shape, Items) else "KeyError"
             return fails(
-                "result-item-removed",
+                ITEM_REMOVED,
                 repr(key.value),
                 f", with no item {key.value!r}",
                 "",
                 exception,
             )
-        return Ok((), (shapes.nesting(world, containers.item(world, shape, key)),))
+        return Ok((), Shape((shapes.nesting(world, containers.item(world, shape, key)),)))
     if use in ("iterate", "unpack"):
         items = shape.items if isinstance(shape, Items) else (containers.element(world, shape),)
-        return Ok((), tuple(dict.fromkeys(shapes.nesting(world, item) for item in items)))
+        return Ok((), Shape(tuple(dict.fromkeys(shapes.nesting(world, item) for item in items))))
     return Ok()
 
 
@@ -179,11 +193,70 @@ def _lacks(world: World, shape: Value, use: str, methods: tuple[str, ...]) -> bo
 
 
 def _is_opaque(missing: Missing) -> bool:
-    """Special methods are looked up on the class, so computed attributes cannot supply them."""
-    return any(not each.startswith(("computed", members.SERVED)) for each in missing.opaque)
+    """Whether something unseen may supply a special method. Only what is on the class can."""
+    return any(not isinstance(each, ComputedNames | Getattr) for each in missing.opaque)
 
 
 def _has_no(shape: Value, key: object) -> bool:
     if isinstance(shape, Items):
         return isinstance(key, int) and not -len(shape.items) <= key < len(shape.items)
     return isinstance(shape, Table) and not shape.open and key not in shape.items
+
+
+@FAMILY.confirms(*(rule for rule, _, _ in _NEEDS.values()))
+def _unless_a_subclass_can(pair: Pair, found: Difference) -> Ruling:
+    """A result that is declared as a base may be of a subclass that can be used so."""
+    value = sole(pair.after.scope.value(unions.subject(pair)))
+    if (
+        not isinstance(value, Instance)
+        or value.exact
+        or (found.kind, found.severity) != ("result", "break")
+    ):
+        return found
+    for rule, _, (method, *_) in _NEEDS.values():
+        if rule.gave(found.failure) and (
+            heir := suppliers.heir(pair.after.world, value.ref, method)
+        ):
+            return found.doubted(Why.HEIR_SUPPORTS_IT(heir.plain, method))
+    return found
+
+
+@FAMILY.compares
+def _reshaped(pair: Pair) -> Ruling | None:
+    (old, new), unit, symbol = pair.traits, pair.after, pair.new.symbol
+    kinds = isinstance(old, Shape) and isinstance(new, Shape) and _contrast(old, new)
+    if not kinds or pair.new.kind != "result" or not pair.runs_in_both:
+        return None
+    if _suits_new(unit, pair.site.node):
+        return pair.dropped(Why.SUITS_NEW_ITEMS())
+    message = f"`{symbol.plain}` gives items of another kind: {kinds}"
+    failure = SHAPE_CHANGED.failure(
+        symbol, message, "Take the result apart as upstream now builds it."
+    )
+    found = pair.finding(failure, Why.OTHER_ITEMS()).doubted(pair.guard_doubt)
+    call = unit.call_behind(pair.new.site)
+    if call is None or unit.uses.sites[call].line == pair.site.line:
+        return found
+    # Nothing fails at any one use, and the call is where all of them are mended.
+    proof = Proof("downstream", unit.module, pair.site.line, "its items are read here")
+    return replace(found, site=call).proved(proof)
+
+
+def _contrast(old: Shape, new: Shape) -> str:
+    """The first item that is now another kind of thing, in words. Empty if there is none."""
+    if old.is_tuple != new.is_tuple:
+        return ""  # their items cannot be paired
+    is_uniform = len(old.nestings) == 1 and not old.is_tuple
+    earlier = old.nestings * len(new.nestings) if is_uniform else old.nestings
+    for pair in zip(earlier, new.nestings, strict=False):
+        if shapes.nestings_differ(*pair):
+            was, now = (" of ".join(f for f in each if f != shapes.UNKNOWN) for each in pair)
+            return f"`{now}` in place of `{was}`"
+    return ""
+
+
+def _suits_new(unit: Unit, item: int) -> bool:
+    """Whether downstream reads, on an item of a result, a member that the new kind of item has."""
+    value = sole(unit.scope.value(item))
+    reads = (node for node in unit.uses.nodes if isinstance(node, Attr) and node.base == item)
+    return any(isinstance(members.lookup(unit.world, value, r.name), members.Place) for r in reads)

@@ -5,13 +5,13 @@ import builtins
 from stages.model.expr import UNBOUND, Choice, Import
 from stages.model.verdict import Ok, Ref, Unknown
 from stages.rules import presence
-from stages.rules.presence import Answer
+from stages.rules.family import Judgement
 from stages.semantics.infer import evaluate, names
 from stages.semantics.values import Found, Missing, Module, Value
 from stages.world import World, query
 
 
-def of_import(world: World, module: str, node: Import) -> Answer | None:
+def of_import(world: World, module: str, node: Import) -> Judgement | None:
     """An import from a module of downstream's, which may have the name from upstream."""
     source = names.absolute(world, module, node)
     if not node.name or node.name == "*" or not world.is_downstream(source):
@@ -21,7 +21,7 @@ def of_import(world: World, module: str, node: Import) -> Answer | None:
     return of_name(world, source, node.name, "ImportError")
 
 
-def of_attribute(world: World, base: Value, name: str) -> Answer | None:
+def of_attribute(world: World, base: Value, name: str) -> Judgement | None:
     """The same, for an attribute of such a module."""
     if type(base) is not Module or not world.is_downstream(base.name):
         return None
@@ -32,7 +32,7 @@ def of_attribute(world: World, base: Value, name: str) -> Answer | None:
 
 def of_name(
     world: World, module: str, name: str, exception: str, *, early: bool = False
-) -> Answer | None:
+) -> Judgement | None:
     """With `early`, it is read before any statement of the module's own has bound it."""
     binding = world.binding(module, name)
     if name.startswith("__") or isinstance(binding, Choice) or not (early or binding == UNBOUND):
@@ -49,7 +49,7 @@ def of_name(
     if is_dynamic or hasattr(builtins, name):
         return None
     symbol = Ref(sources[-1], name)
-    missing = Missing("name-removed", symbol, found.opaque if found else ())
+    missing = Missing("name", symbol, found.opaque if found else ())
     return symbol, presence.missing(missing, exception)
 
 

@@ -2,22 +2,54 @@
 
 from collections.abc import Iterator
 
+from stages.evidence import upstream_reads
+from stages.evidence.mentions import is_called_downstream
+from stages.model.difference import Difference, Proof, Ruling
 from stages.model.expr import Call, Expr, Op, dotted
-from stages.model.verdict import Absent, Fails, Failure, Ok, Outcome, Ref, Verdict
-from stages.rules.initialisers import skipped_init, unwritten_init
-from stages.semantics.binding import Arguments, mismatches
+from stages.model.reasons import Doubt, Reason, Shared
+from stages.model.verdict import Absent, Fails, Failure, Latent, Ok, Outcome, Ref, Verdict
+from stages.rules.family import Family, Pair, raises
+from stages.semantics.binding import Arguments, Wrong, mismatches
 from stages.semantics.infer import classes, evaluate, members, records, signatures
 from stages.semantics.infer.members import Place
-from stages.semantics.values import Class, External, Function, sole
+from stages.semantics.values import Class, External, Function
 from stages.world import World
 
+FAMILY = Family()
+_ON_CREATION = raises("TypeError when the class is created")
+ABSTRACT_METHOD_ADDED = FAMILY.rule(
+    "abstract-method-added",
+    "A subclass lacks a method that is now abstract.",
+    raises("TypeError when instantiated"),
+)
+BASE_ORDER_CONFLICT, BASE_REJECTS_CLASS, FIELD_ORDER_CONFLICT = (
+    FAMILY.rule(name, summary, _ON_CREATION, on_creation=True, keeps_effect=True)
+    for name, summary in (
+        ("base-order-conflict", "A class's bases no longer have a consistent order."),
+        (
+            "base-rejects-class",
+            "A base is no longer a class, or takes other type arguments or class keywords.",
+        ),
+        (
+            "field-order-conflict",
+            "A dataclass field without a default now follows an inherited one with a default.",
+        ),
+    )
+)
 _GENERIC = External("typing.Generic")
 _ABSTRACT_MARKS = frozenset({"abc.ABC", "abc.ABCMeta", "typing.Protocol"})
 
 
+class Why(Reason):
+    ONLY_A_BASE = "the class is only subclassed, so it may stay abstract"
+    MAY_NOT_BE_BUILT = "the class may never be instantiated, and no call of it was found"
+    HOOK_NOT_CALLED = "the class has subclasses, or upstream was not found to call `{}` on it"
+    HOOK_MAY_BE_OPTIONAL = "upstream may call it only for a feature that downstream does not use"
+
+
 def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
     line = classes.lineage(world, ref)
-    if classes.BROKEN_BASE in line.opaque:
+    if line.is_broken:
         return
     rejected = list(_rejections(world, ref, line))
     if line.upstream is None:
@@ -29,14 +61,6 @@ def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
     if not world.layout(ref).abstract:
         yield Outcome(row, "<abstract>", "class", line.upstream, abstract(world, ref))
         yield Outcome(row, "<hooks>", "class", line.upstream, _verdict(_hooks(world, ref, line)))
-    for name in ("__init__", "__post_init__"):
-        place = members.own(world, ref, name)
-        function = sole(place.value) if place else None
-        if isinstance(function, Function) and world.is_downstream(function.ref.module):
-            verdict = _verdict(skipped_init(world, ref, function.ref, name))
-            yield Outcome(row, f"<{name}>", "class", line.upstream, verdict, function.ref)
-    if (failures := unwritten_init(world, ref)) is not None:
-        yield Outcome(row, "<__init__>", "class", line.upstream, _verdict(failures))
 
 
 def _verdict(failures: list[Failure]) -> Verdict:
@@ -49,9 +73,8 @@ def _creation(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
         message = (
             f"the bases of `{ref.plain}` have no consistent order with `{line.upstream.plain}`"
         )
-        return [
-            Failure("base-order-conflict", "", line.upstream, message, "Reorder or drop a base.")
-        ]
+        remedy = "Reorder or drop a base."
+        return [BASE_ORDER_CONFLICT.failure(line.upstream, message, remedy, exception="TypeError")]
     record = records.own_record(world, ref)
     if not record or not record.init or record.family not in ("dataclass", "attrs", "msgspec"):
         return []
@@ -75,7 +98,11 @@ def _creation(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
             earlier = optional.owner.child(optional.name).plain
             message = f"`{field.name}` has no default, and follows `{earlier}`, which has one"
             remedy = f"Give `{field.name}` a default, or make the class `kw_only`."
-            return [Failure("field-order-conflict", field.name, symbol, message, remedy)]
+            return [
+                FIELD_ORDER_CONFLICT.failure(
+                    symbol, message, remedy, detail=field.name, exception="TypeError"
+                )
+            ]
     return []
 
 
@@ -90,24 +117,18 @@ def abstract(world: World, ref: Ref) -> Verdict:
             if isinstance(place, Place) and place.owner == ancestor:
                 if not world.is_upstream(place.owner.module):
                     return Ok(line.opaque)  # downstream leaves it abstract on purpose
-                hidden |= any(isinstance(earlier, str) for earlier in line.order[:position])
+                hidden |= any(not isinstance(earlier, Ref) for earlier in line.order[:position])
                 message = (
                     f"`{place.symbol.plain}` is abstract, and `{ref.plain}` does not define it"
                 )
-                failures.append(
-                    Failure(
-                        "abstract-method-added",
-                        name,
-                        place.symbol,
-                        message,
-                        f"Define `{name}`.",
-                        "",
-                    )
-                )
+                failures.append(_undefined(place.symbol, message))
     if not failures:
         return Ok(line.opaque)
-    doubt = "a base that cannot be seen may define it" if hidden else ""
-    return Absent(tuple(failures), line.opaque, doubt) if hidden else Fails(tuple(failures))
+    return (
+        Absent(tuple(failures), line.opaque, Doubt.BASE_MAY_DEFINE)
+        if hidden
+        else Fails(tuple(failures))
+    )
 
 
 def _hooks(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
@@ -120,14 +141,7 @@ def _hooks(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
                 message = (
                     f"`{place.symbol.plain}` only raises, and `{ref.plain}` does not define it"
                 )
-                failure = (
-                    "abstract-method-added",
-                    name,
-                    place.symbol,
-                    message,
-                    f"Define `{name}`.",
-                )
-                failures.append(Failure(*failure, exception="", latent="quiet"))
+                failures.append(_undefined(place.symbol, message, latent="quiet"))
     return failures
 
 
@@ -152,13 +166,19 @@ def _rejections(world: World, ref: Ref, line: classes.Lineage) -> Iterator[Failu
     hook = members.find(world, ref, "__init_subclass__", ref, True) if line.upstream else None
     if isinstance(hook, Place) and not line.metaclass and "" not in keywords:
         found = signatures.signature(world, members.bind(world, hook.value, Class(ref)))
-        for rule, name, symbol in mismatches(found, Arguments(0, keywords)) if found else ():
-            verb = "requires" if rule == "call-missing-argument" else "does not take"
+        for wrong, name, symbol in mismatches(found, Arguments(0, keywords)) if found else ():
+            verb = "requires" if wrong is Wrong.MISSING else "does not take"
             yield _rejected(symbol, f"{verb} `{name}`", "Change the class's keywords.", name)
 
 
 def _rejected(symbol: Ref, problem: str, remedy: str, detail: str = "") -> Failure:
-    return Failure("base-rejects-class", detail, symbol, f"`{symbol.plain}` {problem}", remedy)
+    message = f"`{symbol.plain}` {problem}"
+    return BASE_REJECTS_CLASS.failure(symbol, message, remedy, detail=detail, exception="TypeError")
+
+
+def _undefined(method: Ref, message: str, latent: Latent = "") -> Failure:
+    remedy = f"Define `{method.last}`."
+    return ABSTRACT_METHOD_ADDED.failure(method, message, remedy, detail=method.last, latent=latent)
 
 
 def _type_parameters(world: World, ref: Ref) -> int | None:
@@ -192,3 +212,32 @@ def _items(subscript: Op) -> tuple[Expr, ...]:
 
 def _count(subscript: Op) -> int:
     return len(_items(subscript))
+
+
+@FAMILY.confirms(ABSTRACT_METHOD_ADDED, any_status=True)
+def _if_it_is_needed(pair: Pair, found: Difference) -> Ruling:
+    if found.status != "introduced":
+        return found.dropped(Shared.LATENT_AND_OLD()) if found.failure.latent else found
+    return (_if_hook_is_called if found.failure.latent else _if_instantiated)(pair, found)
+
+
+def _if_instantiated(pair: Pair, found: Difference) -> Ruling:
+    side, world, ref = pair.change.new, pair.after.world, pair.defined
+    is_called = is_called_downstream(world, ref)
+    if not is_called and side.subclasses(ref):
+        return found.dropped(Why.ONLY_A_BASE())
+    owner = found.failure.symbol.owner
+    methods = [members.value_of(world, Class(owner), n, False) for n in world.layout(owner).bound]
+    is_for_instances = any(m is None or getattr(m, "mode", "") == "function" for m in methods)
+    if is_called or is_for_instances or upstream_reads.reader(side, ref, found.failure.detail):
+        return found
+    return found.doubted(Why.MAY_NOT_BE_BUILT())
+
+
+def _if_hook_is_called(pair: Pair, found: Difference) -> Ruling:
+    side, ref, name = pair.change.new, pair.defined, found.failure.detail
+    reader = None if side.subclasses(ref) else upstream_reads.reader(side, ref, name, certain=True)
+    if reader is None:
+        return found.dropped(Why.HOOK_NOT_CALLED(name))
+    proved = found.proved(Proof("new", *reader, "upstream calls it here"))
+    return proved.doubted(Why.HOOK_MAY_BE_OPTIONAL())

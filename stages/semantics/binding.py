@@ -1,10 +1,13 @@
 """Python's binding of arguments to parameters."""
 
+from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from stages.model.expr import Kind
+from stages.model.reasons import Opaque
 from stages.model.verdict import Ref
 
 POSITIONAL = ("positional", "either")
@@ -23,7 +26,7 @@ class Signature(Struct, frozen=True, dict=True):
     slots: tuple[Slot, ...]
     symbol: Ref
     upstream: Ref | None = None  # the first upstream function that has a say in it
-    opaque: tuple[str, ...] = ()  # decorators and bases that may change it unseen
+    opaque: tuple[Opaque, ...] = ()  # decorators and bases that may change it unseen
     overloads: tuple["Signature", ...] = ()
 
     @property
@@ -51,7 +54,19 @@ class Arguments(Struct, frozen=True):
     undecided: bool = False
 
 
-Mismatch = tuple[str, str, Ref]  # the rule, the name concerned, and who declares it
+class Wrong(Enum):
+    """The ways in which arguments fail to bind."""
+
+    TOO_MANY = auto()
+    UNEXPECTED = auto()
+    DUPLICATE = auto()
+    MISSING = auto()
+
+
+class Mismatch(NamedTuple):
+    wrong: Wrong
+    name: str  # the keyword or parameter concerned
+    symbol: Ref  # who declares it
 
 
 def mismatches(signature: Signature, arguments: Arguments) -> list[Mismatch]:
@@ -62,16 +77,16 @@ def mismatches(signature: Signature, arguments: Arguments) -> list[Mismatch]:
     symbol = signature.upstream or signature.symbol
     positional = signature.positional
     if arguments.count > len(positional) and not signature.has("*"):
-        found.append(("call-too-many-arguments", "", symbol))
+        found.append(Mismatch(Wrong.TOO_MANY, "", symbol))
     filled = {slot.name for slot in positional[: arguments.count]}
     by_position = set(filled)
     for keyword in arguments.keywords:
         slot = signature.named(keyword)
         if slot is None:
             if not signature.has("**"):
-                found.append(("call-unexpected-keyword", keyword, symbol))
+                found.append(Mismatch(Wrong.UNEXPECTED, keyword, symbol))
         elif slot.name in by_position:
-            found.append(("call-duplicate-argument", keyword, slot.symbol))
+            found.append(Mismatch(Wrong.DUPLICATE, keyword, slot.symbol))
         else:
             filled.add(slot.name)
     for slot in signature.slots:
@@ -80,7 +95,7 @@ def mismatches(signature: Signature, arguments: Arguments) -> list[Mismatch]:
                 arguments.more_keywords and slot.kind in NAMED
             )
             if not perhaps:
-                found.append(("call-missing-argument", slot.name, slot.symbol))
+                found.append(Mismatch(Wrong.MISSING, slot.name, slot.symbol))
     return found
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from packaging.version import Version
 
 from stages.semantics.values import (
+    CUT,
     MAYBE,
     NO,
     UNDECIDED,
@@ -93,8 +94,9 @@ def fold(operation: Callable[..., Any], *values: Value) -> Value:
             pass
         else:
             result = tuple(result) if isinstance(result, list) else result
-            if not isinstance(result, str | tuple) or len(result) <= MAX_LENGTH:
-                return Const(result, probe or any(isinstance(v, Const) and v.probe for v in values))
+            if isinstance(result, str | tuple) and len(result) > MAX_LENGTH:
+                return UNDECIDED if probe else CUT
+            return Const(result, probe or any(isinstance(v, Const) and v.probe for v in values))
     return UNDECIDED if probe else None
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from stages.model.expr import Attr, Call, Expr, Op
 from stages.model.facts import UNGUARDED, Body, Catch, Site, Uses, When
+from stages.model.reasons import Doubt
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
 from stages.semantics import presence_tests
 from stages.semantics.infer import evaluate, handlers, members
@@ -14,11 +15,8 @@ from stages.semantics.local_calls import Calls
 from stages.semantics.values import MAYBE, NO, UNSURE, YES, Class, Truth
 from stages.world import OverBudget, World
 
-UNDECIDED_GUARD = "a condition around it depends on upstream and cannot be decided"
-ONLY_DEAD_CALLS = "this module calls its function only where a guard rules that out"
-ONLY_HANDLED_CALLS = "this module calls its function only where a handler catches the failure"
 _LOOK_UPS = ("AttributeError", "KeyError", "ValueError")
-_MAX_CALLERS = 50  # in a chain
+MAX_CALLERS = 50  # in a chain
 _EXCEPTIONS = (
     "ModuleNotFoundError",
     "ImportError",
@@ -34,7 +32,7 @@ _EXCEPTIONS = (
 
 class Gate(Struct, frozen=True):
     dead: bool = False
-    doubt: str = ""  # why it is not known whether the site runs
+    doubt: Doubt | None = None  # why it is not known whether the site runs
     caught: frozenset[str] = frozenset()
     probed: frozenset[presence_tests.Hit] = frozenset()  # what a test has found
     chosen: bool = False  # it runs because of what upstream is
@@ -70,20 +68,23 @@ class Gates:
             return Dead()
         if isinstance(verdict, Ok | Unknown | Dead):
             return verdict
-        failures = tuple(
-            f
-            for f in verdict.failures
-            if f.exception not in _LOOK_UPS or not self._was_found(gate, site, f.detail)
-        )
+        try:
+            failures = tuple(
+                f
+                for f in verdict.failures
+                if f.exception not in _LOOK_UPS or not self._was_found(gate, site, f.detail)
+            )
+        except OverBudget:
+            return replace(verdict, doubt=Doubt.TOO_DEEP)
         left = tuple(failure for failure in failures if failure.exception not in gate.caught)
         if not left:
             return Dead(failures)
         doubt = verdict.doubt or gate.doubt
         if not doubt and all(failure.exception in gate.expected for failure in left):
-            doubt = ONLY_HANDLED_CALLS
+            doubt = Doubt.ONLY_HANDLED_CALLS
         if isinstance(verdict, Absent):
             return Absent(left, verdict.opaque, doubt)
-        return Fails(left, doubt, verdict.traits)
+        return Fails(left, doubt)
 
     def reach(self, guard: int) -> Reach:
         gate = self.at(guard)
@@ -98,19 +99,16 @@ class Gates:
             return UNSURE
 
     def _was_found(self, gate: Gate, site: Site, name: str) -> bool:
-        try:
-            return any(
-                presence_tests.may_be_same(self._scope, searched, self._subject(site))
-                for searched, found in gate.probed
-                if found == name
-            )
-        except OverBudget:
-            return True
+        return any(
+            presence_tests.may_be_same(self._scope, searched, self._subject(site))
+            for searched, found in gate.probed
+            if found == name
+        )
 
     def _subject(self, site: Site) -> Expr:
         """The object in which a site looks something up, if that is plain."""
         node = self._scope.node(site.node)
-        if isinstance(node, Op) and site.kind == "store":
+        if isinstance(node, Op) and node.op in ("store", "update"):
             node = self._scope.node(node.args[0])
         if isinstance(node, Call):
             return node.func if isinstance(self._scope.value(node.func), Class) else None
@@ -124,10 +122,13 @@ class Gates:
                 answer = self.truth(guard.test)
                 if answer is (NO if guard.expected else YES):
                     return _DEAD
-                probed = presence_tests.hits(self._scope, guard.test, guard.expected)
+                try:
+                    probed = presence_tests.hits(self._scope, guard.test, guard.expected)
+                except OverBudget:
+                    return replace(gate, doubt=Doubt.TOO_DEEP)
                 if answer is MAYBE and not probed:
                     return gate
-                doubt = UNDECIDED_GUARD if answer is UNSURE else gate.doubt
+                doubt = Doubt.UNDECIDED_GUARD if answer is UNSURE else gate.doubt
                 chosen = gate.chosen or answer is not MAYBE
                 return replace(gate, doubt=doubt, probed=gate.probed | probed, chosen=chosen)
             case Catch():
@@ -143,8 +144,10 @@ class Gates:
         mentions = body.mentions or [
             (s.guard, True) for s in self._calls.of(body.function, methods=False)
         ]
-        if not mentions or len(self._entered) > _MAX_CALLERS or row in self._entered:
+        if not mentions or row in self._entered:
             return gate
+        if len(self._entered) > MAX_CALLERS:
+            return replace(gate, doubt=Doubt.TOO_DEEP)
         world, ref = self._scope.world, Ref(self._scope.module, body.function)
         if world.function(ref).owner and members.overridden(world, ref):
             return gate  # it overrides something, so others call it too
@@ -160,7 +163,7 @@ class Gates:
         ):
             return gate
         if not live:
-            return _DEAD if body.mentions else replace(gate, doubt=ONLY_DEAD_CALLS)
+            return _DEAD if body.mentions else replace(gate, doubt=Doubt.ONLY_DEAD_CALLS)
         caught = frozenset.intersection(
             *(each.caught if is_call else frozenset() for each, is_call in live)
         )
@@ -170,7 +173,8 @@ class Gates:
         # The callers have other names for the objects that they searched.
         found = (frozenset(name for _, name in each.probed) for each, _ in live)
         probed = {(None, name) for name in frozenset.intersection(*found)}
-        doubt = gate.doubt or min(each.doubt for each, _ in live)
+        doubts = [each.doubt for each, _ in live]
+        doubt = gate.doubt or (min(doubts, key=str) if all(doubts) else None)
         return Gate(False, doubt, caught, gate.probed | probed, gate.chosen)
 
 

@@ -8,9 +8,8 @@ from stages.model.expr import Attr, Call, Def, Expr, Global, Op, Param
 from stages.model.facts import Site, Uses
 from stages.model.verdict import Ref
 from stages.semantics.infer import classes, evaluate
-from stages.semantics.values import Class, Instance, Module, Value, either, present, widen
+from stages.semantics.values import CUT, Class, Instance, Module, Value, either, options, widen
 
-MAX_CALLS = 6  # looked at for one parameter
 MAX_OPEN = 8  # parameters that wait for each other
 
 
@@ -26,8 +25,10 @@ class Calls:
     def passed(self, scope: evaluate.Scope, parameter: Param) -> Value:
         """What these calls pass, of the things that upstream defines. Others may pass more."""
         sites = self.of(parameter.function, methods=True)
-        if not sites or parameter in self._open or len(self._open) >= MAX_OPEN:
+        if not sites or parameter in self._open:
             return None
+        if len(self._open) >= MAX_OPEN:
+            return CUT
         facts = scope.world.function(Ref(scope.module, parameter.function))
         names = [each.name for each in facts.parameters if each.kind in ("positional", "either")]
         if facts.decorators:
@@ -35,10 +36,11 @@ class Calls:
         self._open.add(parameter)
         try:
             given = [self._argument(site, names[bool(facts.owner) :], parameter) for site in sites]
-            values = [v for expr in given[:MAX_CALLS] for v in present(scope.value(expr))]
+            values = [v for expr in dict.fromkeys(given) for v in options(scope.value(expr))]
         finally:
             self._open.discard(parameter)
-        return either([*(widen(value) for value in values if _is_upstream(scope, value)), None])
+        rest = CUT if CUT in values else None
+        return either([*(widen(value) for value in values if _is_upstream(scope, value)), rest])
 
     def _argument(self, site: Site, positional: list[str], parameter: Param) -> Expr:
         call = self._uses.nodes[site.node]

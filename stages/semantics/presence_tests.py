@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from stages.model.expr import NEVER, Attr, Call, Choice, Expr, Lit, Op, children
+from stages.model.expr import COMPREHENSIONS, NEVER, Attr, Call, Choice, Expr, Lit, Op, children
 from stages.semantics.infer import classes, evaluate
 from stages.semantics.values import Class, Const, External, Instance, Items, options, present
+from stages.world import OverBudget
 
 # What was searched, and the attribute's name or the key's `repr`. `None` stands for any object.
 Hit = tuple[Expr, str]
 
-_MAX_DEPTH = 8
-_MAX_FORMS = 40
+MAX_TEST_PARTS = 2000
+MAX_FORMS = 2000
 _PROBES = ("hasattr", "getattr")
 _LISTINGS = frozenset(
     {"keys", "copy", "__class__", "__dict__", "__members__"}
@@ -20,26 +21,19 @@ _CONVERTERS = ("list", "tuple", "set", "frozenset", "sorted", "dict", "type", "d
 _VIEWS = ("narrow", "exclude", "assigned", "with", "without", "updated", "mutated")
 
 
-def hits(scope: evaluate.Scope, test: Expr, holds: bool, depth: int = 0) -> frozenset[Hit]:
+def hits(scope: evaluate.Scope, test: Expr, holds: bool) -> frozenset[Hit]:
     """What must have been found, given that a test holds or does not."""
-    node, inner = scope.node(test), list[tuple[Expr, bool]]()
-    if depth > _MAX_DEPTH:
-        return frozenset()
-    if found := _direct(scope, node, holds):
-        return found
-    if isinstance(node, Call) and len(node.args) == 1:
-        name, given = _called(scope, node), scope.node(node.args[0])
-        if name in ("callable", "bool"):
-            inner = [(node.args[0], holds)]
-        elif name == ("all" if holds else "any") and isinstance(given, Op):
-            inner = [(given.args[0], holds)] if given.op.endswith(" of") else []
-    elif isinstance(node, Choice) and holds and NEVER in (node.then, node.otherwise):
-        inner = [(node.test, node.otherwise == NEVER)]
-    elif isinstance(node, Op) and node.op in ("not", "is"):
-        inner = [(node.args[0], not holds)]
-    elif isinstance(node, Op) and node.op in ("is not", "and" if holds else "or"):
-        inner = [(arg, holds) for arg in node.args]
-    return frozenset().union(*(hits(scope, part, way, depth + 1) for part, way in inner))
+    found, seen, pending = set[Hit](), set[tuple[Expr, bool]](), [(test, holds)]
+    while pending:
+        if (part := pending.pop()) not in seen:
+            seen.add(part)
+            node = scope.node(part[0])
+            direct = _direct(scope, node, part[1])
+            found |= direct
+            pending += () if direct else _implied(scope, node, part[1])
+        if len(seen) > MAX_TEST_PARTS:
+            raise OverBudget
+    return frozenset(found)
 
 
 def may_be_same(scope: evaluate.Scope, searched: Expr, used: Expr) -> bool:
@@ -63,7 +57,9 @@ def may_be_same(scope: evaluate.Scope, searched: Expr, used: Expr) -> bool:
 def forms(scope: evaluate.Scope, expr: Expr) -> set[Expr]:
     """An expression, and all that it is a copy, a view or a listing of."""
     found, pending = set[Expr](), [expr]
-    while pending and len(found) < _MAX_FORMS:
+    while pending:
+        if len(found) > MAX_FORMS:
+            raise OverBudget
         if (each := pending.pop()) is not None and not isinstance(each, Lit) and each not in found:
             found.add(each)
             pending += _sources(scope, scope.node(each))
@@ -105,7 +101,7 @@ def _direct(scope: evaluate.Scope, node: Expr, holds: bool) -> frozenset[Hit]:
         defaults = map(scope.value, node.args[1:])
         is_false = all(isinstance(default, Const) and not default.value for default in defaults)
         return _keys(scope, method.base, node.args[0]) if is_false else frozenset()
-    if name == "any" and isinstance(first, Op) and first.op.endswith(" of"):
+    if name == "any" and isinstance(first, Op) and first.op in COMPREHENSIONS:
         test = scope.node(first.args[0])  # as in `any(m.value == "fast" for m in Mode)`
         sides = children(test) if isinstance(test, Op) and test.op == "==" else ()
         return frozenset().union(*(_keys(scope, first.args[1], side) for side in sides))
@@ -125,3 +121,21 @@ def _called(scope: evaluate.Scope, call: Call) -> str:
     callee = scope.value(call.func)
     module, _, name = callee.name.rpartition(".") if isinstance(callee, External) else ("", "", "")
     return name if module in ("builtins", "typing") else ""
+
+
+def _implied(scope: evaluate.Scope, node: Expr, holds: bool) -> list[tuple[Expr, bool]]:
+    """The parts of a test that must hold or not, given that the whole does or does not."""
+    inner = list[tuple[Expr, bool]]()
+    if isinstance(node, Call) and len(node.args) == 1:
+        name, given = _called(scope, node), scope.node(node.args[0])
+        if name in ("callable", "bool"):
+            inner = [(node.args[0], holds)]
+        elif name == ("all" if holds else "any") and isinstance(given, Op):
+            inner = [(given.args[0], holds)] if given.op in COMPREHENSIONS else []
+    elif isinstance(node, Choice) and holds and NEVER in (node.then, node.otherwise):
+        inner = [(node.test, node.otherwise == NEVER)]
+    elif isinstance(node, Op) and node.op in ("not", "is"):
+        inner = [(node.args[0], not holds)]
+    elif isinstance(node, Op) and node.op in ("is not", "and" if holds else "or"):
+        inner = [(arg, holds) for arg in node.args]
+    return inner

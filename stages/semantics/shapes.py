@@ -65,17 +65,17 @@ def fits(world: World, expected: Value, actual: Value) -> bool:
     return all(any(_fits(world, each, option) for each in wanted) for option in present(actual))
 
 
-def nesting(world: World, value: Value, depth: int = 3) -> str:
-    """The families from the outside in, as `sequence/sequence/object`."""
+def nesting(world: World, value: Value, depth: int = 3) -> tuple[str, ...]:
+    """The families from the outside in, as `("sequence", "sequence", "object")`."""
     value = containers.structure(world, sole(value))
     outer = family(world, value)
     if outer != "sequence" or not depth:
-        return outer
-    return f"{outer}/{nesting(world, containers.element(world, value), depth - 1)}"
+        return (outer,)
+    return outer, *nesting(world, containers.element(world, value), depth - 1)
 
 
-def nestings_differ(old: str, new: str) -> bool:
-    for before, after in zip(old.split("/"), new.split("/"), strict=False):
+def nestings_differ(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
+    for before, after in zip(old, new, strict=False):
         if {before, after} & {UNKNOWN, "none"}:
             return False
         if before != after:

@@ -6,6 +6,7 @@ from itertools import takewhile
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
 from stages.model.facts import Site
 from stages.model.verdict import Absent, Ok, Ref, Verdict
+from stages.semantics.binding import Signature
 from stages.semantics.guards import Gates
 from stages.semantics.infer import classes, evaluate, members, names, signatures
 from stages.semantics.local_calls import Calls
@@ -21,10 +22,9 @@ from stages.semantics.values import (
     present,
     sole,
 )
-from stages.world import Joined, World
+from stages.world import Joined, OverBudget, World
 
-TOO_DEEP = "a chain of definitions is too long to follow"
-_MAX_STEPS = 40
+MAX_SOURCES = 2000  # expressions that one value may come from
 _PASSING_ON = [External(f"builtins.{name}") for name in ("enumerate", "list", "sorted", "reversed")]
 
 
@@ -37,6 +37,7 @@ class Unit:
         self.module = module
         uses = self.uses = world.uses(module, focus)
         self._calls = Calls(uses)
+        self._sources: dict[Expr, tuple[Ref | None, Expr]] = {}
         passed = self._calls.passed if joined else None
         self.scope = evaluate.Scope(world, module, rows=uses.nodes, joined=joined, passed=passed)
 
@@ -65,8 +66,11 @@ class Unit:
         return found
 
     def guarded(self, site: Site, verdict: Verdict) -> Verdict:
-        """Few sites fail. The guards of the others are left until a comparison needs them."""
+        """A failing verdict under its guards. Other verdicts wait until compare needs theirs."""
         return verdict if type(verdict) in (Ok, Absent) else self.gates.apply(site, verdict)
+
+    def signature_of(self, call: Call) -> Signature | None:
+        return signatures.signature(self.world, sole(self.scope.value(call.func)))
 
     def symbol_of(self, expr: Expr) -> Ref | None:
         """The upstream definition that a name or attribute stands for."""
@@ -111,11 +115,21 @@ class Unit:
         return next((at for at in earlier if sites[at].node == call), None)
 
     def _source(self, expr: Expr) -> tuple[Ref | None, Expr]:
-        pending = [expr]
-        for _ in range(_MAX_STEPS):
-            if not pending:
-                break
-            match node := self.scope.node(expr := pending.pop()):
+        if expr not in self._sources:
+            self._sources[expr] = self._search_source(expr)
+        return self._sources[expr]
+
+    def _search_source(self, expr: Expr) -> tuple[Ref | None, Expr]:
+        pending, seen = [expr], set[Expr]()
+        while pending:
+            if (known := self._sources.get(expr := pending.pop())) and known[0]:
+                return known
+            if known or expr in seen:
+                continue
+            seen.add(expr)
+            if len(seen) > MAX_SOURCES:
+                raise OverBudget
+            match node := self.scope.node(expr):
                 case Call(func=func):
                     for callee in present(self.scope.value(func)):
                         if found := self._upstream_of(callee):

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct
 
 from stages.model.expr import Parameter
+from stages.model.reasons import Doubt, Opaque
 from stages.model.verdict import Ref
 
 MAX_OPTIONS = 12
@@ -143,6 +144,11 @@ class Mark(Enum):
     UNDECIDED = "depends on upstream's version or features in a way that cannot be followed"
     UNTYPED = "comes from upstream with no known type"
     SELF = "the receiver's own type"
+    CUT = "has too many parts to follow"
+
+    def __bool__(self) -> bool:
+        """`CUT` counts as a value that nothing is known about, until a site names it."""
+        return self is not Mark.CUT
 
 
 Value: TypeAlias = (
@@ -175,14 +181,14 @@ class Found(_Value, frozen=True):
 
     value: Value
     symbol: Ref
-    doubt: str = ""
-    opaque: tuple[str, ...] = ()
+    doubt: Doubt | None = None
+    opaque: tuple[Opaque, ...] = ()
 
 
 class Missing(_Value, frozen=True):
-    rule: str
+    what: Literal["module", "name", "member"]
     symbol: Ref  # where it was looked for
-    opaque: tuple[str, ...] = ()
+    opaque: tuple[Opaque, ...] = ()
 
 
 class Truth(Enum):
@@ -192,7 +198,7 @@ class Truth(Enum):
     UNSURE = "depends on upstream and cannot be decided"
 
 
-UNDECIDED, UNTYPED, SELF = Mark.UNDECIDED, Mark.UNTYPED, Mark.SELF
+UNDECIDED, UNTYPED, SELF, CUT = Mark.UNDECIDED, Mark.UNTYPED, Mark.SELF, Mark.CUT
 YES, NO, MAYBE, UNSURE = Truth.YES, Truth.NO, Truth.MAYBE, Truth.UNSURE
 NOTHING = Const(None)
 _CONTAINERS = frozenset({Items, Builtin, Either, Table, Form, Partial, Method})
@@ -205,8 +211,13 @@ def options(value: Value) -> tuple[Value, ...]:
 def present(value: Value) -> list[Value]:
     """The options that are known and are not `None`: code that uses a value has ruled that out."""
     if type(value) is not Either:
-        return [] if value is None or (type(value) is Const and value.value is None) else [value]
-    return [o for o in value.options if o is not None and not is_none(o)]
+        return [] if not value or (type(value) is Const and value.value is None) else [value]
+    return [o for o in value.options if o and not is_none(o)]
+
+
+def has_unknown(value: Value) -> bool:
+    """Whether it may be something that nothing is known about."""
+    return not all(options(value))
 
 
 def sole(value: Value) -> Value:
@@ -231,7 +242,7 @@ def either(values: Iterable[Value], undecided: bool = False) -> Value:
             if option not in flat:
                 flat.append(option)
         if len(flat) > MAX_OPTIONS:
-            return UNDECIDED if undecided else None
+            return UNDECIDED if undecided else CUT
     tables = [option for option in flat if type(option) is Table]
     if len(tables) > 1 and not undecided:
         items = {key: item for table in tables for key, item in table.items.items()}
@@ -243,7 +254,7 @@ def either(values: Iterable[Value], undecided: bool = False) -> Value:
 
 
 def as_item(value: Value) -> Value:
-    """Nothing is known of a large container in another: `v = (v, v)` would double the work."""
+    """`CUT` for a large container inside another, since `v = (v, v)` would double the work."""
     if type(value) not in _CONTAINERS:
         return value
     pending, budget = [value], MAX_NESTED
@@ -256,7 +267,7 @@ def as_item(value: Value) -> Value:
                 pending += items.values()
             case Form(instance=part) | Partial(function=part) | Method(receiver=part):
                 pending.append(part)
-    return None if pending else value
+    return CUT if pending else value
 
 
 def decided(value: Value) -> Value:

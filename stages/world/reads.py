@@ -54,6 +54,7 @@ class World(Answers):
         self._interfaces: dict[str, Interface] = {}
         self._unparsed: set[str] = set()
         self._own = roots.modules("downstream")
+        self.has_context = bool(roots.snapshots("context"))  # besides the standard library
         self._is_upstream: dict[str, bool] = {}
 
     def is_upstream(self, module: str) -> bool:
@@ -140,7 +141,13 @@ class World(Answers):
 
     def mentions(self, module: str, name: str) -> tuple[Mention, ...]:
         snapshot = self._open(module)
-        return snapshot.mentions(module, name) if snapshot else ()
+        found = snapshot.mentions(module, name) if snapshot else ()
+        if not found:  # perhaps as it does not parse, which the report must then say
+            self.header(module)
+        return found
+
+    def spells(self, module: str, word: str) -> bool:
+        return spells(self.code(module), word)
 
     def code(self, module: str) -> bytes:
         """For `stages.index.tokens`, to choose candidates with."""

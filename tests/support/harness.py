@@ -57,7 +57,7 @@ def write_libraries(folder, case, version):
     """What is installed beside upstream when CPython runs: stand-ins, and upstream's metadata."""
     metadata = f"Metadata-Version: 2.1\nName: up\nVersion: {version}\n"
     installed = {f"up-{version}.dist-info/METADATA": metadata} if version else {}
-    return write_tree(folder, case.lib | installed)
+    return write_tree(folder, case.lib | case.context | installed)
 
 
 def check(session, folders, **options):
@@ -76,7 +76,8 @@ def mismatches(case, findings, kinds):
     found = {}
     for finding in findings:
         kind = finding.severity if finding.status == "introduced" else finding.status
-        key = Expectation(finding.file, finding.line, kind, finding.rule)
+        reason = finding.reason_code if kind == "review" else ""
+        key = Expectation(finding.file, finding.line, kind, finding.rule, reason)
         found.setdefault(key, []).append(f"{finding.message} {finding.reason}".strip())
     found = {key: messages for key, messages in found.items() if key.kind in kinds}
     expected = {key for key in case.expected if key.kind in kinds}
@@ -86,7 +87,7 @@ def mismatches(case, findings, kinds):
     for key in sorted(found.keys() | expected):
         state = "unmet" if key not in found else "met" if key in expected else "unexpected"
         source = case.down.get(key.file, "").split("\n")[key.line - 1 : key.line]
-        lines.append(f"{state}: {key.file}:{key.line} {key.kind}[{key.rule}]")
+        lines.append(f"{state}: {key.file}:{key.line} {key.kind}[{key.rule}] {key.reason}")
         lines += [f"    | {text.strip()}" for text in source]
         lines += [f"    = {message}" for message in found.get(key, ())]
     return lines

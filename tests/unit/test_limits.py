@@ -8,7 +8,7 @@ import pytest
 import pipeline
 from stages.index import index
 from stages.index.parse import MAX_SOURCE_BYTES
-from stages.semantics.unit import TOO_DEEP
+from stages.model.reasons import Doubt
 from stages.world.queries import MAX_HEIGHT
 from tests.support import harness
 from tests.support.generators.shapes import CLASS, GONE, GRAPHS, SCOPES, SHAPES, nested, pair
@@ -131,7 +131,7 @@ def test_a_guard_too_deep_to_follow_hides_no_break_silently(tmp_path):
 def test_a_chain_too_long_to_follow_is_a_named_unknown(name, tmp_path):
     report = check(SHAPES[name](2 * MAX_HEIGHT), tmp_path)
     assert report.findings == ()
-    assert TOO_DEEP in report.sections[0].unknown
+    assert str(Doubt.TOO_DEEP) in report.sections[0].unknown
 
 
 @pytest.mark.parametrize("block", ["elifs", "call_chain", "attribute_chain", "terms", "nots"])

@@ -17,7 +17,7 @@ from pipeline.engine.cutoff import tuned
 from pipeline.engine.memo import Memo
 from pipeline.engine.snapshots import StandardSnapshot, StoredSnapshot
 from stages.model.manifest import Entry, Manifest, Settings
-from stages.semantics.infer import classes, members, names, signatures
+from stages.semantics.infer import classes, definitions, members, names, signatures
 from stages.semantics.values import Class, Found, Function, Missing, Module
 from stages.world import OverBudget, Roots, World
 from tests.support import survey
@@ -33,6 +33,7 @@ SAMPLE = """
 # These act when they are imported, need a display, or patch other modules.
 UNSAFE = {"antigravity", "this", "idlelib", "turtledemo", "tix", "test", "tests", "__main__"}
 BOOKKEEPING = {"__warningregistry__", "_abc_impl"}  # what the interpreter keeps for itself
+NOT_IN_TYPESHED = {"characters_written", "__set_name__"}  # of `OSError` and `property`
 
 
 def manifest(modules):
@@ -104,7 +105,7 @@ def test_no_name_that_exists_is_absent(world, modules):
     absent = [
         f"{module}.{name}"
         for module, name in pairs
-        if name not in BOOKKEEPING
+        if name not in BOOKKEEPING | NOT_IN_TYPESHED
         and is_certainly_absent(names.attribute, world, module, name, False)
     ]
     print(f"{len(pairs)} names of {len(modules)} modules")
@@ -124,7 +125,7 @@ def test_no_member_that_exists_is_absent(world, known_classes):
         str(ref.child(name))
         for ref, name in pairs
         for on_class in (True, False)
-        if name not in BOOKKEEPING
+        if name not in BOOKKEEPING | NOT_IN_TYPESHED
         and is_certainly_absent(members.find, world, ref, name, None, on_class)
     }
     print(f"{len(pairs)} members of {len(known_classes)} classes")
@@ -158,6 +159,8 @@ def test_signatures_are_pythons(world, modules, known_classes):
         for name, theirs in real["functions"].items():
             value = members.value_of(world, owner, name, False)
             if not isinstance(value, Function) or signatures.signature(world, value).opaque:
+                continue
+            if definitions.is_standard(value.ref):  # an inherited one, from typeshed
                 continue
             count += 1
             # Python shows a wrapper's own parameters only if it hides what it wraps.

@@ -10,6 +10,7 @@ from stages.semantics.binding import POSITIONAL, mismatches
 from stages.semantics.infer import (
     classes,
     containers,
+    definitions,
     evaluate,
     functions,
     interpret,
@@ -67,6 +68,8 @@ def call_value(scope: evaluate.Scope, call: Call) -> Value:
 def returned(world: World, function: Function, arguments: Bindings) -> Value:
     """The result of a call: what is declared, or else what the body returns."""
     ref, facts = function.ref, world.function(function.ref)
+    if definitions.is_standard(ref):  # most results of its stubs are type variables
+        return None
     scope = evaluate.Scope(world, ref.module)
     value = types.declared(scope, facts.annotation)
     if function.receiver:

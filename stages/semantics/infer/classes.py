@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from stages.model.expr import Expr, Op, dotted
 from stages.model.library import EMPTY_BASES
+from stages.model.reasons import BaseCycle, BrokenBase, GivenNamespace, OpaqueBase, OutsideBase
 from stages.model.verdict import Ref
 from stages.semantics.infer import evaluate
 from stages.semantics.values import (
@@ -26,29 +27,33 @@ from stages.semantics.values import (
 )
 from stages.world import World, query
 
-Ancestor = Ref | str  # text names a base that cannot be seen
-BROKEN_BASE = "a base whose import fails"
+Ancestor = Ref | OpaqueBase
 
 
 class Lineage(Struct, frozen=True):
     order: tuple[Ancestor, ...]
     refs: tuple[Ref, ...] = ()
-    opaque: tuple[str, ...] = ()
+    opaque: tuple[OpaqueBase, ...] = ()
     marks: frozenset[str] = frozenset()  # empty bases and metaclasses, such as `abc.ABC`
     metaclass: Ref | None = None
     upstream: Ref | None = None  # its nearest upstream class, which may be itself
     consistent: bool = True
     is_protocol: bool = False
     patterns: tuple[str, ...] = ()  # of the names that it computes
+    outside: tuple[str, ...] = ()  # the qualified names among `opaque`, such as `enum.Enum`
+
+    @property
+    def is_broken(self) -> bool:
+        return BrokenBase() in self.opaque
 
 
-@query(Lineage(("a cycle of bases",), opaque=("a cycle of bases",)))
+@query(Lineage((BaseCycle(),), opaque=(BaseCycle(),)))
 def lineage(world: World, ref: Ref) -> Lineage:
     facts, scope = world.class_facts(ref), evaluate.Scope(world, ref.module)
     bases = [base for expr in facts.bases for base in _bases(_value(scope, expr), expr)]
-    marks = {base for base in bases if isinstance(base, str) and base in EMPTY_BASES}
+    marks = {b.name for b in bases if isinstance(b, OutsideBase) and b.name in EMPTY_BASES}
     is_protocol = "typing.Protocol" in marks
-    bases = [base for base in bases if base not in marks]
+    bases = [base for base in bases if not (isinstance(base, OutsideBase) and base.name in marks)]
     parents = [
         lineage(world, base) if isinstance(base, Ref) else Lineage((base,)) for base in bases
     ]
@@ -57,7 +62,7 @@ def lineage(world: World, ref: Ref) -> Lineage:
         value = scope.value(expr) if keyword == "metaclass" else None
         if isinstance(value, Class):
             metaclass = value.ref
-            marks.update(lineage(world, metaclass).opaque)
+            marks.update(lineage(world, metaclass).outside)
         elif isinstance(value, External):
             marks.add(value.name)
     merged = _c3([parent.order for parent in parents] + [tuple(bases)])
@@ -68,18 +73,27 @@ def lineage(world: World, ref: Ref) -> Lineage:
     return Lineage(
         order,
         refs,
-        tuple([ancestor for ancestor in order if isinstance(ancestor, str)]),
+        tuple([ancestor for ancestor in order if not isinstance(ancestor, Ref)]),
         frozenset(marks.union(*(parent.marks for parent in parents))),
         metaclass,
         next((ancestor for ancestor in refs if world.is_upstream(ancestor.module)), None),
-        merged is not None or any(isinstance(base, str) for base in bases),
+        merged is not None or not all(isinstance(base, Ref) for base in bases),
         is_protocol,
         tuple(dict.fromkeys(facts.patterns + tuple(p for each in parents for p in each.patterns))),
+        tuple([ancestor.name for ancestor in order if isinstance(ancestor, OutsideBase)]),
     )
 
 
 def is_subclass(world: World, ref: Ref, ancestor: Ancestor) -> bool:
     return ancestor in lineage(world, ref).order
+
+
+def path(world: World, ref: Ref, owner: Ref) -> tuple[str, ...]:
+    """The classes from `ref` up to `owner`, where others lie between."""
+    order = lineage(world, ref).refs
+    between = order[: order.index(owner) + 1] if owner in order else ()
+    chain = [each for each in between if each == ref or is_subclass(world, each, owner)]
+    return tuple(map(str, chain)) if len(chain) > 2 else ()
 
 
 def narrowest(world: World, values: Iterable[Value]) -> list[Value]:
@@ -93,7 +107,7 @@ def is_instance(world: World, value: Value, kind: Value) -> bool:
     if isinstance(value, Instance):
         if isinstance(kind, Instance):
             return is_subclass(world, value.ref, kind.ref)
-        return isinstance(kind, Builtin) and is_subclass(world, value.ref, kind.kind)
+        return isinstance(kind, Builtin) and is_subclass(world, value.ref, OutsideBase(kind.kind))
     if not isinstance(kind, Builtin):
         return False
     if isinstance(value, Builtin | Items):
@@ -112,21 +126,21 @@ def _bases(value: Value, expr: Expr) -> list[Ancestor]:
     seen = [option.ref for option in known if isinstance(option, Class)]
     if len(seen) == 1:  # what may stand in for it can have other members
         others = [option.name for option in known if isinstance(option, External)]
-        return [*seen, *(name for name in others if not name.startswith("builtins."))]
+        return [*seen, *(OutsideBase(name) for name in others if not name.startswith("builtins."))]
     match known[0] if len(known) == 1 else None:
         case Form(instance=Instance(ref=ref)):
             return [ref]
         case External(name=name):
-            return [name]
+            return [OutsideBase(name)]
         case Broken():
-            return [BROKEN_BASE]
+            return [BrokenBase()]
         case Built(bases=bases, namespace=namespace):
             found = [base for each in bases for base in _bases(each, None)]
             empty = isinstance(namespace, Table) and not namespace.items and not namespace.open
-            return found if empty else [*found, f"the namespace given to {dotted(expr)}"]
+            return found if empty else [*found, GivenNamespace(dotted(expr))]
     while isinstance(expr, Op) and expr.args:
         expr = expr.args[0]
-    return [dotted(expr)]
+    return [OutsideBase(dotted(expr))]
 
 
 def _c3(sequences: list[tuple[Ancestor, ...]]) -> tuple[Ancestor, ...] | None:

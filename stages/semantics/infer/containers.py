@@ -188,7 +188,7 @@ def _item(world: World, base: Value, key: Value, running: bool) -> Value:
                 return decided(base.items[key.value]) if running else base.items[key.value]
             if running:
                 closed = base.items and not base.open
-                return Broken(Missing("name-removed", Ref(""))) if closed else UNDECIDED
+                return Broken(Missing("name", Ref(""))) if closed else UNDECIDED
         case Builtin() if base.args:
             if base.kind == "dict" or base.kind in SEQUENCES:
                 return base.args[-1]

@@ -18,10 +18,11 @@ from stages.model.expr import (
     Lit,
     Op,
     Param,
+    children,
 )
 from stages.model.library import ALIASES, CONSTANTS
 from stages.model.verdict import Ref
-from stages.semantics.infer import call_results, functions, members, names, operators
+from stages.semantics.infer import call_results, definitions, functions, members, names, operators
 from stages.semantics.values import (
     NO,
     NOTHING,
@@ -38,6 +39,7 @@ from stages.semantics.values import (
     Function,
     Instance,
     Missing,
+    Module,
     Truth,
     Value,
     decided,
@@ -47,7 +49,7 @@ from stages.semantics.values import (
 from stages.world import Joined, World
 
 _PENDING: Any = object()
-_MAX_ROW_DEPTH = 300
+_CATCH_UP_DEPTH = 300
 
 
 class Scope:
@@ -86,7 +88,7 @@ class Scope:
             return None if expr is None else _EVALUATORS[type(expr)](self, expr)
         value = self._values[expr]
         if value is _PENDING:
-            if self._depth == _MAX_ROW_DEPTH:
+            if self._depth == _CATCH_UP_DEPTH:
                 self._catch_up(expr)
             node = self.rows[expr]
             self._depth += 1
@@ -101,6 +103,16 @@ class Scope:
 
     def node(self, expr: Expr) -> Expr:
         return self.rows[expr] if type(expr) is int else expr
+
+    def parts(self, *exprs: Expr) -> list[Expr]:
+        """The expressions and all that they are made from, each once, nearest first."""
+        found, seen = list(exprs), set(exprs)
+        for expr in found:  # it grows as it is walked
+            for part in children(self.node(expr)):
+                if part not in seen:
+                    seen.add(part)
+                    found.append(part)
+        return found
 
     def assuming(self, row: int, value: Value) -> Scope:
         """A fresh scope in which one row has a given value."""
@@ -161,11 +173,15 @@ def _attribute(scope: Scope, node: Attr) -> Value:
     if type(base) is External:
         name = f"{base.name}.{node.name}"
         return _known(scope, names.external(name) if name in ALIASES else External(name))
-    return members.value_of(scope.world, base, node.name, scope.typed)
+    value = members.value_of(scope.world, base, node.name, scope.typed)
+    return _known(scope, value) if type(base) is Module and scope.world.has_context else value
 
 
 def _known(scope: Scope, value: Value) -> Value:
-    """The few external names whose values are known."""
+    """The few external names whose values are known, and the definitions that have such names."""
+    if scope.world.has_context and isinstance(value, Class | Function):
+        is_context = scope.world.is_context(value.ref.module)
+        return definitions.recognised(scope.world, value) if is_context else value
     if type(value) is not External:
         return value
     if value.name == "typing.TYPE_CHECKING":
@@ -198,7 +214,7 @@ def _parameter(scope: Scope, node: Param) -> Value:
     if scope.joined and is_own and scope.world.function(ref).parameters[0].name == node.name:
         assert isinstance(value, Instance | Class)
         return functions.mixed_in(scope.joined, value)
-    return scope.passed(scope, node) if value is None and scope.passed else value
+    return scope.passed(scope, node) if not value and scope.passed else value
 
 
 def _choice(scope: Scope, node: Choice) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from stages.model.expr import Call, Def, Expr, Param, Parameter, children, dotted
 from stages.model.library import CACHED_PROPERTIES, PLAIN_DECORATORS, PROPERTIES
 from stages.model.verdict import Ref
-from stages.semantics.infer import classes, evaluate, members, types
+from stages.semantics.infer import classes, definitions, evaluate, members, types
 from stages.semantics.values import (
     SELF,
     Builtin,
@@ -99,7 +99,7 @@ def changes_result(world: World, ref: Ref) -> bool:
 def parameter(world: World, ref: Ref, name: str) -> Value:
     facts = world.function(ref)
     position = next((i for i, p in enumerate(facts.parameters) if p.name == name), None)
-    if position is None:
+    if position is None or definitions.is_standard(ref):
         return None
     own = facts.parameters[position]
     if own.kind in ("*", "**"):

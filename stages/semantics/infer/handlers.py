@@ -6,7 +6,7 @@ import builtins
 import sys
 from dataclasses import FrozenInstanceError
 
-from stages.model.expr import Attr, Call, Expr, Import, Op
+from stages.model.expr import TOO_LARGE, Attr, Call, Expr, Import, Op
 from stages.semantics import constants
 from stages.semantics.binding import mismatches
 from stages.semantics.infer import evaluate, members, names, probes, signatures
@@ -49,7 +49,7 @@ def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str, dept
 
 
 def import_error(missing: Missing) -> str:
-    return "ModuleNotFoundError" if missing.rule == "module-removed" else "ImportError"
+    return "ModuleNotFoundError" if missing.what == "module" else "ImportError"
 
 
 def succeeds(scope: evaluate.Scope, test: Op) -> Truth:
@@ -61,7 +61,7 @@ def succeeds(scope: evaluate.Scope, test: Op) -> Truth:
     answers: list[Truth] = []
     for step in steps:
         answer, exception = _attempt(scope, step)
-        if answer is None or not catches(scope, (types,), exception):
+        if answer is None or (exception and not catches(scope, (types,), exception)):
             continue
         if answer is NO:
             return NO
@@ -78,6 +78,8 @@ def succeeds(scope: evaluate.Scope, test: Op) -> Truth:
 def _attempt(scope: evaluate.Scope, step: Expr) -> tuple[Truth | None, str]:
     """Whether one step works, and what it raises if not. None: it says nothing of upstream."""
     world, node = scope.world, scope.node(step)
+    if node == TOO_LARGE:
+        return UNSURE, ""
     if isinstance(node, Import):
         found = names.imported(world, scope.module, node, scope.typed)
         if isinstance(found, Missing):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from stages.model.expr import NEVER, Choice, Expr, Op
+from stages.model.expr import NEVER, TOO_LARGE, Choice, Expr, Op
 from stages.model.facts import Step
 from stages.model.verdict import Ref
 from stages.semantics.infer import evaluate
@@ -24,7 +24,7 @@ from stages.semantics.values import (
 )
 from stages.world import World, query
 
-_RAISES = Broken(Missing("name-removed", Ref("")))
+_RAISES = Broken(Missing("name", Ref("")))
 
 
 def serve(world: World, getter: Value, name: str) -> Value:
@@ -51,8 +51,8 @@ def is_answer(value: Value) -> bool:
 @query(UNDECIDED)
 def _follow(world: World, function: Function, arguments: Bindings, serving: bool) -> Value:
     steps = world.steps(function.ref)
-    if not steps:
-        return UNDECIDED if serving else None
+    if not steps or steps[0].value == TOO_LARGE:
+        return UNDECIDED if serving or steps else None
     scope = evaluate.Scope(
         world, function.ref.module, bindings=function.closure + arguments, running=serving
     )

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import builtins
-import collections
-import collections.abc
 from fnmatch import fnmatchcase
-from functools import lru_cache
 
 from msgspec import Struct
 
 from stages.model.expr import DELETED, UNBOUND, Call, Def, Op, dotted
 from stages.model.facts import Member
 from stages.model.library import BASE_MEMBERS, DESCRIPTIONS, ENUM_BASES, PLAIN_DECORATORS
+from stages.model.reasons import (
+    ComputedNames,
+    Decorator,
+    Doubt,
+    Getattr,
+    Metaclass,
+    Opaque,
+    OutsideBase,
+)
 from stages.model.verdict import Ref
 from stages.semantics import constants
 from stages.semantics.infer import (
     call_results,
     classes,
+    definitions,
     evaluate,
     interpret,
     names,
@@ -56,15 +62,13 @@ from stages.semantics.values import (
 )
 from stages.world import World, query
 
-COMPUTED = "the class sets names like it, which it computes"
-SERVED = "a `__getattr__`"
-_OF_INSTANCES = frozenset(
+OF_INSTANCES = frozenset(
     {*dir(object), "__dict__", "__module__", "__weakref__", "__annotations__", "__slots__"}
     | {"__dataclass_fields__", "__dataclass_params__", "__attrs_attrs__", "__match_args__"}
     | {"__orig_bases__", "__abstractmethods__", "__parameters__", "__type_params__"}
     | {"__firstlineno__", "__static_attributes__", "__final__"}
 )
-_OF_CLASSES = frozenset({*dir(type), *_OF_INSTANCES, "__class_getitem__"})
+_OF_CLASSES = frozenset({*dir(type), *OF_INSTANCES, "__class_getitem__"})
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 
 
@@ -77,7 +81,7 @@ class Place(Struct, frozen=True):
     on_class: bool = True
     settable: bool = True
     lazy: bool = False  # it is only declared, or set by methods other than the constructor
-    doubt: str = ""
+    doubt: Doubt | None = None
 
 
 def lookup(world: World, base: Value, name: str) -> Place | Found | Missing | None:
@@ -132,9 +136,11 @@ def find(
     order = line.order[line.order.index(after) + 1 :] if after in line.order else line.order
     state: Place | None = None
     for ancestor in order:
-        if isinstance(ancestor, str):
-            if name == "__init__" or supplies(ancestor, name):
+        if not isinstance(ancestor, Ref):
+            if name == "__init__" or _is_listed(ancestor, name):
                 return state
+            if inherited_place := _outside_member(world, ancestor, name):
+                return state or inherited_place
         elif place := own(world, ancestor, name):
             if place.on_class and place.lazy:  # it is described for type checkers
                 state = state or place
@@ -147,7 +153,7 @@ def find(
     nearest = next((a for a in order if isinstance(a, Ref) and world.is_upstream(a.module)), None)
     if name == "__init__" and nearest:
         return Place(nearest, nearest.child(name), Generated(Ref("")))
-    if name in (_OF_CLASSES if on_class else _OF_INSTANCES) or classes.BROKEN_BASE in line.opaque:
+    if name in (_OF_CLASSES if on_class else OF_INSTANCES) or line.is_broken:
         return None
     if on_class and line.metaclass and not after:
         inherited = find(world, line.metaclass, name, None, False)
@@ -155,10 +161,11 @@ def find(
             return inherited and Place(inherited.owner, inherited.symbol, doubt=inherited.doubt)
     if nearest is None:
         return None
-    missing = Missing("member-removed", nearest.child(name), hidden(world, ref))
+    causes = tuple([each for each in hidden(world, ref) if not _rules_out(world, each, name)])
+    missing = Missing("member", nearest.child(name), causes)
     if any(fnmatchcase(name, pattern) for pattern in line.patterns):
-        return Place(nearest, missing.symbol, on_class=on_class, doubt=COMPUTED)
-    if SERVED not in missing.opaque:
+        return Place(nearest, missing.symbol, on_class=on_class, doubt=Doubt.COMPUTED)
+    if Getattr() not in missing.opaque:
         return missing
     is_served = not on_class and name != "__getattr__"
     getter = find(world, ref, "__getattr__", None, True) if is_served else None
@@ -168,7 +175,7 @@ def find(
             return missing
         if not isinstance(served, Broken):
             return Place(getter.owner, missing.symbol)
-    return Missing(missing.rule, missing.symbol, tuple(o for o in missing.opaque if o != SERVED))
+    return Missing("member", missing.symbol, tuple(o for o in causes if o != Getattr()))
 
 
 def overridden(world: World, method: Ref) -> Place | None:
@@ -210,7 +217,7 @@ def _own(world: World, ref: Ref, name: str) -> Place | None:
         constructed = is_field or any(method in _CONSTRUCTORS for method, _ in member.stores)
         lazy = not constructed and not member.shared
         return Place(ref, ref.child(name), on_class=member.shared, lazy=lazy)
-    doubt = names.CONDITIONAL if len(bound) < len(leaves) and not member.stores else ""
+    doubt = Doubt.CONDITIONAL if len(bound) < len(leaves) and not member.stores else None
     is_data = member.declared or (member.stores and not isinstance(bound[0], Def))
     value = None if is_data else either(map(scope.value, bound), unsure)
     if not all(isinstance(o, Function | Class | Anonymous | Partial) for o in options(value)):
@@ -220,39 +227,51 @@ def _own(world: World, ref: Ref, name: str) -> Place | None:
 
 
 @query(())
-def hidden(world: World, ref: Ref) -> tuple[str, ...]:
-    """All that might give a class members which cannot be seen."""
+def hidden(world: World, ref: Ref) -> tuple[Opaque, ...]:
+    """All that might give a class members which its own source does not show."""
     line = classes.lineage(world, ref)
-    found = list(line.opaque)
+    found = list[Opaque](line.opaque)
     for ancestor in line.refs:
         facts = world.class_facts(ancestor)
         if world.member(ancestor, "__getattr__"):
-            found.append(SERVED)
+            found.append(Getattr())
         if facts.dynamic:
-            found.append(f"computed names that {ancestor.plain} sets")
+            found.append(ComputedNames(ancestor.plain))
         if not records.own_record(world, ancestor):
             names = [dotted(decorator).rpartition(".")[2] for decorator in facts.decorators]
-            found += [f"@{name}" for name in names if name not in PLAIN_DECORATORS]
+            found += [Decorator(name) for name in names if name not in PLAIN_DECORATORS]
     if line.metaclass:
-        found.append(f"the metaclass {line.metaclass.plain}")
-    return tuple(sorted(set(found)))
+        found.append(Metaclass(line.metaclass.plain))
+    return tuple(sorted(dict.fromkeys(found), key=str))
 
 
 def is_enum(world: World, ref: Ref) -> bool:
-    return not ENUM_BASES.isdisjoint(classes.lineage(world, ref).opaque)
+    return not ENUM_BASES.isdisjoint(classes.lineage(world, ref).outside)
 
 
-@lru_cache(maxsize=4096)
-def supplies(base: str, name: str) -> bool:
-    """Whether an opaque base is known to have a member."""
-    if name in BASE_MEMBERS.get(base, ()):
-        return True
-    module, _, last = base.rpartition(".")
-    homes = {"builtins": [builtins], "collections": [collections], "typing": [collections.abc]}
-    kind = next((getattr(home, last, None) for home in homes.get(module, ())), None)
-    if kind is None and module == "typing":
-        kind = getattr(builtins, last.lower(), None)
-    return isinstance(kind, type) and name not in _OF_INSTANCES and hasattr(kind, name)
+def is_inherited_from_outside(world: World, ref: Ref, name: str) -> bool:
+    """Whether a base that is neither upstream's nor downstream's is known to have a member."""
+    line = classes.lineage(world, ref)
+    return any(_is_listed(b, name) or _outside_member(world, b, name) for b in line.opaque) or any(
+        own(world, each, name) for each in line.refs if world.is_context(each.module)
+    )
+
+
+def _is_listed(base: Opaque, name: str) -> bool:
+    return isinstance(base, OutsideBase) and name in BASE_MEMBERS.get(base.name, ())
+
+
+def _outside_member(world: World, base: Opaque, name: str) -> Place | None:
+    """What every object has, a constructor included, is not looked for in an outside base."""
+    if not isinstance(base, OutsideBase) or name in OF_INSTANCES:
+        return None
+    found = definitions.member(world, base.name, name)
+    return found if isinstance(found, Place) else None
+
+
+def _rules_out(world: World, cause: Opaque, name: str) -> bool:
+    found = isinstance(cause, OutsideBase) and definitions.member(world, cause.name, name)
+    return found is definitions.Lacks.SURELY
 
 
 @query()
@@ -265,7 +284,7 @@ def _bound(world: World, base: Instance | Class | Super, name: str) -> Value:
     place = lookup(world, base, name)
     if not isinstance(place, Place):
         return Broken(place) if isinstance(place, Missing) else None
-    if not DESCRIPTIONS.isdisjoint(classes.lineage(world, place.owner).opaque):
+    if not DESCRIPTIONS.isdisjoint(classes.lineage(world, place.owner).outside):
         return None
     if place.value:
         undecided = isinstance(place.value, Either) and place.value.undecided

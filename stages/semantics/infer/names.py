@@ -5,7 +5,8 @@ from __future__ import annotations
 import builtins
 
 from stages.model.expr import DELETED, UNBOUND, Choice, Expr, Import, Lit, Op
-from stages.model.library import ALIASES
+from stages.model.library import ALIASES, BACKPORTS
+from stages.model.reasons import Doubt, Opaque, RegisteredModules, RuntimeNames, StarImport
 from stages.model.verdict import Ref
 from stages.semantics.infer import evaluate, interpret, probes
 from stages.semantics.values import (
@@ -32,14 +33,10 @@ from stages.semantics.values import (
     truth,
 )
 from stages.world import World, query
+from stages.world.roots import STANDARD
 
-UNPARSED = "a file could not be parsed"
-CONDITIONAL = "the name is bound only on some paths"
-COMPILED = "the module is compiled and has no stub"
-GENERATED = "upstream imports it from a module that is not in its source"
-CYCLE = "the name is defined in a cycle"
 _NEVER = 2**30
-_LAZY = ("names that the module makes at run time",)
+_LAZY = (RuntimeNames(),)
 _IMPLICIT = frozenset(
     {"__name__", "__file__", "__doc__", "__path__", "__package__", "__spec__", "__loader__"}
     | {"__dict__", "__class__", "__builtins__", "__cached__", "__annotations__"}
@@ -64,7 +61,7 @@ def absolute(world: World, module: str, node: Import) -> str:
 
 @query()
 def module_named(world: World, name: str) -> Found | Missing:
-    if world.module(name):
+    if world.module(name) and not (name.partition(".")[0] in BACKPORTS and world.is_context(name)):
         return Found(Module(name), Ref(name))
     if not world.is_upstream(name):
         return Found(external(name), Ref(name))
@@ -73,9 +70,9 @@ def module_named(world: World, name: str) -> Found | Missing:
         if (found := world.module(parent)) and world.is_upstream(parent):
             header = world.header(parent)
             if header.aliases_modules or header.error or found[0] == "compiled":
-                return Missing("module-removed", Ref(name), (f"modules that {parent} registers",))
+                return Missing("module", Ref(name), (RegisteredModules(parent),))
         parent = parent.rpartition(".")[0]
-    return Missing("module-removed", Ref(name))
+    return Missing("module", Ref(name))
 
 
 def imported(world: World, module: str, node: Import, typed: bool) -> Found | Missing:
@@ -88,18 +85,25 @@ def imported(world: World, module: str, node: Import, typed: bool) -> Found | Mi
         name = f"{source}.{node.name}" if node.name else source
         return Found(external(name), Ref(source, node.name or ""))
     if world.is_upstream(source) and world.header(source).raises:
-        return Missing("module-removed", Ref(source))
+        return Missing("module", Ref(source))
     if node.name is None or node.name == "*":
         unparsed = world.is_upstream(source) and world.header(source).error
-        return Found(found.value, found.symbol, UNPARSED) if unparsed else found
+        return Found(found.value, found.symbol, Doubt.UNPARSED) if unparsed else found
     if source == module and world.module(f"{source}.{node.name}"):
         return module_named(world, f"{source}.{node.name}")
     return attribute(world, source, node.name, typed)
 
 
-@query(Found(None, Ref(""), CYCLE))
+@query(Found(None, Ref(""), Doubt.CYCLE))
 def attribute(world: World, module: str, name: str, typed: bool) -> Found | Missing:
     """`module.name`. With `typed`, as a type checker sees it."""
+    found = _attribute(world, module, name, typed)
+    if isinstance(found, Missing) and world.is_context(found.symbol.module):
+        return Found(external(f"{module}.{name}"), Ref(module, name))  # context is never blamed
+    return found
+
+
+def _attribute(world: World, module: str, name: str, typed: bool) -> Found | Missing:
     here = Ref(module, name)
     own = bound(world, module, name, typed)
     if isinstance(own, Found) and (not own.doubt or name == "__version__"):
@@ -111,13 +115,13 @@ def attribute(world: World, module: str, name: str, typed: bool) -> Found | Miss
         return _versioned(world, here, own)
     header = world.header(module)
     if header.error or kind == "compiled":
-        return Found(None, here, UNPARSED if header.error else COMPILED)
+        return Found(None, here, Doubt.UNPARSED if header.error else Doubt.COMPILED)
     if name in _IMPLICIT:
         return Found(Const(module) if name == "__name__" else None, here)
     if kind == "folder" and not world.is_upstream(module):  # others share a namespace package
         return module_named(world, f"{module}.{name}")
     getter = bound(world, module, "__getattr__", False)
-    served: Value = Broken(Missing("name-removed", here))
+    served: Value = Broken(Missing("name", here))
     if isinstance(getter, Found):
         if world.member(Ref(module, "__getattr__"), name):  # a class that a decorator converts
             return _versioned(world, here, Found(None, here))
@@ -128,12 +132,12 @@ def attribute(world: World, module: str, name: str, typed: bool) -> Found | Miss
         if isinstance(described, Found):
             value = served if certain and served is not None else described.value
             return _versioned(
-                world, here, Found(value, described.symbol, "", () if certain else _LAZY)
+                world, here, Found(value, described.symbol, None, () if certain else _LAZY)
             )
         if certain:
             return _versioned(world, here, Found(served, _symbol(served, here)))
-        return Missing("name-removed", here, _LAZY)
-    return own or Missing("name-removed", here)
+        return Missing("name", here, _LAZY)
+    return own or Missing("name", here)
 
 
 def global_value(world: World, module: str, name: str, typed: bool) -> Value:
@@ -160,15 +164,15 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
     skipped = min(map(_stars_before, leaves))
     leaves = [UNBOUND if 0 < _stars_before(leaf) < _NEVER else leaf for leaf in leaves]
     found = [_leaf(scope, here, leaf) for leaf in leaves if leaf not in (UNBOUND, DELETED)]
-    doubt = CONDITIONAL if len(found) < len(leaves) else ""
+    doubt = Doubt.CONDITIONAL if len(found) < len(leaves) else None
     starred = from_stars(scope, here, skipped) if UNBOUND in leaves else None
     if starred and (isinstance(starred, Found) or not found):
         # A star import on another path is a fall-back, such as a module of stand-ins.
-        is_fallback = isinstance(starred, Found) and starred.doubt == CONDITIONAL
+        is_fallback = isinstance(starred, Found) and starred.doubt == Doubt.CONDITIONAL
         if not (found and is_fallback):
             found.append(starred)
         covers = not is_fallback or any(_covers(expr, star) for star in world.header(module).stars)
-        doubt = "" if covers and DELETED not in leaves else doubt
+        doubt = None if covers and DELETED not in leaves else doubt
     existing = [each for each in found if isinstance(each, Found)]
     if not existing:
         return found[0] if found else None
@@ -176,9 +180,9 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
     if len(found) == 1 and not doubt:
         return Found(decided(first.value), first.symbol, first.doubt) if chosen else first
     if len(existing) < len(found):
-        doubt = CONDITIONAL
+        doubt = Doubt.CONDITIONAL
     value = either([each.value for each in existing] + [None] * bool(doubt), unsure)
-    return Found(value, first.symbol, doubt or next((e.doubt for e in existing if e.doubt), ""))
+    return Found(value, first.symbol, doubt or next((e.doubt for e in existing if e.doubt), None))
 
 
 def reachable(scope: evaluate.Scope, expr: Expr) -> tuple[list[Expr], bool, bool]:
@@ -223,7 +227,8 @@ def _leaf(scope: evaluate.Scope, here: Ref, expr: Expr) -> Found | Missing:
         return Found(found.value, here) if isinstance(found.value, External) else found
     if world.is_downstream(here.module):
         return Found(Broken(found, True), here)
-    return Found(None, here, GENERATED) if found.rule == "module-removed" else found
+    is_generated = found.what == "module" and world.is_upstream(here.module)
+    return Found(None, here, Doubt.GENERATED) if is_generated else found
 
 
 def _stars_before(leaf: Expr) -> int:
@@ -253,7 +258,7 @@ def _symbol(value: Value, here: Ref) -> Ref:
 
 def from_stars(scope: evaluate.Scope, here: Ref, skipped: int) -> Found | Missing | None:
     """What a module's star imports, past the first `skipped`, give for a name."""
-    world, opaque = scope.world, list[str]()
+    world, opaque = scope.world, list[Opaque]()
     maybe: Found | None = None
     for star in reversed(world.header(here.module).stars[skipped:]):
         leaves, _, _ = reachable(scope, star)
@@ -261,25 +266,27 @@ def from_stars(scope: evaluate.Scope, here: Ref, skipped: int) -> Found | Missin
             if not isinstance(leaf, Import):
                 continue
             source = absolute(world, here.module, leaf)
+            if here.module.startswith(STANDARD) and not leaf.level:
+                source = f"{STANDARD}.{source}"
             found = _exported(world, source, here.name, scope.typed)
             if isinstance(found, Missing):
                 opaque += found.opaque
             elif found and len(leaves) == 1 and not found.doubt:
                 return found
             elif found:
-                maybe = maybe or Found(found.value, found.symbol, found.doubt or CONDITIONAL)
-    return maybe or (Missing("name-removed", here, tuple(opaque)) if opaque else None)
+                maybe = maybe or Found(found.value, found.symbol, found.doubt or Doubt.CONDITIONAL)
+    return maybe or (Missing("name", here, tuple(opaque)) if opaque else None)
 
 
 def _exported(world: World, module: str, name: str, typed: bool) -> Found | Missing | None:
     """What `from module import *` gives for a name."""
     here, kind = Ref(module, name), world.module(module)
-    hidden = Missing("name-removed", here, (f"from {module} import *",))
+    hidden = Missing("name", here, (StarImport(module),))
     if kind is None or kind[0] == "compiled":
         return None if name.startswith("__") else hidden
     header = world.header(module)
     if header.error:
-        return Found(None, here, UNPARSED)
+        return Found(None, here, Doubt.UNPARSED)
     listed = YES if not name.startswith("_") else NO
     exports = bound(world, module, "__all__", False) if name != "__all__" else None
     if isinstance(exports, Found):
@@ -291,7 +298,7 @@ def _exported(world: World, module: str, name: str, typed: bool) -> Found | Miss
         return None
     found = bound(world, module, name, typed)
     if listed is MAYBE and isinstance(found, Found):
-        return Found(found.value, found.symbol, "", hidden.opaque)
+        return Found(found.value, found.symbol, None, hidden.opaque)
     return found or (hidden if header.dynamic else None)
 
 
@@ -307,4 +314,4 @@ def _versioned(world: World, here: Ref, found: Found) -> Found:
         return found
     value = probes.version_attribute(world, here, found.value)
     is_stated = here.name == "__version__" and isinstance(value, Const)
-    return Found(value, found.symbol, "" if is_stated else found.doubt, found.opaque)
+    return Found(value, found.symbol, None if is_stated else found.doubt, found.opaque)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from stages.model.expr import NONE, Call, Expr, Global, Lit, Op
+from stages.model.expr import NONE, Call, Expr, Global, Lit, Op, Operator
 from stages.model.library import PYTHONS
 from stages.semantics import constants
 from stages.semantics.infer import classes, containers, evaluate, handlers, probes, types
 from stages.semantics.values import (
+    CUT,
     MAYBE,
     NO,
     UNDECIDED,
@@ -37,6 +38,7 @@ from stages.semantics.values import (
     widen,
 )
 from stages.world import World
+from stages.world.roots import STANDARD
 
 MAX_ITEMS = 5000
 _PYTHON = External("sys.version_info")
@@ -44,8 +46,7 @@ _MAIN_TEST = (Global("__name__"), Lit("str", "__main__"))
 
 
 def operate(scope: evaluate.Scope, node: Op) -> Value:
-    operator = _OPERATORS.get(node.op)
-    return operator(scope, node) if operator else None
+    return OPERATORS[node.op](scope, node)
 
 
 def _sequence(scope: evaluate.Scope, node: Op) -> Value:
@@ -54,7 +55,7 @@ def _sequence(scope: evaluate.Scope, node: Op) -> Value:
         if isinstance(arg, Op) and arg.op == "star":
             spread = scope.value(arg.args[0])
             if not isinstance(spread, Items) or len(items) > MAX_ITEMS:
-                return Builtin(node.op, (None,))
+                return Builtin(node.op, (CUT if isinstance(spread, Items) else None,))
             items += spread.items
         else:
             items.append(as_item(scope.value(arg)))
@@ -115,7 +116,7 @@ def _add(scope: evaluate.Scope, node: Op) -> Value:
     if isinstance(left, Items):
         if isinstance(right, Items) and len(left.items) < MAX_ITEMS:
             return Items(left.kind, left.items + right.items)
-        return Builtin(left.kind, (None,))
+        return Builtin(left.kind, (CUT if isinstance(right, Items) else None,))
     if isinstance(left, Builtin) and left.kind == "list":
         return left
     return constants.fold(constants.add, left, right)
@@ -149,7 +150,9 @@ def _compare(scope: evaluate.Scope, node: Op) -> Value:
     if left is None and right is None:
         return None
     if left == _PYTHON:
-        answers = {constants.compare(node.op, Const(each, True), right, True) for each in PYTHONS}
+        answers = {
+            constants.compare(node.op, Const(each, True), right, True) for each in _pythons(scope)
+        }
         return from_truth(answers.pop()) if answers in ({YES}, {NO}) else None
     if node.args == _MAIN_TEST and scope.world.is_upstream(scope.module):  # it is imported
         return Const(node.op != "==", True)
@@ -168,6 +171,13 @@ def _compare(scope: evaluate.Scope, node: Op) -> Value:
         return from_truth(answers.pop())
     undecided = any(isinstance(side, Either) and side.undecided for side in (left, right))
     return UNDECIDED if undecided or UNSURE in answers else None
+
+
+def _pythons(scope: evaluate.Scope) -> tuple[tuple[int, ...], ...]:
+    """The standard library's stubs are read for one version; other code may run on any."""
+    if not scope.module.startswith(STANDARD):
+        return PYTHONS
+    return ((*constants.integers(str(scope.world.version(scope.module)).split(".")), 0),)
 
 
 def _length(scope: evaluate.Scope, node: Expr) -> Value:
@@ -220,11 +230,11 @@ def _narrow(scope: evaluate.Scope, node: Op) -> Value:
         for kind in (given.items if isinstance(given, Items) else (given,))
         for option in options(types.instance_of(scope, kind))
     ]
-    known = [option for option in options(value) if option is not None and option is not UNTYPED]
+    known = [option for option in options(value) if option and option is not UNTYPED]
     matching = [o for o in known if any(classes.is_instance(world, o, kind) for kind in wanted)]
     if node.op == "narrow":
         return either(matching or wanted)
-    if None in wanted:  # it might have been any of them
+    if not all(wanted):  # it might have been any of them
         return value if len(present(value)) == 1 else None
     return either([option for option in options(value) if option not in matching])
 
@@ -238,7 +248,13 @@ def _comprehension(scope: evaluate.Scope, node: Op) -> Value:
         if isinstance(element, Call) and scope.value(element.func) == External("builtins.int"):
             return constants.fold(constants.integers, source)
         return UNDECIDED
-    return Builtin(node.op.removesuffix(" of"), (widen(scope.value(node.args[0])),))
+    return Builtin(
+        "list" if node.op == "list of" else "iterator", (widen(scope.value(node.args[0])),)
+    )
+
+
+def _no_value(scope: evaluate.Scope, node: Op) -> None:
+    return None
 
 
 def _protocol(
@@ -251,13 +267,17 @@ def _protocol(
     return operator
 
 
-_OPERATORS: dict[str, Callable[[evaluate.Scope, Op], Value]] = {
+OPERATORS: dict[Operator, Callable[[evaluate.Scope, Op], Value]] = {
     **dict.fromkeys(("tuple", "list", "set"), _sequence),
     **dict.fromkeys(("with", "without", "updated", "mutated"), _edited),
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "is", "is not", "in", "not in"), _compare),
     **dict.fromkeys(("and", "or"), _boolean),
     **dict.fromkeys(("narrow", "exclude"), _narrow),
     **dict.fromkeys(("list of", "iterator of", "dict of"), _comprehension),
+    # These have no value. Whoever makes use of one looks at its parts.
+    **dict.fromkeys(("star", "slice", "super", "store", "update", "unpack"), _no_value),
+    **dict.fromkeys(("discard", "declared", "unbound", "deleted", "starred"), _no_value),
+    "too large": lambda scope, node: CUT,
     "dict": _dict,
     "index": _index,
     "item": _unpacked,

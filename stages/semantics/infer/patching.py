@@ -29,6 +29,7 @@ from stages.semantics.values import (
     present,
     text,
 )
+from stages.world import OverBudget
 
 MAX_TURNS = 500  # of a loop over literals
 
@@ -59,7 +60,9 @@ def assignments(scope: evaluate.Scope, site: Site) -> list[Assignment]:
     patcher = _patcher(scope, node)
     if patcher is None:
         return []
-    turns = islice(_turns(scope, node), MAX_TURNS)
+    turns = list(islice(_turns(scope, node), MAX_TURNS + 1))
+    if len(turns) > MAX_TURNS:
+        raise OverBudget
     return [found for turn in turns for found in _by_patcher(turn, node, *patcher)]
 
 
@@ -108,12 +111,13 @@ def _by_patcher(
 
 def _turns(scope: evaluate.Scope, call: Call) -> Iterator[evaluate.Scope]:
     """A scope for each turn of the loops over literals that the arguments come from."""
-    loops, pending = set[int](), [*children(call)]
-    for expr in islice(pending, 200):  # it grows as it is walked
-        node = scope.node(expr)
-        if isinstance(expr, int) and isinstance(node, Op) and node.op == "iterate":
-            loops.add(expr)
-        pending += children(node)
+    loops = {
+        expr
+        for expr in scope.parts(*children(call))
+        if isinstance(expr, int)
+        and isinstance(node := scope.rows[expr], Op)
+        and node.op == "iterate"
+    }
     for row in sorted(loops - scope.assumed.keys()):
         if items := _literal_items(scope, children(scope.rows[row])[0]):
             for item in items:

@@ -196,10 +196,12 @@ def _has(world: World, value: Value, name: str) -> Truth:
         if not world.is_upstream(found.symbol.module):
             return MAYBE
         return UNSURE if found.opaque else NO
-    if found is None:
-        line = classes.lineage(world, value.ref) if isinstance(value, Instance | Class) else None
-        inherited = line and line.upstream and any(members.supplies(b, name) for b in line.opaque)
-        return YES if inherited else MAYBE
+    if found is None or (isinstance(found, members.Place) and world.is_context(found.owner.module)):
+        ref = value.ref if isinstance(value, Instance | Class) else None
+        if ref is None or not classes.lineage(world, ref).upstream:
+            return MAYBE
+        is_sure = members.is_inherited_from_outside(world, ref, name)
+        return YES if is_sure and not (found and (found.doubt or found.lazy)) else MAYBE
     owner = value.name if isinstance(value, Module) else found.symbol.module
     if not world.is_upstream(owner) or (isinstance(found, members.Place) and found.lazy):
         return MAYBE

@@ -64,7 +64,7 @@ def own_record(world: World, ref: Ref) -> Record | None:
             if isinstance(maker, Function) and (record := _made_by(world, maker.ref)):
                 return _configured(record, keywords)
     line = classes.lineage(world, ref)
-    for base in line.opaque:
+    for base in line.outside:
         family = RECORD_BASES.get(base)
         if family and (family != "namedtuple" or len(line.refs) == 1):
             return _configured(Record(family, family in ("pydantic", "typeddict")), facts.keywords)
@@ -141,8 +141,8 @@ def own_fields(world: World, ref: Ref) -> tuple[Field, ...]:
 @query()
 def contents(world: World, ref: Ref) -> Value:
     """The items of a named tuple or typed dict."""
-    opaque = classes.lineage(world, ref).opaque
-    if "typing.NamedTuple" not in opaque and "typing.TypedDict" not in opaque:
+    line = classes.lineage(world, ref)
+    if "typing.NamedTuple" not in line.outside and "typing.TypedDict" not in line.outside:
         return None
     items = {}
     for field in fields(world, ref):
@@ -150,9 +150,9 @@ def contents(world: World, ref: Ref) -> Value:
         items[field.name] = types.declared(
             evaluate.Scope(world, field.owner.module), member.annotation
         )
-    if "typing.NamedTuple" in opaque:
+    if "typing.NamedTuple" in line.outside:
         return Items("tuple", tuple(items.values()))
-    return Table(items, len(opaque) > 1)
+    return Table(items, len(line.opaque) > 1)
 
 
 def forbids_extras(world: World, ref: Ref) -> bool:
@@ -221,7 +221,7 @@ def _has_early_validator(world: World, ref: Ref) -> bool:
 
 def _is_pydantic_one(world: World, field: Field) -> bool:
     line = classes.lineage(world, field.owner)
-    return "pydantic.v1.BaseModel" in line.opaque or any(
+    return "pydantic.v1.BaseModel" in line.outside or any(
         world.member(ancestor, "Config") for ancestor in line.refs
     )
 

@@ -12,6 +12,7 @@ from stages.model.library import (
     LAUNCH_OPTIONS,
     PLAIN_DECORATORS,
 )
+from stages.model.reasons import Decorator, Metaclass, Opaque, OwnNew
 from stages.model.verdict import Ref
 from stages.semantics.binding import NAMED, POSITIONAL, Arguments, Signature, Slot, supplied
 from stages.semantics.infer import classes, containers, evaluate, functions, members, records
@@ -27,7 +28,7 @@ from stages.semantics.values import (
     Super,
     Table,
     Value,
-    options,
+    has_unknown,
     present,
     sole,
 )
@@ -56,7 +57,7 @@ def arguments_of(scope: evaluate.Scope, call: Call) -> Arguments:
         undecided |= isinstance(value, Either) and value.undecided
         tables = [option for option in present(value) if isinstance(option, Table)]
         more_keywords |= not isinstance(value, Table) or value.open
-        tables = [] if None in options(value) else tables
+        tables = [] if has_unknown(value) else tables
         keywords += [key for table in tables for key in table.items if isinstance(key, str)]
     return Arguments(
         count, tuple(dict.fromkeys(keywords)), more_positional, more_keywords, exact, undecided
@@ -88,7 +89,7 @@ def signature(world: World, value: Value) -> Signature | None:
 
 
 def call_method(world: World, instance: Instance) -> Function | None:
-    bases = classes.lineage(world, instance.ref).opaque
+    bases = classes.lineage(world, instance.ref).outside
     for name in ("__call__", *(CALL_METHODS[base] for base in bases if base in CALL_METHODS)):
         if isinstance(method := members.value_of(world, instance, name, False), Function):
             return method
@@ -146,6 +147,13 @@ def given(found: Signature, count: int, keywords: tuple[str, ...]) -> Signature:
     return replace(found, slots=supplied(found.slots, count, keywords), overloads=overloads)
 
 
+def credited(found: Signature, symbol: Ref) -> Signature:
+    """The same parameters, as those of upstream's `symbol`."""
+    slots = tuple([replace(slot, symbol=symbol) for slot in found.slots])
+    overloads = tuple([credited(each, symbol) for each in found.overloads])
+    return replace(found, slots=slots, upstream=symbol, overloads=overloads)
+
+
 def _decorated(world: World, ref: Ref, found: Signature, decorator: Expr) -> Signature:
     name = dotted(decorator).rpartition(".")[2]
     if name in ARGUMENT_SUPPLIERS:
@@ -166,10 +174,7 @@ def _decorated(world: World, ref: Ref, found: Signature, decorator: Expr) -> Sig
         if forward and isinstance(forward.call.func, Param) and forward.call.func == wrapper[1]:
             merged = _forwarded(outer, forward, found)
             return replace(merged, symbol=found.symbol, upstream=found.upstream or outer.upstream)
-    arguments = ", ".join(_texts_in(decorator))
-    return replace(
-        found, opaque=(*found.opaque, f"@{name}({arguments})" if arguments else f"@{name}")
-    )
+    return replace(found, opaque=(*found.opaque, Decorator(name, tuple(_texts_in(decorator)))))
 
 
 def _forwarded(outer: Signature, forward: Forward, inner: Signature) -> Signature:
@@ -209,13 +214,14 @@ def _constructor(world: World, ref: Ref) -> Signature | None:
     if maker and not (maker.has("*") or maker.has("**")):
         return maker
     init = sole(members.value_of(world, Instance(ref), "__init__", False))
-    opaque = [o for o in members.hidden(world, ref) if o.startswith(("@", "the metaclass"))]
+    hidden = members.hidden(world, ref)
+    opaque = list[Opaque](each for each in hidden if isinstance(each, Decorator | Metaclass))
     new = members.find(world, ref, "__new__", None, True)
     if isinstance(new, members.Place) and isinstance(new.value, Function):
         if init is None or (isinstance(init, Generated) and not init.ref.module):
             init = Function(new.value.ref, receiver=Class(ref))
         else:  # it may give an object of another class, with another `__init__`
-            opaque.append(f"`{new.symbol.plain}`")
+            opaque.append(OwnNew(new.symbol.plain))
     found = signature(world, init)
     if found is None:
         return None

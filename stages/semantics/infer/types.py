@@ -6,6 +6,7 @@ from stages.model.expr import Expr, Global, Op
 from stages.model.library import CONTAINERS, SCALARS, TYPE_WRAPPERS
 from stages.semantics.infer import evaluate, members
 from stages.semantics.values import (
+    CUT,
     NOTHING,
     SELF,
     Builtin,
@@ -50,7 +51,7 @@ def instance_of(scope: evaluate.Scope, kind: Value) -> Value:
             return either([instance_of(scope, option) for option in kind.options])
         case External():
             return _external(kind.name)
-    return None
+    return CUT if kind is CUT else None
 
 
 def is_generic(world: World, base: Value) -> bool:

@@ -1,8 +1,7 @@
 """Can one call or read in upstream arrive at downstream's override or patch?"""
 
-import re
+from typing import NamedTuple
 
-from stages.compare.delta import JOINED
 from stages.model.expr import Attr, Call, Expr, Global, Import, Op, Param
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
@@ -21,19 +20,28 @@ from stages.semantics.values import (
     present,
     sole,
 )
-from stages.world import World
+from stages.world import Joined, World
 
 
-def by_call(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | None:
-    """None: the receiver is not known."""
-    world, node = unit.world, unit.scope.node(call.func)
+class Target(NamedTuple):
+    contract: Contract
+    is_patched_in: bool  # downstream puts the host in the place of one of upstream's classes
+
+
+def target(side: Joined, contract: Contract) -> Target:
+    return Target(contract, side.host(contract.host) is not None)
+
+
+def by_call(unit: Unit, site: Site, call: Call, target: Target) -> bool | None:
+    """Whether a call can arrive at the replacement. None if its receiver is not known."""
+    world, node, contract = unit.world, unit.scope.node(call.func), target.contract
     if contract.host.name and contract.name != "__init__":
         if isinstance(node, Attr) and node.name == contract.name:
-            return by_attribute(unit, site, node, contract)
+            return by_attribute(unit, site, node, target)
         callee = (
             sole(unit.scope.value(call.func)) if contract.name in CALL_METHODS.values() else None
         )
-        return isinstance(callee, Instance) and _may_be_host(world, callee, contract)
+        return isinstance(callee, Instance) and _may_be_host(world, callee, target)
     callees = [callee for callee in present(unit.scope.value(call.func)) if callee is not UNTYPED]
     if contract.name != "__init__":
         is_target = any(isinstance(c, Function) and c.ref == contract.original for c in callees)
@@ -47,7 +55,7 @@ def by_call(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | No
     if not callees:
         from_registry = isinstance(node, Op) and node.op == "index"
         by_name = isinstance(node, Call) and len(call.keywords) > 2  # as `load(path)(...)`
-        return None if from_registry or by_name or is_trusted(unit, site, contract) else False
+        return None if from_registry or by_name or is_factory_of(unit, site, target) else False
     if _is_parameter(node, "cls") and is_hidden(world, site, contract):
         return False
     if isinstance(node, Attr) and _is_chosen_by_downstream(world, node.name, contract.host):
@@ -59,11 +67,12 @@ def by_call(unit: Unit, site: Site, call: Call, contract: Contract) -> bool | No
             and (not c.exact or unit.module == contract.host.module or isinstance(node, Attr))
             for c in callees
         )
-    return any(isinstance(c, Class) and _may_be_host(world, c, contract) for c in callees)
+    return any(isinstance(c, Class) and _may_be_host(world, c, target) for c in callees)
 
 
-def by_attribute(unit: Unit, site: Site, attribute: Attr, contract: Contract) -> bool | None:
-    world = unit.world
+def by_attribute(unit: Unit, site: Site, attribute: Attr, target: Target) -> bool | None:
+    """The same, for a read of an attribute."""
+    world, contract = unit.world, target.contract
     receivers = [each for each in present(unit.scope.value(attribute.base)) if each is not UNTYPED]
     if not receivers:
         return None
@@ -76,7 +85,7 @@ def by_attribute(unit: Unit, site: Site, attribute: Attr, contract: Contract) ->
             found = members.lookup(world, receiver, attribute.name)
             if is_patch and isinstance(found, Place) and found.owner == contract.host:
                 return True
-        elif isinstance(receiver, Instance | Class) and _may_be_host(world, receiver, contract):
+        elif isinstance(receiver, Instance | Class) and _may_be_host(world, receiver, target):
             method = functions.defined(world, contract.original)
             if (
                 isinstance(receiver, Instance)
@@ -90,14 +99,12 @@ def by_attribute(unit: Unit, site: Site, attribute: Attr, contract: Contract) ->
     return False
 
 
-def is_trusted(unit: Unit, site: Site, contract: Contract) -> bool:
-    """An unknown callee counts for a constructor if a factory of that class returns its result."""
-    if contract.name != "__init__":
-        return True
+def is_factory_of(unit: Unit, site: Site, target: Target) -> bool:
+    """Whether the call's result is returned by a function that is declared to give the host."""
     if all(each.value != site.node for each in unit.uses.exits.get(site.scope, ())):
         return False
     made = call_results.returned(unit.world, Function(Ref(unit.module, site.scope)), ())
-    return isinstance(made, Instance) and _may_be_host(unit.world, made, contract)
+    return isinstance(made, Instance) and _may_be_host(unit.world, made, target)
 
 
 def is_hidden(world: World, site: Site, contract: Contract) -> bool:
@@ -120,13 +127,14 @@ def _is_chosen_by_downstream(world: World, attribute: str, host: Ref) -> bool:
     """`worker_class = Mine`, where upstream calls `self.worker_class(...)`."""
     if not world.is_downstream(host.module):
         return False
-    words = (re.escape(each.encode()) for each in (attribute, host.last))
-    chosen = re.compile(rb"\b%b\s*(?::[^=\n]+)?=\s*%b\s*$" % tuple(words), re.MULTILINE)
-    return bool(chosen.search(world.source(host.module)))
+    mentions = (
+        world.mentions(host.module, attribute) if world.spells(host.module, attribute) else ()
+    )
+    return any(each.kind in ("binding", "store") and each.other == host.last for each in mentions)
 
 
 def _sees_patch(unit: Unit, callee: Expr, contract: Contract) -> bool:
-    """A patch of a module that merely imported the function reaches only calls through it."""
+    """Whether a call goes through the patched name. That matters if its module only imports it."""
     host = contract.host.module
     if host in (contract.original.module, unit.module):
         return True
@@ -137,13 +145,13 @@ def _sees_patch(unit: Unit, callee: Expr, contract: Contract) -> bool:
     return isinstance(callee, Attr) and unit.scope.value(callee.base) == Module(host)
 
 
-def _may_be_host(world: World, value: Instance | Class, contract: Contract) -> bool:
-    host = contract.host
+def _may_be_host(world: World, value: Instance | Class, target: Target) -> bool:
+    contract, host = target.contract, target.contract.host
     if world.is_upstream(host.module):  # a patch reaches the subclasses that inherit the member
         found = members.find(world, value.ref, contract.name, None, True)
         if classes.is_subclass(world, value.ref, host):
             return isinstance(found, Place) and classes.is_subclass(world, host, found.owner)
-    elif value.exact and JOINED[world].host(host) is None and not _is_swapped(world, value.ref):
+    elif value.exact and not target.is_patched_in and not _is_swapped(world, value.ref):
         return False
     return classes.is_subclass(world, host, value.ref) or (
         classes.lineage(world, value.ref).is_protocol and contract.name != "__init__"

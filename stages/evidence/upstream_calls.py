@@ -1,0 +1,223 @@
+"""Upstream's calls that can reach an override or a patch, and what is wrong with each."""
+
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from stages.evidence import dispatch, namesakes
+from stages.evidence.budget import within_budget
+from stages.evidence.change import is_class_variable
+from stages.evidence.dispatch import Target
+from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
+from stages.model.facts import Site
+from stages.model.library import CALL_METHODS
+from stages.model.verdict import Contract, Ref
+from stages.semantics.binding import Arguments, Signature, Slot, Wrong, mismatches
+from stages.semantics.infer import classes, members, signatures
+from stages.semantics.unit import Unit
+from stages.semantics.values import Instance, Value, sole
+from stages.world import Joined, OverBudget, World, query
+
+_TEST_MODULE = re.compile(r"(?:^|\.)(?:tests|test_\w+|conftest)(?:\.|$)")
+
+
+class Problem(NamedTuple):
+    """Why a call fails on the replacement. With no `wrong`, unpacking its result fails."""
+
+    wrong: Wrong | None
+    name: str = ""
+
+
+class Caller(NamedTuple):
+    module: str
+    line: int
+    function: str  # the one that makes the call
+    callee: tuple[str, ...]  # the names in it: `self.model.run` gives all three
+    arguments: Arguments
+    unpacked: tuple[int, bool] | None  # how many items it takes from the result, and if starred
+    problems: tuple[Problem, ...]
+    is_certain: bool  # else its receiver is not known
+
+
+def callers(side: Joined, contract: Contract, keyword: str = "") -> Iterator[Caller]:
+    """All such calls. Modules that spell `keyword` come first."""
+    world = side.world
+    found = {m for word in call_words(world, contract) for m in world.spelling("upstream", word)}
+    passing = set(world.spelling("upstream", keyword, "assigned") if keyword else ())
+    # A constructor may be called where its class is not named, as in `layer_cls(size=1)`.
+    others = passing - found if contract.name == "__init__" else set()
+    modules = (
+        module
+        for module in likeliest(world, contract, found | others, passing)
+        if module in found or _passes_to_some_class(world, module, keyword)
+    )
+    return callers_in(side, contract, modules)
+
+
+def callers_in(side: Joined, contract: Contract, modules: Iterable[str]) -> Iterator[Caller]:
+    """Those in the given modules."""
+    world, target, is_whole = side.world, dispatch.target(side, contract), True
+    for module in within_budget(modules):
+        found, is_decided = _callers_in(world, target, module)
+        is_whole &= is_decided
+        for caller in found:
+            is_doubtful = caller.problems and not caller.is_certain
+            if not is_doubtful or not namesakes.suits_a_namesake(
+                world, contract.host, contract.name, caller.arguments
+            ):
+                yield caller
+    if not is_whole:
+        raise OverBudget
+
+
+def has_same_call(world: World, contract: Contract, caller: Caller) -> bool:
+    """Whether another world has that call too: in the same function, with the same arguments."""
+    unit = Unit(world, caller.module, _focus(contract))
+    return any(
+        Ref("", site.scope).last == Ref("", caller.function).last
+        and _spelling(unit, call) == caller.callee
+        and signatures.arguments_of(unit.scope, call) == caller.arguments
+        and _unpacked(unit, site.node) == caller.unpacked
+        for site, call in _calls(unit)
+    )
+
+
+def call_words(world: World, contract: Contract) -> list[str]:
+    """Words of which a file must hold one to make such a call."""
+    if _focus(contract):
+        return [contract.name]
+    owner = contract.host if contract.host.name else contract.original.owner
+    return [ref.last for ref in classes.lineage(world, owner).refs if world.is_upstream(ref.module)]
+
+
+def likeliest(
+    world: World, contract: Contract, modules: Iterable[str], first: Iterable[str] = ()
+) -> list[str]:
+    """The modules in the order in which to search: the original's own, then those that name it."""
+    home, ahead = contract.original, set(first)
+    naming = set(world.spelling("upstream", home.owner.last))
+    return sorted(modules, key=lambda m: (m not in ahead, m != home.module, m not in naming, m))
+
+
+def never_runs(unit: Unit, site: Site) -> bool:
+    place = str(Ref(unit.module, site.scope))
+    return any(fnmatchcase(place, pattern) for pattern in unit.world.settings.never_runs)
+
+
+def _focus(contract: Contract) -> str:
+    """The name that a call spells. A constructor and a `forward` are called without theirs."""
+    by_name = contract.name != "__init__" and contract.name not in CALL_METHODS.values()
+    return contract.name if by_name else ""
+
+
+def _passes_to_some_class(world: World, module: str, keyword: str) -> bool:
+    callees = (each.other for each in world.mentions(module, keyword) if each.kind == "keyword")
+    return any(not callee or is_class_variable(callee) for callee in callees)
+
+
+@query(((), False))
+def _callers_in(world: World, target: Target, module: str) -> tuple[tuple[Caller, ...], bool]:
+    """A module's calls, and whether every one that is spelt right could be followed."""
+    if _TEST_MODULE.search(module):
+        return (), True
+    contract, found, is_decided = target.contract, list[Caller](), True
+    unit, words = Unit(world, module, _focus(contract)), call_words(world, contract)
+    for site, call in _calls(unit):
+        if _is_spelled_right(unit.scope.node(call.func), contract.name, words):
+            try:
+                found += filter(None, [_caller(unit, site, call, target)])
+            except OverBudget:
+                is_decided = False
+    return tuple(found), is_decided
+
+
+def _calls(unit: Unit) -> Iterator[tuple[Site, Call]]:
+    for site in unit.uses.sites:
+        if site.kind == "call" and isinstance(call := unit.uses.nodes[site.node], Call):
+            yield site, call
+
+
+def _spelling(unit: Unit, call: Call) -> tuple[str, ...]:
+    names, node = [], unit.scope.node(call.func)
+    while isinstance(node, Attr):
+        names.append(node.name)
+        node = unit.scope.node(node.base)
+    return getattr(node, "name", None) or "", *reversed(names)
+
+
+def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
+    """Most calls are ruled out by name, which saves indexing the modules that they lead to."""
+    if not isinstance(callee, Attr | Global | Import):
+        return True
+    name = callee.name or ""
+    if name == method or name in words:
+        return True
+    if method == "__init__":
+        return is_class_variable(name)
+    return method in CALL_METHODS.values() and isinstance(callee, Attr)
+
+
+def _caller(unit: Unit, site: Site, call: Call, target: Target) -> Caller | None:
+    world, contract = unit.world, target.contract
+    reaches = dispatch.by_call(unit, site, call, target)
+    if reaches is False or unit.gates.at(site.guard).dead or never_runs(unit, site):
+        return None
+    arguments = signatures.arguments_of(unit.scope, call)
+    if reaches is None and not _suits_original(world, contract, arguments):
+        return None
+    problems: list[Problem] = []
+    if contract.takes is not None and "TypeError" not in unit.gates.at(site.guard).caught:
+        slots = tuple(Slot(p.name, p.kind, p.required, contract.host) for p in contract.takes)
+        wrong = mismatches(Signature(slots, contract.host), arguments)
+        problems = [Problem(w.wrong, w.name) for w in wrong if not _asks_for(unit, site, w.name)]
+    if problems and reaches is None and not _is_trusted(unit, site, target):
+        problems = [problem for problem in problems if problem.wrong is Wrong.UNEXPECTED]
+    unpacked = _unpacked(unit, site.node)
+    if contract.arity is not None and unpacked:
+        count, is_starred = unpacked
+        if count > contract.arity or (count < contract.arity and not is_starred):
+            problems.append(Problem(None))
+    spelt = site.scope, _spelling(unit, call)
+    return Caller(
+        unit.module, site.line, *spelt, arguments, unpacked, tuple(problems), bool(reaches)
+    )
+
+
+def _is_trusted(unit: Unit, site: Site, target: Target) -> bool:
+    """Whether the positional arguments of a call on an unknown receiver count."""
+    if target.contract.name == "__init__":
+        return dispatch.is_factory_of(unit, site, target)
+    return not namesakes.is_common(unit.world, target.contract.name)
+
+
+def _asks_for(unit: Unit, site: Site, parameter: str) -> bool:
+    """Whether the caller tests for the parameter, as in `if "size" in signature(f).parameters`."""
+    tests = [s.node for s in unit.uses.sites if s.kind == "test" and s.scope == site.scope]
+    for node in map(unit.scope.node, unit.scope.parts(*tests)):
+        if Lit("str", parameter) not in children(node):
+            continue
+        if isinstance(node, Call):
+            return "get" not in _spelling(unit, node)[-1]
+        if not isinstance(node, Op) or node.op in ("in", "not in"):
+            return True
+    return False
+
+
+def _suits_original(world: World, contract: Contract, arguments: Arguments) -> bool:
+    owner = contract.original.owner
+    original: Value = members.value_of(world, Instance(owner), contract.original.last, False)
+    expected = signatures.signature(world, sole(original))
+    if expected is None or mismatches(expected, arguments):
+        return False
+    # A constructor that takes `**kwargs` would suit a call of anything at all.
+    return contract.name != "__init__" or all(map(expected.named, arguments.keywords))
+
+
+def _unpacked(unit: Unit, call: int) -> tuple[int, bool] | None:
+    for site in unit.uses.sites:
+        node = unit.uses.nodes[site.node] if site.kind == "unpack" else None
+        if isinstance(node, Op) and node.args[0] == call:
+            count, starred = (each.text if isinstance(each, Lit) else "" for each in node.args[1:])
+            return int(count), starred == "True"
+    return None

@@ -1,0 +1,120 @@
+"""The table of site kinds: which stage looks at each, what a report calls it, and its checks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from stages.model.expr import Attr, Call, Def, Expr, Global, Import, Op
+from stages.model.facts import SyntaxKind
+from stages.model.reasons import Doubt
+from stages.model.report import SiteKind
+from stages.model.verdict import Outcome, Ref, Unknown
+from stages.rules import (
+    attributes,
+    callbacks,
+    calls,
+    enums,
+    initialisers,
+    overrides,
+    patches,
+    presence,
+    results,
+    starred,
+    subclasses,
+)
+from stages.rules.family import Judgement
+from stages.semantics.unit import Unit
+from stages.semantics.values import CUT, options
+from stages.world import OverBudget
+
+Stage = Literal["relate", "import-check", "call-discover"]
+
+
+class Kind(NamedTuple):
+    stage: Stage | None  # None for a site that has no verdict of its own
+    public: SiteKind
+    # Given the unit, the site's row and its node: the site's one verdict, if it reaches upstream.
+    check: Callable[[Unit, int, Any], Judgement | None] | None = None
+    # The same, for a site that asks several questions, such as one for each override.
+    checks: Callable[[Unit, int, Any], Iterable[Outcome]] | None = None
+    subject: Callable[[Any], Expr] | None = None  # the value that its node makes use of
+    is_counted: bool = True  # else it counts in a report's `sites` only if it is not ok
+
+
+def _import(unit: Unit, row: int, node: Import) -> Judgement | None:
+    return presence.of_import(unit, row, node) or starred.of_import(unit.world, unit.module, node)
+
+
+def _name(unit: Unit, row: int, node: Global) -> Judgement | None:
+    early = not unit.uses.sites[row].scope
+    return starred.of_name(unit.world, unit.module, node.name, "NameError", early=early)
+
+
+def _attribute(unit: Unit, row: int, node: Attr) -> Judgement | None:
+    found = attributes.of_attribute(unit, row, node.base, node.name)
+    return found or starred.of_attribute(unit.world, unit.scope.value(node.base), node.name)
+
+
+def _call(unit: Unit, row: int, node: Call) -> Iterator[Outcome]:
+    if found := calls.of_call(unit, row, node):
+        for part, judgement in callbacks.of_call(unit, node):
+            yield Outcome(row, part, "call", *judgement)
+        yield Outcome(row, "", "call", *found)
+
+
+def _use(unit: Unit, row: int, node: Op) -> Judgement | None:
+    return enums.of_index(unit, node) or results.of_use(unit, node)
+
+
+def _class(unit: Unit, row: int, node: Def) -> Iterator[Outcome]:
+    for family in (subclasses, initialisers, overrides):
+        yield from family.of_class(unit.world, row, Ref(unit.module, node.name))
+
+
+_USE = Kind("call-discover", "result", _use, subject=lambda node: node.args[0])
+KINDS: dict[SyntaxKind, Kind] = {
+    "import": Kind("import-check", "import", _import),
+    "name": Kind("call-discover", "attribute", _name),
+    "attribute": Kind("call-discover", "attribute", _attribute, subject=lambda node: node.base),
+    "callee": Kind(
+        "call-discover", "call", _attribute, subject=lambda node: node.base, is_counted=False
+    ),
+    "call": Kind("call-discover", "call", checks=_call, subject=lambda node: node.func),
+    "store": Kind("relate", "patch", checks=patches.of_site),
+    "patcher": Kind("relate", "patch", checks=patches.of_site),
+    "class": Kind("relate", "class", checks=_class),
+    "unpack": _USE,
+    "index": _USE,
+    "await": _USE,
+    "iterate": _USE,
+    "enter": _USE,
+    "discard": _USE._replace(subject=None, is_counted=False),
+    "test": Kind(None, "attribute"),
+}
+
+
+def judged(unit: Unit, stage: Stage) -> tuple[Outcome, ...]:
+    """The outcomes of the module's sites that belong to one stage."""
+    outcomes: list[Outcome] = []
+    for row, site in enumerate(unit.uses.sites):
+        kind = KINDS[site.kind]
+        if kind.stage != stage:
+            continue
+        node, count = unit.uses.nodes[site.node], len(outcomes)
+        try:
+            if kind.check and (found := kind.check(unit, row, node)):
+                outcomes.append(
+                    Outcome(row, "", kind.public, found[0], unit.guarded(site, found[1]))
+                )
+            for outcome in kind.checks(unit, row, node) if kind.checks else ():
+                verdict = unit.guarded(site, outcome.verdict)
+                outcomes.append(
+                    outcome if verdict is outcome.verdict else replace(outcome, verdict=verdict)
+                )
+            if kind.subject and CUT in options(unit.scope.value(kind.subject(node))):
+                part = "<rest>" if len(outcomes) > count else ""
+                outcomes.append(Outcome(row, part, kind.public, Ref(""), Unknown(Doubt.TOO_LARGE)))
+        except OverBudget:
+            outcomes[count:] = [Outcome(row, "", kind.public, Ref(""), Unknown(Doubt.TOO_DEEP))]
+    return tuple(outcomes)

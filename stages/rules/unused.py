@@ -1,0 +1,54 @@
+"""Does upstream still call the function that is overridden or patched?"""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from stages.evidence import upstream_reads
+from stages.evidence.change import Change
+from stages.model.difference import Difference, Proof
+from stages.model.reasons import Reason
+from stages.model.verdict import Outcome
+from stages.rules import contracts
+from stages.rules.family import Effect, Family, Pair
+
+FAMILY = Family()
+TARGET_UNUSED = FAMILY.rule(
+    "target-unused",
+    "An overridden or patched function still exists, but upstream no longer calls it.",
+    Effect("may no longer have an effect"),
+    severity="review",
+    silent=True,
+)
+
+
+class Why(Reason):
+    LAST_USE_CHANGED = "it fits in both worlds, but upstream uses it in only one of them"
+    USERS_MAY_CALL = "upstream's own users may still call it"
+
+
+def _is_toggled(change: Change, outcome: Outcome) -> bool:
+    return outcome.contract is not None and outcome.contract.name in change.toggled_calls
+
+
+@FAMILY.watches(_is_toggled)
+def _unused(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
+    both = contracts.standing(pair)
+    if reported or not both or contracts.is_left_behind(*both):
+        return
+    contract, symbol = both[1], pair.new.symbol
+    nearby = [contract.original.module, *pair.change.edited_calls.get(contract.name, ())]
+    before, after = (
+        upstream_reads.first_use(unit.world, contract.name, nearby)
+        for unit in (pair.before, pair.after)
+    )
+    if bool(before) != bool(after):
+        message = f"nothing in upstream calls `{symbol.plain}` any more"
+        failure = TARGET_UNUSED.failure(
+            symbol, message, "Override or patch what upstream calls now."
+        )
+        found = pair.finding(failure, Why.LAST_USE_CHANGED()).doubted(Why.USERS_MAY_CALL())
+        if before:
+            yield found.proved(Proof("old", *before, "upstream used it here"))
+        else:
+            yield replace(found, status="fixed")

@@ -33,7 +33,7 @@ SAMPLE = """
 # These act when they are imported, need a display, or patch other modules.
 UNSAFE = {"antigravity", "this", "idlelib", "turtledemo", "tix", "test", "tests", "__main__"}
 BOOKKEEPING = {"__warningregistry__", "_abc_impl"}  # what the interpreter keeps for itself
-NOT_IN_TYPESHED = {"characters_written", "__set_name__"}  # of `OSError` and `property`
+NOT_IN_TYPESHED = {"characters_written", "__set_name__", "__del__"}  # OSError, property, socket
 
 
 def manifest(modules):

@@ -17,8 +17,8 @@ from pipeline.reports import assemble
 from pipeline.request import Options, Request, flags_of, request_from
 from pipeline.schedulers import open_scheduler
 from pipeline.sources import blobs
-from pipeline.sources.load import Inputs, Source, SourceCache, load, steps
-from pipeline.suppressions import IgnoreComment, adopt
+from pipeline.sources.load import Inputs, Source, SourceCache, commit_diffs, load
+from pipeline.suppressions import IgnoreComment, apply_suppressions
 from stages.model.report import History, Report
 
 if TYPE_CHECKING:
@@ -85,16 +85,10 @@ class Session:
         if self._closed:
             return
         self._closed = True
+        engine, self._engine = self._engine, None
         try:
-            if self._engine:
-                from pipeline.engine.memo import forget
-
-                forget(self._name)
-                if not self._scheduler.shares_disk:  # local workers end with the Session
-                    self._scheduler.broadcast(forget, self._name)
+            (engine or self._scheduler).close()
         finally:
-            self._engine = None
-            self._scheduler.close()
             blobs.close_all()
 
     def __enter__(self) -> Self:
@@ -141,7 +135,7 @@ class Session:
 
         assert inputs.old
         old, engine = inputs.old, self._started()
-        walked = steps(inputs, from_fork_point, self._sources)
+        walked = commit_diffs(inputs, from_fork_point, self._sources)
         changes = [Change(step.changed, step.version, step.commit.sha) for step in walked]
         questions, comments = [], tuple[IgnoreComment, ...]()
         for downstream in inputs.downstreams:
@@ -182,7 +176,7 @@ class Session:
         self, report: assemble.R, request: Request, comments: tuple[IgnoreComment, ...]
     ) -> assemble.R:
         config = self.inputs.config
-        return adopt(
+        return apply_suppressions(
             report,
             config=config,
             comments=comments,

@@ -4,7 +4,7 @@ import os
 import sys
 from functools import cache
 
-from pipeline.schedulers.payload import digest
+from pipeline.digests import digest
 
 __version__ = "0.1.0"
 
@@ -15,7 +15,12 @@ ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))  # the folder
 
 @cache
 def code_digest() -> str:
-    """A digest of the analyzer's source and Python's minor version, the same on every platform."""
+    """A digest of the analyzer's source, the standard library's stubs and Python's minor version.
+
+    It is the same on every platform.
+    """
+    from pipeline.sources import standard  # which `--version` should not have to load
+
     sources = {}
     for package in PACKAGES:
         for folder, subfolders, names in os.walk(os.path.join(ROOT, package)):
@@ -25,7 +30,7 @@ def code_digest() -> str:
                     path = os.path.join(folder, name)
                     with open(path, "rb") as file:
                         sources[path[len(ROOT) :].replace(os.sep, "/").lstrip("/")] = file.read()
-    parts: list[str | bytes] = [PYTHON]
+    parts: list[str | bytes] = [PYTHON, standard.release()]
     for name, source in sorted(sources.items()):
         parts += name, source.replace(b"\r\n", b"\n")
     return digest(*parts)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from pipeline.debug import scenes
 from pipeline.debug.lab import Clock
 from pipeline.engine.graph import GraphBuilder
-from pipeline.engine.memo import forget
 from pipeline.engine.plan import Engine, Question
 from pipeline.reports.words import count
 from pipeline.request import Request
@@ -39,9 +38,7 @@ def planned(request: Request, scheduler: Scheduler, clock: Clock) -> list[Diagra
             modules = sum(e.kind == "source" for e in downstream.manifest.modules.values())
             diagrams.append(_diagram(downstream.manifest.name, builder, modules))
     finally:
-        forget(name)
-        if not scheduler.shares_disk:
-            scheduler.broadcast(forget, name)
+        engine.close()
     for work in engine.work:
         clock.seconds[work.stage] += work.seconds
         clock.units[work.stage] += len(work.computed)

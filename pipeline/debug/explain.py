@@ -16,7 +16,7 @@ from pipeline.reports import assemble
 from pipeline.reports.words import count
 from pipeline.request import Request
 from pipeline.sources.load import Inputs, Source
-from pipeline.suppressions import adopt
+from pipeline.suppressions import apply_suppressions
 from stages.compare import pairing
 from stages.merge import Merged
 from stages.model.difference import Compared, Difference, Dropped, Wanted
@@ -219,7 +219,7 @@ class _Line:
             f"the baseline {config.baseline}": (bare, (), config.baseline),
         }
         left = {
-            way: adopt(
+            way: apply_suppressions(
                 report, config=own, comments=comments, baseline=baseline, update_baseline=False
             ).findings
             for way, (own, comments, baseline) in ways.items()

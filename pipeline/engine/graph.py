@@ -6,10 +6,11 @@ from typing import Any
 from dask.task_spec import DataNode, List, Task, TaskRef
 from msgspec import msgpack
 
+from pipeline.digests import digest
 from pipeline.engine import tasks
 from pipeline.engine.tasks import Job, Located
 from pipeline.schedulers import Key
-from pipeline.schedulers.payload import Parcel, digest
+from pipeline.schedulers.payload import Payload
 from pipeline.version import code_digest
 
 ANY_LANE = -1
@@ -28,9 +29,9 @@ class GraphBuilder:
             msgpack.encode((job.settings, job.exhaustive)), *(each.manifest for each in located)
         )
 
-    def data(self, parcels: Iterable[Parcel]) -> list[Key]:
-        nodes = {(parcel.key, ANY_LANE): parcel for parcel in parcels}
-        self.graph.update({key: DataNode(key, parcel) for key, parcel in nodes.items()})
+    def data(self, payloads: Iterable[Payload]) -> list[Key]:
+        nodes = {(payload.key, ANY_LANE): payload for payload in payloads}
+        self.graph.update({key: DataNode(key, payload) for key, payload in nodes.items()})
         return list(nodes)
 
     def task(

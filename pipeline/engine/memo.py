@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from msgspec import msgpack
 
 from pipeline.engine.lru import Lru
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 from stages.index import Parsed, index
 from stages.index.tokens import code_of
 from stages.model.facts import Interface, Mention, Uses
@@ -38,22 +38,22 @@ class Memo:
         self._parsed: Lru[str, Parsed] | None = None
         self._opened: Lru[str, Any] = Lru(64 * MIB)
 
-    def opened(self, parcel: Parcel, kind: Any) -> Any:
-        """A parcel's contents, decoded once."""
-        found = self._opened.get(parcel.key)
+    def opened(self, payload: Payload, kind: Any) -> Any:
+        """A payload's contents, decoded once."""
+        found = self._opened.get(payload.key)
         if found is None:
             found = self._opened.put(
-                parcel.key, msgpack.decode(parcel.data, type=kind), len(parcel.data)
+                payload.key, msgpack.decode(payload.data, type=kind), len(payload.data)
             )
         return found
 
-    def sealed(self, key: str, value: object) -> Parcel:
-        """A parcel that this worker will not need to decode."""
+    def sealed(self, key: str, value: object) -> Payload:
+        """A payload that this worker will not need to decode."""
         data = msgpack.encode(value)
         self._opened.put(key, value, len(data))
-        return Parcel(key, data)
+        return Payload(key, data)
 
-    def absorb(self, facts: Parcel) -> None:
+    def absorb(self, facts: Payload) -> None:
         if facts.key not in self._opened:
             self._opened.put(facts.key, True, 1000)
             for blob, pair in msgpack.decode(facts.data, type=Encoded).items():

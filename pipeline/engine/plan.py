@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -9,14 +10,15 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from pipeline import log
+from pipeline.digests import digest
 from pipeline.engine.graph import ANY_LANE, GraphBuilder, refs
 from pipeline.engine.lru import Lru
-from pipeline.engine.memo import MIB
+from pipeline.engine.memo import MIB, forget
 from pipeline.engine.snapshots import packed
 from pipeline.engine.tasks import Done, Job, Located, Summary, Work
 from pipeline.history.fold import Change, applied, segment_task
 from pipeline.schedulers import Key, Scheduler
-from pipeline.schedulers.payload import Parcel, digest
+from pipeline.schedulers.payload import Payload
 from pipeline.sources.blobs import GitBlobs
 from pipeline.sources.load import Source
 from pipeline.suppressions import IgnoreComment, find_comments
@@ -45,10 +47,15 @@ class Engine:
         self._session = session
         self._scheduler = scheduler
         self._progress = progress or (lambda label, done, total: None)
-        # Facts are weighed by their share of the parcel that holds them.
-        self._facts: Lru[str, tuple[Parcel, Summary | None]] = Lru(128 * MIB)
-        self._packs: Lru[str, list[Parcel]] = Lru(128 * MIB)
-        self._answers: Lru[str, Parcel] = Lru(32 * MIB)
+        # Facts are weighed by their share of the payload that holds them.
+        self._facts: Lru[str, tuple[Payload, Summary | None]] = Lru(128 * MIB)
+        self._packs: Lru[str, list[Payload]] = Lru(128 * MIB)
+        self._answers: Lru[str, Payload] = Lru(32 * MIB)
+
+    def close(self) -> None:
+        """Drop the memo, here and on the workers, and close the scheduler."""
+        forget(self._session)
+        self._scheduler.close(partial(forget, self._session))
 
     def comments(self, question: Question) -> tuple[IgnoreComment, ...]:
         """Index downstream, and give its `# knockon:` comments."""
@@ -64,7 +71,7 @@ class Engine:
         builder, last = self.plan(question)
         known = self._answers.get(last[0])
         if known is None:
-            known = self._run("checking", builder)[last].parcel
+            known = self._run("checking", builder)[last].payload
             self._answers.put(last[0], known, len(known.data) + 1000)
         else:
             self.work.append(Work("merge", 0, hits=1))
@@ -110,7 +117,7 @@ class Engine:
 
             done = self._run("commits", builder, advance)
             for key in sizes:
-                results += msgpack.decode(done[key].parcel.data, type=list[Merged])
+                results += msgpack.decode(done[key].payload.data, type=list[Merged])
         return results[:-1], results[-1]
 
     def _segment(
@@ -122,7 +129,7 @@ class Engine:
         shipped: set[str],
         is_last: bool,
     ) -> Key:
-        located, parcel = self._locate(source)
+        located, payload = self._locate(source)
         entries = [
             *source.manifest.modules.values(),
             *(e for c in changes for e in c.modules.values() if e),
@@ -132,7 +139,7 @@ class Engine:
         builder.job = job._replace(upstream=(located,))
         inputs = [
             str((job.settings, job.wanted, job.exhaustive, is_last)),
-            parcel.key,
+            payload.key,
             job.downstream.manifest,
             digest(encoded),
         ]
@@ -141,7 +148,7 @@ class Engine:
             ANY_LANE,
             inputs,
             segment_task,
-            refs(cargo + builder.data([parcel, *own])),
+            refs(cargo + builder.data([payload, *own])),
             encoded,
             is_last,
         )
@@ -190,11 +197,11 @@ class Engine:
         found = [facts[0] for blob in sorted(blobs) if (facts := self._facts.get(blob))]
         indexed = sum(len(work.computed) for work in self.work if work.stage == "index")
         self.work.append(Work("index", 0, hits=max(len(found) - indexed, 0)))
-        return keys + builder.data({parcel.key: parcel for parcel in found}.values())
+        return keys + builder.data({payload.key: payload for payload in found}.values())
 
     def _builder(self, question: Question) -> tuple[GraphBuilder, list[Key]]:
         sources = (*question.upstream, question.downstream)
-        located, parcels = zip(*map(self._locate, sources), strict=True)
+        located, payloads = zip(*map(self._locate, sources), strict=True)
         job = Job(
             self._session,
             located[:-1],
@@ -205,7 +212,7 @@ class Engine:
         )
         builder, cargo, shipped = (
             GraphBuilder(job, self._scheduler.workers),
-            list(parcels),
+            list(payloads),
             set[str](),
         )
         for source, place in zip(sources, located, strict=True):
@@ -215,17 +222,17 @@ class Engine:
                 shipped |= blobs
         return builder, builder.data(cargo)
 
-    def _locate(self, source: Source) -> tuple[Located, Parcel]:
+    def _locate(self, source: Source) -> tuple[Located, Payload]:
         data = msgpack.encode(_content(source.manifest), order="deterministic")
-        parcel = Parcel(f"manifest-{digest(data)}", data)
+        payload = Payload(f"manifest-{digest(data)}", data)
         git = (
             source.blobs
             if isinstance(source.blobs, GitBlobs) and self._scheduler.shares_disk
             else None
         )
-        return Located(parcel.key, git), parcel
+        return Located(payload.key, git), payload
 
-    def _pack(self, source: Source, blobs: set[str]) -> list[Parcel]:
+    def _pack(self, source: Source, blobs: set[str]) -> list[Payload]:
         listed = sorted(blobs - {""})
         key = digest(*listed)
         packs = self._packs.get(key)
@@ -267,8 +274,8 @@ class Engine:
         for blob, summary in (done.summaries or {}).items():
             self._facts.put(
                 blob,
-                (done.parcel, summary),
-                len(done.parcel.data) // len(done.summaries or [0]) + 100,
+                (done.payload, summary),
+                len(done.payload.data) // len(done.summaries or [0]) + 100,
             )
 
 

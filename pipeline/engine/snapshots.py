@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import msgpack
 
+from pipeline.digests import digest
 from pipeline.engine.memo import MIB, Memo
 from pipeline.errors import KnockonError
-from pipeline.schedulers.payload import Parcel, digest
+from pipeline.schedulers.payload import Payload
 from pipeline.sources import standard
 from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
@@ -59,7 +60,7 @@ class StandardSnapshot(StoredSnapshot):
 
 def packed(
     blobs: Iterable[str], read: Callable[[str], bytes], *, compress: bool
-) -> Iterator[Parcel]:
+) -> Iterator[Payload]:
     pack: dict[str, bytes] = {}
     size = 0
     for blob in blobs:
@@ -73,7 +74,7 @@ def packed(
         yield _sealed(pack, compress)
 
 
-def pack_reader(memo: Memo, packs: Sequence[Parcel]) -> Callable[[str], bytes]:
+def pack_reader(memo: Memo, packs: Sequence[Payload]) -> Callable[[str], bytes]:
     contents: list[Pack] = []
 
     def read(blob: str) -> bytes:
@@ -87,5 +88,5 @@ def pack_reader(memo: Memo, packs: Sequence[Parcel]) -> Callable[[str], bytes]:
     return read
 
 
-def _sealed(pack: dict[str, bytes], compressed: bool) -> Parcel:
-    return Parcel(f"pack-{digest(str(compressed), *pack)}", msgpack.encode((compressed, pack)))
+def _sealed(pack: dict[str, bytes], compressed: bool) -> Payload:
+    return Payload(f"pack-{digest(str(compressed), *pack)}", msgpack.encode((compressed, pack)))

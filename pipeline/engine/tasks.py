@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, msgpack
 
+from pipeline.digests import digest
 from pipeline.engine.cutoff import Sweep, blamed_on, tuned
 from pipeline.engine.memo import Encoded, memo_of
 from pipeline.engine.snapshots import StandardSnapshot, StoredSnapshot, pack_reader
-from pipeline.schedulers.payload import Parcel, digest
+from pipeline.schedulers.payload import Payload
 from pipeline.sources.blobs import GitBlobs
 from stages.compare import Change, compare
 from stages.merge import merge
@@ -27,7 +28,7 @@ Outcomes = tuple[Outcome, ...]
 
 
 class Located(NamedTuple):
-    manifest: str  # the key of its parcel
+    manifest: str  # the key of its payload
     git: GitBlobs | None  # else its bytes are in the packs
 
 
@@ -60,7 +61,7 @@ class Summary(NamedTuple):
 
 
 class Done(NamedTuple):
-    parcel: Parcel
+    payload: Payload
     work: tuple[Work, ...]
     summaries: dict[str, Summary | None] | None = None  # of an index task, for each blob
 
@@ -80,7 +81,7 @@ class ComparedBatch(Struct, frozen=True):
     unreadable: list[Unreadable]
 
 
-Cargo = Sequence[Parcel | Done]  # manifests, source packs and facts
+Cargo = Sequence[Payload | Done]  # manifests, source packs and facts
 
 
 class Bench:
@@ -90,15 +91,15 @@ class Bench:
         self.job = job
         self.memo = memo_of(job.session)
         self.started = time.perf_counter()
-        parcels = [each.parcel if isinstance(each, Done) else each for each in cargo]
-        self._parcels = {parcel.key: parcel for parcel in parcels}
-        self._packs = pack_reader(self.memo, [p for p in parcels if p.key.startswith("pack-")])
-        for parcel in parcels:
-            if parcel.key.startswith("index-"):
-                self.memo.absorb(parcel)
+        payloads = [each.payload if isinstance(each, Done) else each for each in cargo]
+        self._payloads = {payload.key: payload for payload in payloads}
+        self._packs = pack_reader(self.memo, [p for p in payloads if p.key.startswith("pack-")])
+        for payload in payloads:
+            if payload.key.startswith("index-"):
+                self.memo.absorb(payload)
 
     def snapshot(self, located: Located, manifest: Manifest | None = None) -> StoredSnapshot:
-        manifest = manifest or self.memo.opened(self._parcels[located.manifest], Manifest)
+        manifest = manifest or self.memo.opened(self._payloads[located.manifest], Manifest)
         return StoredSnapshot(manifest, self.memo, located.git.read if located.git else self._packs)
 
     def sweeps(self) -> Iterator[tuple[Sweep, Sweep | None]]:
@@ -127,16 +128,16 @@ class Bench:
     def worlds(self, relations: Done) -> list[Sweep]:
         sweeps = [sweep for sweep, _ in self.sweeps()]
         for sweep, joined in zip(
-            sweeps, self.memo.opened(relations.parcel, list[Relations]), strict=True
+            sweeps, self.memo.opened(relations.payload, list[Relations]), strict=True
         ):
             sweep.relations = joined
         return sweeps
 
     def done(self, key: str, value: object, computed: Iterable[str] = (), hits: int = 0) -> Done:
-        parcel = self.memo.sealed(key, value)
+        payload = self.memo.sealed(key, value)
         stage = key.rpartition("-")[0].removesuffix("-join")
         return Done(
-            parcel, (Work(stage, time.perf_counter() - self.started, tuple(computed), hits),)
+            payload, (Work(stage, time.perf_counter() - self.started, tuple(computed), hits),)
         )
 
 
@@ -165,7 +166,7 @@ def index_task(
                     imports, b"knockon:" in snapshot.source(module), len(uses.sites)
                 )
         work = Work("index", time.perf_counter() - at.started, tuple(modules))
-        return Done(Parcel(key, msgpack.encode(encoded)), (work,), summaries)
+        return Done(Payload(key, msgpack.encode(encoded)), (work,), summaries)
 
 
 def relate_task(key: str, job: Job, cargo: Cargo, modules: Sequence[str]) -> Done:
@@ -175,7 +176,7 @@ def relate_task(key: str, job: Job, cargo: Cargo, modules: Sequence[str]) -> Don
 
 def join_task(key: str, job: Job, related: Sequence[Done]) -> Done:
     with bench(job, ()) as at:
-        batches = [at.memo.opened(each.parcel, RelatedBatch) for each in related]
+        batches = [at.memo.opened(each.payload, RelatedBatch) for each in related]
         with blamed_on("relate", ""):
             return at.done(key, [join(world) for world in _by_world(batches)])
 
@@ -202,8 +203,8 @@ def compare_task(
     with bench(job, cargo) as at, at.memo.keeping_trees():
         *older, newer = at.worlds(relations)
         batches = [
-            at.memo.opened(related.parcel, RelatedBatch),
-            *(at.memo.opened(each.parcel, CheckedBatch) for each in (imports, calls)),
+            at.memo.opened(related.payload, RelatedBatch),
+            *(at.memo.opened(each.payload, CheckedBatch) for each in (imports, calls)),
         ]
         by_stage = [_by_world([batch]) for batch in batches]
         delta = Change(older[0].joined() if older else None, newer.joined())
@@ -226,7 +227,7 @@ def compare_task(
 def merge_task(key: str, job: Job, cargo: Cargo, relations: Done, compared: Sequence[Done]) -> Done:
     with bench(job, cargo) as at:
         *older, newer = at.worlds(relations)
-        batches = [at.memo.opened(each.parcel, ComparedBatch) for each in compared]
+        batches = [at.memo.opened(each.payload, ComparedBatch) for each in compared]
         modules = {module: found for batch in batches for module, found in batch.modules.items()}
         unreadable = [each for batch in batches for each in batch.unreadable]
         with blamed_on("merge", ""):

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from pipeline.engine.cutoff import BRANCHES, Sweep, blamed_on
 from pipeline.engine.tasks import Bench, Cargo, Done, Job, Outcomes, Work, bench
 from pipeline.errors import StageError
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 from stages.compare import Change as Delta
 from stages.compare import compare, is_exposed
 from stages.merge import Merged, merge
@@ -65,7 +65,7 @@ def segment_task(key: str, job: Job, cargo: Cargo, encoded: bytes, count_sites: 
                 gc.collect(0)
         if count_sites:
             results.append(fold.counts())
-        return Done(Parcel(key, msgpack.encode(results)), fold.work())
+        return Done(Payload(key, msgpack.encode(results)), fold.work())
 
 
 class _Fold:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from pipeline.suppressions.results import Ledger, Line, key_of, line_of, tally
+from pipeline.suppressions.results import Line, OpenFindings, key_of, line_of, tally
 from stages.model.report import Finding, History
 
 # What `check` from old to a commit introduces, or None if a file that it needs cannot be read.
@@ -30,18 +30,18 @@ def anchored(history: History, changing: Sequence[int], check: Callable[[int], B
 
 
 def _corrected(history: History, known: Mapping[int, Broken]) -> History:
-    ledger, commits = Ledger(), []
+    running, commits = OpenFindings(), []
     for number, commit in enumerate(history.commits):
         commit = replace(commit, since_old=())
-        ledger.enter(commit)
+        running.enter(commit)
         if (broken := known.get(number)) is not None:
             keys = set(map(key_of, broken))
-            gone = [f for key, f in ledger.open.items() if key not in keys]
-            new = [f for f in broken if ledger.open.get(key_of(f), f).severity != f.severity]
-            new += [f for f in broken if key_of(f) not in ledger.open]
+            gone = [f for key, f in running.open.items() if key not in keys]
+            new = [f for f in broken if running.open.get(key_of(f), f).severity != f.severity]
+            new += [f for f in broken if key_of(f) not in running.open]
             fixed = (replace(f, status="fixed", commit=None) for f in gone)
             commit = replace(commit, since_old=(*fixed, *new))
-            ledger.correct(commit)
+            running.correct(commit)
         commits.append(commit)
     return tally(replace(history, commits=tuple(commits)))
 

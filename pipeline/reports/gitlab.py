@@ -1,9 +1,9 @@
 """GitLab Code Quality. GitLab finds what was fixed by its absence, so that is left out."""
 
+from pipeline.digests import digest
 from pipeline.reports import words
 from pipeline.reports.json import dumps
 from pipeline.reports.view import label_of, listed, unreadable_in
-from pipeline.schedulers.payload import digest
 from stages.model.report import History, Report
 
 _SEVERITIES = {"break": "critical", "review": "minor"}

@@ -59,7 +59,7 @@ def _prose(text: str) -> Markup:
 
 
 def _labels(
-    report: Report | History, story: list[tuple[CommitReport, list[view.Change]]]
+    report: Report | History, story: list[tuple[CommitReport, list[view.CauseEvent]]]
 ) -> list[tuple[str, int]]:
     """The filters: each label that occurs. A history counts under `fixed` what it has fixed."""
     counts = Counter(view.label_of(finding, report) for finding in view.listed(report))

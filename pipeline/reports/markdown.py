@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pipeline.reports import words
 from pipeline.reports.code import excerpt, shortened, signatures
 from pipeline.reports.escape import plain, width
-from pipeline.reports.view import Cause, Change, causes, changes, listed_in, unreadable_in
+from pipeline.reports.view import Cause, CauseEvent, causes, changes, listed_in, unreadable_in
 from stages.model.report import CommitReport, History, Report
 
 _WORD = re.compile(r"`[^`]+`|[^ ]+")
@@ -72,7 +72,7 @@ def _history(history: History) -> Iterator[str]:
     yield f"{words.count(len(history.commits), 'commit')}, {len(story):,} with findings."
 
 
-def _row(commit: CommitReport, change: Change, history: History) -> str:
+def _row(commit: CommitReport, change: CauseEvent, history: History) -> str:
     first = change.cause.first
     lines = ", ".join(_code(words.place(finding)) for finding in change.cause.findings)
     if len(history.sections) > 1:

@@ -3,11 +3,11 @@
 from typing import Any
 from urllib.parse import quote
 
+from pipeline.digests import digest
 from pipeline.reports import words
 from pipeline.reports.escape import plain
 from pipeline.reports.json import dumps
 from pipeline.reports.view import label_of, listed, unreadable_in
-from pipeline.schedulers.payload import digest
 from pipeline.version import __version__
 from stages.model.report import Finding, History, Report
 from stages.rules.catalog import RULES, Rule

@@ -20,7 +20,7 @@ class Cause(NamedTuple):
         return self.findings[0]
 
 
-class Change(NamedTuple):
+class CauseEvent(NamedTuple):
     """A cause that one commit introduced or fixed."""
 
     cause: Cause
@@ -57,7 +57,7 @@ def causes(findings: Iterable[Finding], report: Report | History) -> list[Cause]
     return [Cause(label_of(group[0], report), tuple(group)) for group in groups.values()]
 
 
-def changes(history: History) -> list[tuple[CommitReport, list[Change]]]:
+def changes(history: History) -> list[tuple[CommitReport, list[CauseEvent]]]:
     """The commits that introduced or fixed something, or could not be read; oldest first."""
     other: dict[tuple[int, Finding], int] = {}
     waiting: dict[tuple[str, str], list[tuple[int, Finding]]] = {}
@@ -83,7 +83,7 @@ def changes(history: History) -> list[tuple[CommitReport, list[Change]]]:
         for finding in told[index]:
             groups.setdefault(other.get((index, finding)), []).append(finding)
         made = [
-            Change(cause, None if partner is None else history.commits[partner])
+            CauseEvent(cause, None if partner is None else history.commits[partner])
             for partner, group in groups.items()
             for cause in causes(group, history)
         ]

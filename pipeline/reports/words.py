@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pipeline.reports.escape import plain
-from pipeline.reports.view import Cause, Change, label_of, listed, unreadable_in
+from pipeline.reports.view import Cause, CauseEvent, label_of, listed, unreadable_in
 from stages.model.report import (
     Commit,
     CommitReport,
@@ -148,7 +148,7 @@ def departure(finding: Finding, cause: Cause, report: Report | History) -> str:
     return f"{label}[{plain(finding.rule)}]{message}"
 
 
-def fate(change: Change) -> str:
+def fate(change: CauseEvent) -> str:
     if change.other is None:
         return "was broken before this range" if change.cause.label == "fixed" else "still open"
     if change.came_and_went:

@@ -30,10 +30,8 @@ class Scheduler(Protocol):
         `done` is called in this thread, once for each wanted key, and perhaps for others.
         """
 
-    def broadcast(self, function: Callable[..., object], *args: object) -> None:
-        """Call `function` on every live worker."""
-
-    def close(self) -> None: ...
+    def close(self, clean_up: Callable[[], object] | None = None) -> None:
+        """Let go of the workers. Each that lives on, as a cluster's do, calls `clean_up`."""
 
 
 def open_scheduler(scheduler: "str | Client | None", jobs: int | None) -> Scheduler:

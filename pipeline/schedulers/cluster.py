@@ -23,7 +23,7 @@ from dask.task_spec import DataNode, Task
 from pipeline import log
 from pipeline.errors import KnockonError
 from pipeline.schedulers import Graph, Key, remote, wire
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 from pipeline.version import identity
 
 _CONNECT_SECONDS = 3
@@ -38,8 +38,8 @@ class Cluster:
     shares_disk = False
 
     def __init__(self, scheduler: "str | distributed.Client") -> None:
-        self._ledger = wire.Ledger()
-        self._parcels: dict[str, Any] = {}  # the cluster keeps each while its future is held
+        self._held = wire.HeldPayloads()
+        self._payloads: dict[str, Any] = {}  # the cluster keeps each while its future is held
         self._checked: set[str] = set()
         with ExitStack() as stack:
             self._client: Any = _connect(scheduler, stack)
@@ -60,26 +60,25 @@ class Cluster:
                     return [results[key] for key in wanted]
             raise KnockonError(f"all the cluster's workers died {_ATTEMPTS} times", _LOOK_AT_LOGS)
         finally:
-            self._ledger.end_run()
-            for stale in self._ledger.evict():
-                self._parcels.pop(stale, None)
+            self._held.end_run()
+            for stale in self._held.evict():
+                self._payloads.pop(stale, None)
 
-    def broadcast(self, function: Callable[..., object], *args: object) -> None:
-        if self._client.status != "running":
-            return
+    def close(self, clean_up: Callable[[], object] | None = None) -> None:
+        with self._cleanup:
+            self._payloads.clear()
+            self._held = wire.HeldPayloads()
+            if clean_up is not None and self._client.status == "running":
+                self._call_on_workers(clean_up)
+
+    def _call_on_workers(self, function: Callable[[], object]) -> None:
         answers = {}
         with suppress(OSError):  # what cannot be reached is not live
-            message = pickle.dumps((function, args))
-            answers = self._client.run(remote.call, message, on_error="return")
+            answers = self._client.run(remote.call, pickle.dumps(function), on_error="return")
         for address, answer in answers.items():
             failed = isinstance(answer, Exception) and not isinstance(answer, OSError)
             if failed and address in self._checked:
                 raise answer
-
-    def close(self) -> None:
-        self._parcels.clear()
-        self._ledger = wire.Ledger()
-        self._cleanup.close()
 
     def _attempt(
         self, graph: Graph, wanted: list[Key], results: dict[Key, Any], done: Callable[[Key], None]
@@ -110,14 +109,14 @@ class Cluster:
         for key in TopologicalSorter(needs).static_order():
             name, lane = key
             data = {each: graph[each](()) for each in graph[key].dependencies - set(needs[key])}
-            message, parcels = self._pack((graph[key], data, needs[key]), run)
+            message, payloads = self._pack((graph[key], data, needs[key]), run)
             aim = {"workers": [self._lanes[lane % self.workers]], "allow_other_workers": True}
             futures[key] = self._client.submit(
                 operator.call,
                 execute,
                 identity(),
                 message,
-                parcels,
+                payloads,
                 [futures[each] for each in needs[key]],
                 key=(f"{name}-{run}", lane),
                 priority=-places[key],
@@ -126,20 +125,20 @@ class Cluster:
         return futures
 
     def _pack(self, value: object, run: str) -> tuple[bytes, dict[str, Any]]:
-        """`value` pickled without its parcels, and the future of each parcel, by key.
+        """`value` pickled without its payloads, and the future of each payload, by key.
 
-        Each parcel is a task of its own: sent once, and made again if its worker dies.
+        Each payload is a task of its own: sent once, and made again if its worker dies.
         """
         used = {}
 
-        def set_aside(parcel: Parcel) -> bool:
-            self._ledger.record(parcel)
-            sent = self._parcels.get(parcel.key)
+        def set_aside(payload: Payload) -> bool:
+            self._held.record(payload)
+            sent = self._payloads.get(payload.key)
             if sent is None or sent.status in ("cancelled", "error"):  # as after a restart
-                self._parcels[parcel.key] = self._client.submit(
-                    bytes, parcel.data, key=(f"parcel-{run}", parcel.key), priority=1
+                self._payloads[payload.key] = self._client.submit(
+                    bytes, payload.data, key=(f"payload-{run}", payload.key), priority=1
                 )
-            used[parcel.key] = self._parcels[parcel.key]
+            used[payload.key] = self._payloads[payload.key]
             return False
 
         return wire.dumps(value, set_aside), used

@@ -49,27 +49,21 @@ class Local:
             return list(get_sync(graph, list(wanted), **settings))
         return self._run_on_pool(graph, list(wanted), settings)
 
-    def broadcast(self, function: Callable[..., object], *args: object) -> None:
-        if self._pool is not None:
-            self._pool.broadcast(function, *args)
-        elif self._jobs == 1 or vars(self).get("workers") == 1:
-            function(*args)
-
-    def close(self) -> None:
+    def close(self, clean_up: Callable[[], object] | None = None) -> None:
         if self._pool is not None:
             self._pool.stop()
 
     def _run_on_pool(self, graph: Graph, wanted: list[Key], settings: dict[str, Any]) -> list[Any]:
         from dask import local
 
-        from pipeline.schedulers.pool import Job, Pool
+        from pipeline.schedulers.pool import Pool, QueuedTask
 
         pool = self._pool = self._pool or Pool(self.workers)
         places = {key: place for place, key in enumerate(graph)}
 
         def submit(function: Callable[..., Any], batch: list[tuple[Any, ...]]) -> _Ticket:
             name, lane = key = batch[0][0]
-            pool.add(Job(places[key], name, lane, function, (batch,)))
+            pool.add(QueuedTask(places[key], name, lane, function, (batch,)))
             return _Ticket(pool.next_result)
 
         # Claiming a worker for each task makes dask hand over all that are ready, so that the

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 from pipeline import log
 from pipeline.errors import KnockonError
 from pipeline.schedulers import process, wire, worker
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 
 _ANY = -1
 
 
-class Job(NamedTuple):
+class QueuedTask(NamedTuple):
     place: int  # the lowest goes first; no two are the same
     name: str
     lane: int
@@ -36,8 +36,8 @@ class Pool:
     def __init__(self, size: int) -> None:
         self._size = size
         self._workers: dict[int, _Worker] = {}
-        self._queues: dict[int, list[Job]] = {slot: [] for slot in range(_ANY, size)}
-        self._busy: dict[int, Job] = {}
+        self._queues: dict[int, list[QueuedTask]] = {slot: [] for slot in range(_ANY, size)}
+        self._busy: dict[int, QueuedTask] = {}
         self._answered: SimpleQueue[int] = SimpleQueue()
         weakref.finalize(self, _stop_all, self._workers, os.getpid())  # also runs at exit
 
@@ -49,36 +49,28 @@ class Pool:
                 self._revive(slot)
             yield
             for each in self._workers.values():
-                each.ledger.end_run()
+                each.held.end_run()
                 each.evict()
         except BaseException:
             self.stop()
             raise
 
-    def add(self, job: Job) -> None:
-        heapq.heappush(self._queues[job.lane % self._size if job.lane >= 0 else _ANY], job)
+    def add(self, task: QueuedTask) -> None:
+        heapq.heappush(self._queues[task.lane % self._size if task.lane >= 0 else _ANY], task)
 
     def next_result(self) -> Any:
-        """Keep every worker busy until some job ends, and give its result."""
+        """Keep every worker busy until some task ends, and give its result."""
         while True:
             self._dispatch()
             try:
                 slot = self._answered.get(timeout=0.1)  # on Windows, Ctrl-C ends no wait
             except Empty:
                 continue
-            job = self._busy.pop(slot)
+            task = self._busy.pop(slot)
             try:
                 return self._workers[slot].result()
             except _Died:
-                self._retry(job, self._workers[slot].stop())
-
-    def broadcast(self, function: Callable[..., object], *args: object) -> None:
-        try:
-            for each in self._workers.values():
-                each.call(function, *args)
-        except BaseException:
-            self.stop()
-            raise
+                self._retry(task, self._workers[slot].stop())
 
     def stop(self) -> None:
         _stop_all(self._workers, os.getpid())
@@ -92,8 +84,8 @@ class Pool:
         for slot in range(self._size):
             queue = self._queues[slot] or self._queues[_ANY]
             if queue and slot not in self._busy:
-                job = self._busy[slot] = heapq.heappop(queue)
-                self._revive(slot).begin(job, slot, self._answered)
+                task = self._busy[slot] = heapq.heappop(queue)
+                self._revive(slot).begin(task, slot, self._answered)
 
     def _revive(self, slot: int) -> "_Worker":
         current = self._workers.get(slot)
@@ -103,15 +95,15 @@ class Pool:
             current = self._workers[slot] = _Worker()
         return current
 
-    def _retry(self, job: Job, code: int) -> None:
+    def _retry(self, task: QueuedTask, code: int) -> None:
         how = f"signal {-code}" if code < 0 else f"exit code {code}"
-        if job.retried:
+        if task.retried:
             raise KnockonError(
-                f"two worker processes died while running {job.name} ({how})",
+                f"two worker processes died while running {task.name} ({how})",
                 "If memory is short, lower --jobs. --scheduler sync runs it in this process.",
             ) from None
-        log.event("worker died", task=job.name, how=how)
-        self.add(job._replace(retried=True))
+        log.event("worker died", task=task.name, how=how)
+        self.add(task._replace(retried=True))
 
 
 class _Died(Exception):
@@ -121,14 +113,14 @@ class _Died(Exception):
 class _Worker:
     def __init__(self) -> None:
         self.process, self._requests, self._replies = process.start()
-        self.ledger = wire.Ledger()
+        self.held = wire.HeldPayloads()
         self._thread: threading.Thread | None = None
         self._reply: bytes | None = None
 
-    def begin(self, job: Job, slot: int, answered: SimpleQueue[int]) -> None:
-        """Start `job`. A thread waits for the reply, as Windows cannot select on pipes."""
+    def begin(self, task: QueuedTask, slot: int, answered: SimpleQueue[int]) -> None:
+        """Start `task`. A thread waits for the reply, as Windows cannot select on pipes."""
         self.evict()
-        request = wire.dumps((job.function, job.args), self.ledger.record)
+        request = wire.dumps((task.function, task.args), self.held.record)
 
         def exchange() -> None:
             try:
@@ -140,8 +132,8 @@ class _Worker:
         self._thread.start()
 
     def call(self, function: Callable[..., object], *args: object) -> None:
-        """Call and wait. A death is left for the next job to find."""
-        self._exchange(wire.dumps((function, args), self.ledger.record))
+        """Call and wait. A death is left for the next task to find."""
+        self._exchange(wire.dumps((function, args), self.held.record))
         with suppress(_Died):
             self.result()
 
@@ -153,13 +145,13 @@ class _Worker:
         returned: dict[str, bytes] = {}
         result, error = wire.loads(reply, returned)
         for key, data in returned.items():
-            self.ledger.record(Parcel(key, data))
+            self.held.record(Payload(key, data))
         if error is not None:
             raise error
         return result
 
     def evict(self) -> None:
-        if keys := self.ledger.evict():
+        if keys := self.held.evict():
             self.call(worker.drop, keys)
 
     def stop(self) -> int:

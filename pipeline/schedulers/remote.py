@@ -14,7 +14,7 @@ _one_at_a_time = threading.Lock()
 
 
 def execute(
-    expected: Sequence[str], message: bytes, parcels: dict[str, bytes], inputs: Sequence[bytes]
+    expected: Sequence[str], message: bytes, payloads: dict[str, bytes], inputs: Sequence[bytes]
 ) -> bytes:
     """Run a pickled task on the pickled results of its dependencies."""
     if fault := mismatch(identity(), expected):  # it joined after the others were checked
@@ -24,7 +24,7 @@ def execute(
     with _one_at_a_time:
         try:
             values: dict[Key, Any]
-            task, values, keys = wire.loads(message, parcels)
+            task, values, keys = wire.loads(message, payloads)
             values.update(zip(keys, map(pickle.loads, inputs), strict=True))
             return pickle.dumps(task(values), protocol=5)
         except Exception as error:
@@ -32,8 +32,7 @@ def execute(
 
 
 def call(message: bytes) -> None:
-    function, args = pickle.loads(message)
-    function(*args)
+    pickle.loads(message)()
 
 
 def mismatch(theirs: Sequence[str], ours: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Pickles in which a parcel that the other side holds is only a key."""
+"""Pickles in which a payload that the other side holds is only a key."""
 
 import io
 import pickle
@@ -6,21 +6,21 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 
-_KEPT_RUNS = 16  # a check is several runs, and the next check wants the same parcels
+_KEPT_RUNS = 16  # a check is several runs, and the next check wants the same payloads
 _KEPT_BYTES = 96 << 20
 
 
-def dumps(value: object, should_send: Callable[[Parcel], bool]) -> bytes:
-    """Pickle `value`, leaving out the bytes of each parcel that `should_send` declines."""
+def dumps(value: object, should_send: Callable[[Payload], bool]) -> bytes:
+    """Pickle `value`, leaving out the bytes of each payload that `should_send` declines."""
     stream = io.BytesIO()
     _Pickler(stream, should_send).dump(value)
     return stream.getvalue()
 
 
 def loads(message: bytes, held: dict[str, bytes]) -> Any:
-    """Unpickle, taking left-out parcels from `held` and adding the others to it."""
+    """Unpickle, taking left-out payloads from `held` and adding the others to it."""
     return _Unpickler(io.BytesIO(message), held).load()
 
 
@@ -35,26 +35,26 @@ def portable(error: BaseException) -> BaseException:
     return error
 
 
-class Ledger:
-    """Which parcels the other side holds, least recently used first."""
+class HeldPayloads:
+    """Which payloads the other side holds, least recently used first."""
 
     def __init__(self) -> None:
         self._entries: dict[str, tuple[int, int]] = {}  # key: size, and the last run to use it
         self._bytes = 0
         self._run = 0
 
-    def record(self, parcel: Parcel) -> bool:
-        """Note a use of `parcel`, and say whether it is new."""
-        known = self._entries.pop(parcel.key, None)
-        self._entries[parcel.key] = len(parcel.data), self._run
-        self._bytes += len(parcel.data) - (known[0] if known else 0)
+    def record(self, payload: Payload) -> bool:
+        """Note a use of `payload`, and say whether it is new."""
+        known = self._entries.pop(payload.key, None)
+        self._entries[payload.key] = len(payload.data), self._run
+        self._bytes += len(payload.data) - (known[0] if known else 0)
         return known is None
 
     def end_run(self) -> None:
         self._run += 1
 
     def evict(self) -> list[str]:
-        """Forget the parcels that are stale or over the bound, and give their keys."""
+        """Forget the payloads that are stale or over the bound, and give their keys."""
         evicted = []
         for key, (size, run) in self._entries.items():
             if self._bytes <= _KEPT_BYTES and self._run - run <= _KEPT_RUNS:
@@ -67,12 +67,12 @@ class Ledger:
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, stream: io.BytesIO, should_send: Callable[[Parcel], bool]) -> None:
+    def __init__(self, stream: io.BytesIO, should_send: Callable[[Payload], bool]) -> None:
         super().__init__(stream, protocol=5)
         self._should_send = should_send
 
     def persistent_id(self, value: object) -> tuple[str, bytes | None] | None:
-        if type(value) is not Parcel:
+        if type(value) is not Payload:
             return None
         return value.key, value.data if self._should_send(value) else None
 
@@ -82,6 +82,6 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(stream)
         self._held = held
 
-    def persistent_load(self, reference: tuple[str, bytes | None]) -> Parcel:
+    def persistent_load(self, reference: tuple[str, bytes | None]) -> Payload:
         key, data = reference
-        return Parcel(key, self._held[key] if data is None else self._held.setdefault(key, data))
+        return Payload(key, self._held[key] if data is None else self._held.setdefault(key, data))

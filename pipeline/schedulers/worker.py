@@ -8,10 +8,10 @@ from queue import SimpleQueue
 from typing import IO, NoReturn
 
 from pipeline.schedulers import wire
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 
 _COLLECT_EVERY = 500  # tasks
-_parcels: dict[str, bytes] = {}
+_payloads: dict[str, bytes] = {}
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
@@ -47,7 +47,7 @@ def mute() -> None:
 
 def drop(keys: list[str]) -> None:
     for key in keys:
-        del _parcels[key]
+        del _payloads[key]
 
 
 def send(stream: IO[bytes], message: bytes) -> None:
@@ -75,12 +75,12 @@ def _listen(requests: IO[bytes], inbox: SimpleQueue[bytes]) -> NoReturn:
 
 def _answer(request: bytes) -> bytes:
     try:
-        function, args = wire.loads(request, _parcels)
+        function, args = wire.loads(request, _payloads)
         return wire.dumps((function(*args), None), _keep)
     except BaseException as error:
         return wire.dumps((None, wire.portable(error)), _keep)
 
 
-def _keep(parcel: Parcel) -> bool:
-    _parcels.setdefault(parcel.key, parcel.data)
+def _keep(payload: Payload) -> bool:
+    _payloads.setdefault(payload.key, payload.data)
     return True

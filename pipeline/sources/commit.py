@@ -15,7 +15,7 @@ from stages.verify import Listing
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
 
 
-class Change(NamedTuple):
+class PathEdit(NamedTuple):
     old_mode: str
     mode: str
     blob: str
@@ -35,7 +35,7 @@ class Entries(NamedTuple):
     def copy(self) -> "Entries":
         return Entries(dict(self.files), dict(self.links), dict(self.submodules))
 
-    def apply(self, change: Change) -> None:
+    def apply(self, change: PathEdit) -> None:
         self.of_mode(change.old_mode).pop(change.path, None)
         if change.mode != ABSENT:
             self.of_mode(change.mode)[change.path] = change.blob
@@ -83,18 +83,18 @@ def entries_of(repository: git.Repository, commit: str, cache: SourceCache) -> E
     return cache.get(("commit", place, commit), make, size)
 
 
-def changes_along(repository: git.Repository, commits: list[str]) -> dict[str, list[Change]]:
+def changes_along(repository: git.Repository, commits: list[str]) -> dict[str, list[PathEdit]]:
     """What each commit changes against the one before it in the list."""
     pairs = "".join(f"{commit} {before}\n" for before, commit in pairwise(commits))
     options = ["--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--no-renames"]
     output = git.run(repository, "diff-tree", *options, "--ignore-submodules=none", stdin=pairs)
-    changes: dict[str, list[Change]] = {}
-    current: list[Change] = []
+    changes: dict[str, list[PathEdit]] = {}
+    current: list[PathEdit] = []
     for old_mode, mode, blob, path, commit in _CHANGE.findall(decode(output)):
         if commit:
             current = changes[commit] = []
         elif path.startswith(repository.prefix):
-            current.append(Change(old_mode, mode, blob, path[len(repository.prefix) :]))
+            current.append(PathEdit(old_mode, mode, blob, path[len(repository.prefix) :]))
     # git skips a commit that it cannot read, which must not pass for one that changes nothing.
     if unread := [commit for commit in commits[1:] if commit not in changes]:
         raise KnockonError(f"cannot read commit {unread[0]} in {repository.path}", git.REPAIR)

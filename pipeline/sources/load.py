@@ -14,14 +14,14 @@ from pipeline.sources.blobs import Blobs
 from pipeline.sources.cache import SourceCache
 from pipeline.sources.folder import is_bare_repository, read_file
 from pipeline.sources.git import Repository
-from pipeline.sources.log import Step, walk
+from pipeline.sources.log import CommitDiff, walk
 from pipeline.sources.select import RELEASE, downstream_sources, open_source, upstream_trees
 from pipeline.sources.tree import Tree
 from stages import verify
 from stages.model.manifest import Manifest
 from stages.verify.metadata import tagged_version
 
-__all__ = ["Inputs", "Source", "SourceCache", "Step", "load", "load_config", "steps"]
+__all__ = ["CommitDiff", "Inputs", "Source", "SourceCache", "commit_diffs", "load", "load_config"]
 
 T = TypeVar("T")
 
@@ -87,12 +87,12 @@ def load_config(request: Request) -> Config:
     return with_flags(_own_config(source, tree), request)
 
 
-def steps(
+def commit_diffs(
     inputs: Inputs, from_fork_point: bool = False, cache: SourceCache | None = None
-) -> list[Step]:
+) -> list[CommitDiff]:
     """Every first-parent commit after old up to new, oldest first, as changes to old's modules.
 
-    With `from_fork_point`, an old that is off that chain is not refused: the first step then goes
+    With `from_fork_point`, an old that is off that chain is not refused: the first diff then goes
     from old's modules to the first commit that old does not contain.
     """
     repository = _repository_of(inputs)
@@ -103,8 +103,8 @@ def steps(
     first, last = inputs.flag_versions
     between = last if first == last else None
     return [
-        replace(step, version=step.version or (last if step.commit.sha == new else between))
-        for step in found
+        replace(diff, version=diff.version or (last if diff.commit.sha == new else between))
+        for diff in found
     ]
 
 

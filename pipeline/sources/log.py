@@ -13,8 +13,8 @@ from pipeline.sources.commit import (
     ABSENT,
     LINK,
     SUBMODULE,
-    Change,
     Entries,
+    PathEdit,
     changes_along,
     entries_of,
     tree_of,
@@ -27,7 +27,7 @@ from stages.verify.metadata import METADATA_FILES, Project, project_of
 from stages.verify.modules import Claims, entry_of, is_within, locate, module_at, paths_of, roots_of
 
 
-class Step(Struct, frozen=True):
+class CommitDiff(Struct, frozen=True):
     commit: Commit
     changed: dict[str, Entry | None]  # module -> its new entry; None if it is gone
     version: str | None
@@ -39,8 +39,8 @@ def walk(
     new: str,
     from_fork_point: bool,
     cache: SourceCache,
-) -> list[Step]:
-    """A step for each first-parent commit after `old`, up to the commit `new`."""
+) -> list[CommitDiff]:
+    """A diff for each first-parent commit after `old`, up to the commit `new`."""
     assert old.commit is not None
     commits, start = _first_parents(repository, old.commit, new)
     if start != old.commit:
@@ -64,11 +64,11 @@ def walk(
     )
     tags = git.tags_by_commit(repository)
     cursor = _Cursor(repository, old, entries_of(repository, old.commit, cache))
-    steps = []
+    diffs = []
     for commit in commits:
         changed = cursor.advance(changes[commit.sha])
-        steps.append(Step(commit, changed, cursor.version(tags.get(commit.sha, ()))))
-    return steps
+        diffs.append(CommitDiff(commit, changed, cursor.version(tags.get(commit.sha, ()))))
+    return diffs
 
 
 def pull_request_of(subject: str) -> int | None:
@@ -109,7 +109,7 @@ class _Cursor:
         self._modules = dict(start.modules)
         self._survey()
 
-    def advance(self, changes: list[Change]) -> dict[str, Entry | None]:
+    def advance(self, changes: list[PathEdit]) -> dict[str, Entry | None]:
         touched: set[str] = set()
         is_local = True
         for change in changes:
@@ -141,7 +141,7 @@ class _Cursor:
         """Work the layout out afresh, as `load` does."""
         tree, self._link_targets = tree_of(self._repository, "", self._entries, ())
         self._files = dict(tree.listing.files)
-        # Every step asks for the same few files that may hold the version.
+        # Every diff asks for the same few files that may hold the version.
         read = lru_cache(maxsize=64)(tree.listing.read)
         self._listing = replace(tree.listing, files=self._files, read=read)
         self._project = project_of(self._listing)
@@ -158,7 +158,7 @@ class _Cursor:
     def _roots_with(self, paths: list[str], package: str) -> list[str]:
         return [root for root in self._roots if locate(paths, (root,), package)[1]]
 
-    def _apply(self, change: Change, touched: set[str]) -> bool:
+    def _apply(self, change: PathEdit, touched: set[str]) -> bool:
         """Apply a change that cannot move a package. False if this one might."""
         path = change.path
         if {change.old_mode, change.mode} & {LINK, SUBMODULE}:

@@ -1,7 +1,7 @@
 """Living with findings: severity overrides, ignores and the baseline."""
 
-from pipeline.suppressions.apply import adopt
+from pipeline.suppressions.apply import apply_suppressions
 from pipeline.suppressions.comments import IgnoreComment, find_comments
 from pipeline.suppressions.results import tally
 
-__all__ = ["IgnoreComment", "adopt", "find_comments", "tally"]
+__all__ = ["IgnoreComment", "apply_suppressions", "find_comments", "tally"]

@@ -18,7 +18,7 @@ CONFIGURED = "configured"  # as a reason code, it keeps a history from raising a
 R = TypeVar("R", Report, History)
 
 
-def adopt(
+def apply_suppressions(
     report: R,
     *,
     config: Config,

@@ -20,24 +20,24 @@ def tally(history: History) -> History:
     """Compute `open`, `open_breaks`, `last_safe` and every result from the commits' findings."""
     named = {file for section in history.sections for file in section.unreadable}
     always_blind = any(file.side == "downstream" for file in named)
-    ledger = Ledger()
+    running = OpenFindings()
     commits = []
     last_safe = None
     blind = False
     for commit in history.commits:
-        ledger.enter(commit)
-        ledger.correct(commit)
+        running.enter(commit)
+        running.correct(commit)
         # A commit that changes no Python names no file, and is as blind as the one before it.
         if commit.unreadable:
             blind = any(file.side != "old" for file in commit.unreadable)
         result = result_of(commit.findings, unreadable=always_blind or bool(commit.unreadable))
-        commits.append(replace(commit, result=result, open_breaks=ledger.breaks))
-        if not (ledger.breaks or ledger.uncovered or always_blind or blind or commit.unreadable):
+        commits.append(replace(commit, result=result, open_breaks=running.breaks))
+        if not (running.breaks or running.uncovered or always_blind or blind or commit.unreadable):
             last_safe = commit.sha
 
     # A commit that could not be read may hide a break, whatever comes after it.
     unnamed = any(file not in named for commit in commits for file in commit.unreadable)
-    findings = worst_first(ledger.open.values(), history.sections)
+    findings = worst_first(running.open.values(), history.sections)
     return replace(
         history,
         result=result_of(findings, unreadable=unnamed or bool(named)),
@@ -72,7 +72,7 @@ def worst_first(findings: Iterable[Finding], sections: tuple[Section, ...]) -> t
     return tuple(finding for group in causes.values() for finding in group)
 
 
-class Ledger:
+class OpenFindings:
     """What is open, commit by commit.
 
     A commit is compared with its parent, so a failure is only a review there if the parent hid it.

@@ -13,7 +13,7 @@ from benchmarks.subject import Range, Subject
 from pipeline import Session
 from pipeline.schedulers import Graph, Key, wire
 from pipeline.schedulers.local import Local
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 
 COMMITS, WORKERS = 10_000, 64
 
@@ -21,7 +21,7 @@ COMMITS, WORKERS = 10_000, 64
 class _Task(NamedTuple):
     stage: str
     seconds: float
-    sent: int  # bytes, without the parcels
+    sent: int  # bytes, without the payloads
     returned: int
 
 
@@ -33,10 +33,10 @@ class _Recorder:
 
     def __init__(self) -> None:
         self.tasks: list[_Task] = []
-        self.parcels: dict[str, int] = {}
+        self.payloads: dict[str, int] = {}
         self.serial = 0.0
         self._local = Local(1)
-        self.broadcast, self.close = self._local.broadcast, self._local.close
+        self.close = self._local.close
 
     def run(self, graph: Graph, wanted: Sequence[Key], done: Callable[[Key], None]) -> list[Any]:
         sent = {key: len(wire.dumps(node, self._note)) for key, node in graph.items()}
@@ -62,8 +62,8 @@ class _Recorder:
         """The tasks of the checks from old that the steps are held against."""
         return list(takewhile(lambda task: task.stage != "segment", reversed(self.tasks)))
 
-    def _note(self, parcel: Parcel) -> bool:
-        self.parcels[parcel.key] = len(parcel.data)
+    def _note(self, payload: Payload) -> bool:
+        self.payloads[payload.key] = len(payload.data)
         return False
 
 
@@ -86,7 +86,7 @@ def cost_model(subject: Subject, span: Range) -> Iterator[str]:
     serial = max(full.serial - empty.serial, 0) / commits
     parallel = max(full.seconds(of_segments=True) - first_world, 0) / commits
     total = full.serial + sum(task.seconds for task in full.tasks)
-    shipped, at_first = sum(full.parcels.values()), sum(empty.parcels.values())
+    shipped, at_first = sum(full.payloads.values()), sum(empty.payloads.values())
     anchors = sum(task.seconds for task in full.after_segments())
     shared = (indexing + parallel * COMMITS) / WORKERS
     estimate = empty.serial + serial * COMMITS + first_world + anchors + shared
@@ -100,7 +100,7 @@ def cost_model(subject: Subject, span: Range) -> Iterator[str]:
         "p, parallel for each commit": f"{parallel * 1000:.2f} ms",
         "source and facts in the graph": f"{_size(at_first)}, and "
         f"{_size((shipped - at_first) / commits)} for each commit",
-        "largest parcel": _size(max(full.parcels.values())),
+        "largest payload": _size(max(full.payloads.values())),
         f"estimate for n = {COMMITS:,} commits on w = {WORKERS} workers, without the network: "
         "S + s n + F + A + (I + p n) / w": f"{estimate:.0f} s",
     }

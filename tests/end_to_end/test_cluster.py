@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import distributed
 import pytest
@@ -12,7 +13,7 @@ from dask.task_spec import Task, TaskRef
 from pipeline.errors import KnockonError
 from pipeline.schedulers import cluster as cluster_module
 from pipeline.schedulers import open_scheduler
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 from tests.support import jobs
 from tests.support.clusters import NO_KNOCKON, DaskCluster
 from tests.support.commands import environment, knockon, run, task_graph, until
@@ -31,22 +32,30 @@ def test_the_callers_client_is_used_and_left_open(cluster):
     with distributed.Client(cluster.address, set_as_default=False) as client:
         scheduler = open_scheduler(client, None)
         assert (scheduler.workers, scheduler.shares_disk) == (2, False)
-        assert run(scheduler, Task(("size", 0), jobs.size, ("", Parcel("p", b"abc")))) == [3]
+        assert run(scheduler, Task(("size", 0), jobs.size, ("", Payload("p", b"abc")))) == [3]
         scheduler.close()
         assert client.submit(abs, -1).result() == 1
-        until(lambda: not any(key[0].startswith("parcel") for key in client.who_has()))
+        until(lambda: not any(key[0].startswith("payload") for key in client.who_has()))
     with pytest.raises(KnockonError, match="closed"):
         open_scheduler(client, None)
+
+
+def test_workers_that_live_on_are_cleaned_up(cluster):
+    open_scheduler(cluster.address, None).close(partial(jobs.remember, "closed"))
+    scheduler = open_scheduler(cluster.address, None)
+    recalls = [Task(("recall", lane), jobs.recall) for lane in range(scheduler.workers)]
+    assert run(scheduler, *recalls) == [["closed"], ["closed"]]
+    scheduler.close()
 
 
 def test_nothing_reaches_the_console_even_with_a_large_graph(cluster):
     code = f"""
 from dask.task_spec import Task
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 from pipeline.schedulers import open_scheduler
 from tests.support import commands, jobs
 scheduler = open_scheduler({cluster.address!r}, None)
-print(commands.run(scheduler, Task(("size", 0), jobs.size, ("", Parcel("p", b"x" * 11_000_000)))))
+print(commands.run(scheduler, Task(("size", 0), jobs.size, ("", Payload("p", b"x" * 11_000_000)))))
 """
     done = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True)
     assert (done.stdout.strip(), done.stderr) == (b"[11000000]", b"")
@@ -89,8 +98,8 @@ def test_deaths_of_a_worker_of_all_workers_and_of_the_scheduler(empty, tmp_path,
     empty.add_workers("first", "second")
     scheduler = open_scheduler(empty.address, None)
 
-    # It dies holding a parcel and a result, and both are made again.
-    given = Task(("given", 0), jobs.size, ("", Parcel("given", b"abc")))
+    # It dies holding a payload and a result, and both are made again.
+    given = Task(("given", 0), jobs.size, ("", Payload("given", b"abc")))
     made = Task(("made", 0), jobs.make, "made", 10)
     dies = Task(("dies", 0), jobs.die_once, tmp_path / "died", TaskRef(made.key))
     last = Task(("last", 0), jobs.size, TaskRef(dies.key), TaskRef(made.key))
@@ -110,8 +119,7 @@ def test_deaths_of_a_worker_of_all_workers_and_of_the_scheduler(empty, tmp_path,
     with pytest.raises(KnockonError, match="lost the connection"):
         run(scheduler, Task(("hang", -1), jobs.hang, hung))
     killer.join()
-    scheduler.broadcast(jobs.remember, "nobody")
-    scheduler.close()
+    scheduler.close(partial(jobs.remember, "nobody"))
 
 
 def test_a_task_goes_to_the_replacement_of_the_only_worker(empty, tmp_path):

@@ -1,4 +1,4 @@
-"""The local pool: its order, its parcels, and what is left after each kind of fault."""
+"""The local pool: its order, its payloads, and what is left after each kind of fault."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ from dask.task_spec import Task, TaskRef
 
 from pipeline.errors import KnockonError
 from pipeline.schedulers import open_scheduler, wire, worker
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 from tests.support import jobs
 from tests.support.commands import START_METHODS, environment, gone, run, task_graph, until
 from tests.support.repos import write_files
@@ -54,11 +54,11 @@ def test_free_tasks_pass_a_busy_worker_in_the_graphs_order(pool, tmp_path):
     assert order.read_text() == "qazwsx"
 
 
-def test_a_parcel_is_sent_to_a_worker_once_and_never_back_to_its_maker(pool, monkeypatch):
+def test_a_payload_is_sent_to_a_worker_once_and_never_back_to_its_maker(pool, monkeypatch):
     pids(pool)
     sizes, send = [], worker.send
     monkeypatch.setattr(worker, "send", lambda to, data: (sizes.append(len(data)), send(to, data)))
-    given = ("given", Parcel("given", b"y" * 1_000_000))
+    given = ("given", Payload("given", b"y" * 1_000_000))
     made = Task(("make", 0), jobs.make, "made", 3_000_000)
     uses = [Task(("size", lane), jobs.size, TaskRef(made.key), given) for lane in range(6)]
     for _ in range(2):
@@ -66,21 +66,21 @@ def test_a_parcel_is_sent_to_a_worker_once_and_never_back_to_its_maker(pool, mon
     assert sorted(size // 1_000_000 for size in sizes if size > 10_000) == [1, 4]
 
 
-def test_parcels_are_dropped_when_stale_or_over_the_bound(pool, monkeypatch):
+def test_payloads_are_dropped_when_stale_or_over_the_bound(pool, monkeypatch):
     monkeypatch.setattr(wire, "_KEPT_RUNS", 2)
     monkeypatch.setattr(wire, "_KEPT_BYTES", 250)
     held = Task(("held", 0), jobs.held)
-    uses = [Task((key, 0), jobs.size, ("", Parcel(key, b"x" * 100))) for key in "abc"]
+    uses = [Task((key, 0), jobs.size, ("", Payload(key, b"x" * 100))) for key in "abc"]
     assert run(pool, *uses, held) == [100, 100, 100, ["b", "c"]]
     assert run(pool, uses[1], held) == [100, ["b", "c"]]
     assert [run(pool, held) for _ in range(3)] == [[["b", "c"]], [["b"]], [[]]]
     assert run(pool, *uses) == [100] * 3
 
 
-def test_a_killed_workers_task_is_run_again_with_its_parcels(pool, tmp_path):
+def test_a_killed_workers_task_is_run_again_with_its_payloads(pool, tmp_path):
     before = pids(pool)
-    parcel = Parcel("key", b"data")
-    assert run(pool, Task(("die", 0), jobs.die_once, tmp_path / "died", parcel)) == [parcel]
+    payload = Payload("key", b"data")
+    assert run(pool, Task(("die", 0), jobs.die_once, tmp_path / "died", payload)) == [payload]
     after = pids(pool)
     assert gone(before[0]) and after[0] != before[0] and after[1] == before[1]
 
@@ -96,7 +96,6 @@ def test_a_task_that_kills_two_workers_is_an_error_and_the_pool_comes_back(pool)
 def test_workers_killed_between_runs_are_replaced(pool):
     for pid in pids(pool):
         psutil.Process(pid).kill()
-    pool.broadcast(jobs.remember, "lost")
     assert len(set(pids(pool))) == 2
 
 

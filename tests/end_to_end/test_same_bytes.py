@@ -7,7 +7,7 @@ import pytest
 from tests.support.clusters import DaskCluster
 from tests.support.commands import START_METHODS, knockon
 
-# A worker that dies as it ends its first task, holding parcels that others need.
+# A worker that dies as it ends its first task, holding payloads that others need.
 DIES_IN_FIRST_TASK = """
 from pipeline.schedulers import remote
 def execute(*args, original=remote.execute):

@@ -7,7 +7,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 
 from pipeline.errors import KnockonError
 from pipeline.schedulers import open_scheduler
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 from tests.support import jobs
 from tests.support.commands import START_METHODS, run, task_graph
 
@@ -53,19 +53,12 @@ def test_a_lane_keeps_its_worker(scheduler):
     assert len(set(pids)) == scheduler.workers
 
 
-def test_parcels_travel_both_ways(scheduler):
-    given = ("given", Parcel("given", b"y" * 3_000_000))
+def test_payloads_travel_both_ways(scheduler):
+    given = ("given", Payload("given", b"y" * 3_000_000))
     made = Task(("make", 0), jobs.make, "made", 2_000_000)
     sizes = [Task(("size", n), jobs.size, TaskRef(made.key), given, given) for n in range(3)]
     for _ in range(2):
         assert run(scheduler, made, *sizes) == [jobs.make("made", 2_000_000), *[8_000_000] * 3]
-
-
-def test_broadcast_reaches_every_worker(scheduler):
-    recalls = [Task(("recall", lane), jobs.recall) for lane in range(scheduler.workers)]
-    run(scheduler, *recalls)
-    scheduler.broadcast(jobs.remember, id(scheduler))
-    assert all(values[-1] == id(scheduler) for values in run(scheduler, *recalls))
 
 
 @pytest.mark.parametrize("kind", [ValueError, OSError, ImportError])

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from pipeline.errors import KnockonError
-from pipeline.schedulers.payload import Parcel
+from pipeline.schedulers.payload import Payload
 
 remembered = []
 
@@ -28,7 +28,7 @@ def recall():
 
 
 def make(key, size):
-    return ("made", Parcel(key, b"x" * size))
+    return ("made", Payload(key, b"x" * size))
 
 
 def size(*nests):
@@ -38,7 +38,7 @@ def size(*nests):
 def held():
     from pipeline.schedulers import worker
 
-    return sorted(worker._parcels)
+    return sorted(worker._payloads)
 
 
 def refuse():

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from pipeline.sources import blobs, git, launch
-from pipeline.sources.load import SourceCache, steps
+from pipeline.sources.load import SourceCache, commit_diffs
 from tests.support.commands import gone, knockon, until
 from tests.support.repos import Repo, write_files
 from tests.support.sources import loader, posix_only, refusal, texts
@@ -79,7 +79,7 @@ def test_repositories_as_ci_has_them(tmp_path, load, shape):
     pinned = load("history", upstream=path, old="HEAD~1")
     assert_history(pinned)
     assert pinned.new.manifest.commit == repo.new
-    assert [set(step.changed) for step in steps(pinned)] == [{"up", "up.gone"}]
+    assert [set(step.changed) for step in commit_diffs(pinned)] == [{"up", "up.gone"}]
     # The working tree, or HEAD where there is none, has the commit's own blob ids.
     assert load(upstream=path, old=repo.old).new.manifest.modules == pinned.new.manifest.modules
 
@@ -156,7 +156,7 @@ def test_a_shallow_clone_is_told_to_deepen(repo, load):
     assert_history(inputs := load(upstream=path, old=repo.old, new="HEAD"))
     assert "--unshallow" in refusal(load, upstream=path, old="HEAD~1")
     assert "--unshallow" in refusal(load, upstream=path, base="base")
-    assert "--unshallow" in refusal(steps, inputs, from_fork_point=True)
+    assert "--unshallow" in refusal(commit_diffs, inputs, from_fork_point=True)
 
 
 def test_a_partial_clone_fetches_in_batches(repo, load):
@@ -164,7 +164,7 @@ def test_a_partial_clone_fetches_in_batches(repo, load):
         repo.commit({f"up/m{i}.py": f"x = {number, i}" for i in range(4)} | {"big.bin": "b"})
     path = clone(repo, "--bare", "--filter=blob:none")
     inputs = load("history", upstream=path, old=repo.old)
-    found = steps(inputs)
+    found = commit_diffs(inputs)
     assert len(list(path.glob("objects/pack/*.pack"))) == 3  # the clone, the two ends, the rest
     repo.path.rename(repo.path.with_name("unreachable"))
     assert inputs.new.blobs.read(found[2].changed["up.m3"].blob) == b"x = (1, 3)"

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from pipeline.sources.load import SourceCache, steps
+from pipeline.sources.load import SourceCache, commit_diffs
 from pipeline.sources.log import pull_request_of
 from tests.support.repos import Repo, write_files
 from tests.support.sources import loader, posix_only, refusal
@@ -16,11 +16,11 @@ def load(tmp_path):
 
 def assert_steps_match_load(load, repo, inputs, found):
     modules = dict(inputs.old.manifest.modules)
-    for step in found:
-        assert all(modules.get(name) != entry for name, entry in step.changed.items())
-        modules = {name: entry for name, entry in (modules | step.changed).items() if entry}
-        there = load("audit", upstream=repo.path, new=step.commit.sha, package="up").new.manifest
-        assert (modules, step.version) == (there.modules, there.version), step.commit.subject
+    for diff in found:
+        assert all(modules.get(name) != entry for name, entry in diff.changed.items())
+        modules = {name: entry for name, entry in (modules | diff.changed).items() if entry}
+        there = load("audit", upstream=repo.path, new=diff.commit.sha, package="up").new.manifest
+        assert (modules, diff.version) == (there.modules, there.version), diff.commit.subject
 
 
 @posix_only
@@ -46,8 +46,8 @@ def test_steps_agree_with_load_over_random_edits(tmp_path, load, seed):
         if rng.random() < 0.3:
             repo.git("tag", f"v{number}")
     inputs = load("history", upstream=repo.path, old=old, package="up")
-    found = steps(inputs, cache=SourceCache())
-    assert [step.commit.subject for step in found] == [f"Edit {n}" for n in range(25)]
+    found = commit_diffs(inputs, cache=SourceCache())
+    assert [diff.commit.subject for diff in found] == [f"Edit {n}" for n in range(25)]
     assert_steps_match_load(load, repo, inputs, found)
 
 
@@ -58,8 +58,8 @@ def test_an_edit_behind_a_link_changes_the_module(tmp_path, load):
     (repo.path / "up/link").symlink_to("../shared")
     old = repo.commit({})
     repo.commit({"shared/m.py": "x = 1"})
-    (step,) = steps(load("history", upstream=repo.path, old=old))
-    assert list(step.changed) == ["up.link.m"]
+    (diff,) = commit_diffs(load("history", upstream=repo.path, old=old))
+    assert list(diff.changed) == ["up.link.m"]
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def merged(tmp_path):
 
 
 def test_a_merge_is_one_step(merged, load):
-    found = steps(load("history", upstream=merged.path, old=merged.root, new_version="2"))
+    found = commit_diffs(load("history", upstream=merged.path, old=merged.root, new_version="2"))
     assert [(s.commit.pull_request, list(s.changed), s.version) for s in found] == [
         (7, ["up.main"], None),
         (8, ["up.side"], None),
@@ -88,14 +88,14 @@ def test_a_merge_is_one_step(merged, load):
 
 
 def test_an_empty_range_has_no_steps(merged, load):
-    assert steps(load("history", upstream=merged.path, old="HEAD")) == []
+    assert commit_diffs(load("history", upstream=merged.path, old="HEAD")) == []
 
 
 @pytest.mark.parametrize(("old", "new"), [("side~1", "main"), ("side", "main"), ("main", "main~2")])
 def test_an_old_off_the_chain_needs_the_fork_point(merged, load, old, new):
     inputs = load(upstream=merged.path, old=old, new=new)
-    assert "first-parent" in refusal(steps, inputs)
-    found = steps(inputs, from_fork_point=True)
+    assert "first-parent" in refusal(commit_diffs, inputs)
+    found = commit_diffs(inputs, from_fork_point=True)
     assert found[-1].commit.sha == inputs.new.manifest.commit
     assert_steps_match_load(load, merged, inputs, found)
 
@@ -103,7 +103,7 @@ def test_an_old_off_the_chain_needs_the_fork_point(merged, load, old, new):
 def test_folders_have_no_history(tmp_path, load):
     folder = write_files(tmp_path / "up", {"up/__init__.py": ""})
     assert "git repository" in refusal(load, "history", old=folder, new=folder)
-    assert "git repository" in refusal(steps, load(old=folder, new=folder))
+    assert "git repository" in refusal(commit_diffs, load(old=folder, new=folder))
 
 
 def test_pull_request_numbers():

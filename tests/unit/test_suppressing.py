@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pipeline.config import Config, Ignore
 from pipeline.errors import KnockonError
-from pipeline.suppressions import IgnoreComment, adopt, tally
+from pipeline.suppressions import IgnoreComment, apply_suppressions, tally
 from stages.model.report import Unreadable
 from tests.support.reports_samples import commit, finding, history, report, section, story
 
@@ -14,7 +14,7 @@ BAD = (Unreadable("new", "up/x.py", "invalid syntax"),)
 
 def run(given, *comments, baseline=None, update=False, **config):
     path = baseline and str(baseline)
-    return adopt(
+    return apply_suppressions(
         given, config=Config(**config), comments=comments, baseline=path, update_baseline=update
     )
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pipeline.api import audit, check, history
+    from pipeline.engine.timing import Timing
     from pipeline.errors import KnockonError
     from pipeline.reports import render
-    from pipeline.session import Session, Timing
+    from pipeline.session import Session
     from pipeline.version import __version__
     from stages.model.report import Finding, History, Report
 
@@ -31,9 +32,10 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("audit", "check", "history"), "pipeline.api"),
-    **dict.fromkeys(("Session", "Timing"), "pipeline.session"),
     **dict.fromkeys(("Finding", "History", "Report"), "stages.model.report"),
     "KnockonError": "pipeline.errors",
+    "Session": "pipeline.session",
+    "Timing": "pipeline.engine.timing",
     "render": "pipeline.reports",
     "__version__": "pipeline.version",
 }

@@ -37,6 +37,7 @@ class Config(Struct, frozen=True, kw_only=True, rename="kebab"):
     upstream: str | None = None
     package: tuple[str, ...] = ()
     downstream_package: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     fail_on: FailOn = "break"
     baseline: str | None = None
@@ -91,6 +92,7 @@ def with_flags(config: Config, request: Request) -> Config:
         upstream=request.upstream or config.upstream,
         package=request.package or config.package,
         downstream_package=request.downstream_package or config.downstream_package,
+        context=request.context or config.context,
         baseline=request.baseline or config.baseline,
     )
 
@@ -147,7 +149,9 @@ def _config(table: Any, name: str, folder: str | None) -> Config:
 
     is_remote = (config.upstream or "").startswith("pypi:") or "://" in (config.upstream or "")
     upstream = config.upstream if is_remote else anchored(config.upstream)
-    return replace(config, upstream=upstream, baseline=anchored(config.baseline))
+    found = (each if each.startswith("pypi:") else anchored(each) for each in config.context)
+    context = tuple(filter(None, found))
+    return replace(config, upstream=upstream, context=context, baseline=anchored(config.baseline))
 
 
 def _checked(document: Any) -> dict[str, Any]:
@@ -164,7 +168,8 @@ def _checked(document: Any) -> dict[str, Any]:
         raise KnockonError(f"format: {version!r} is not a format", f"Write `format = {FORMAT}`.")
     table = _table(document, Config.__struct_encode_fields__, "")
     table["format"] = FORMAT
-    for key in ("package", "downstream-package", "exclude", "predicates", "never-runs", "ignore"):
+    lists = ("package", "downstream-package", "context", "exclude", "predicates", "never-runs")
+    for key in (*lists, "ignore"):
         if isinstance(table.get(key), str | dict):
             table[key] = [table[key]]
     for key in ("package", "downstream-package"):

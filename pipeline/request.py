@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     downstream_rev: str | Sequence[str] | None
     package: str | Sequence[str] | None
     downstream_package: str | Sequence[str] | None
+    context: Where | Sequence[Where] | None
     old_version: str | None
     new_version: str | None
     config: Where | None
@@ -44,6 +45,7 @@ class Request(Struct, frozen=True, kw_only=True):
     downstream_rev: tuple[str, ...] = ()
     package: tuple[str, ...] = ()
     downstream_package: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
     old_version: str | None = None
     new_version: str | None = None
     config: str | None = None

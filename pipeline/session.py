@@ -1,43 +1,32 @@
 """A Session: the workers and the memo, and from a request to a report."""
 
 import shlex
-import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import TracebackType
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from msgspec.structs import replace
 
 from pipeline import log
+from pipeline.engine.timing import Clock, Timing
 from pipeline.errors import KnockonError, StageError
 from pipeline.reports import assemble
 from pipeline.request import Options, Request, flags_of, request_from
 from pipeline.schedulers import open_scheduler
 from pipeline.sources import blobs
-from pipeline.sources.load import Inputs, Source, SourceCache, commit_diffs, load
+from pipeline.sources.load import Command, Inputs, SourceCache, commit_diffs, load
 from pipeline.suppressions import IgnoreComment, apply_suppressions
 from stages.model.report import History, Report
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from pipeline.engine.plan import Engine, Question
+    from pipeline.engine.plan import Engine
+    from pipeline.engine.question import Question
     from stages.merge import Merged
-
-STAGES = ("verify", "index", "relate", "import-check", "call-discover", "compare", "merge")
-Mode = Literal["check", "audit", "history"]
-
-
-class Timing(NamedTuple):
-    """One stage's share of a run. Its seconds are summed over the workers."""
-
-    stage: str
-    seconds: float
-    units: int  # computed
-    memo_hits: int
 
 
 class Session:
@@ -62,6 +51,7 @@ class Session:
         self._name = uuid.uuid4().hex
         self._scheduler = open_scheduler(scheduler, jobs)
         self._progress = progress
+        self._clock = Clock()
         self._sources = SourceCache()
         self._engine: Engine | None = None
         self._closed = False
@@ -78,8 +68,9 @@ class Session:
         """What each first-parent commit from `old` to `new` introduced and fixed."""
         request = request_from(options)
         with self._running(request, "history") as inputs:
-            history, comments = self._history(request, inputs, from_fork_point=False)
-            return assemble.shown(self._adopted(history, request, comments), request.show)
+            questions, comments = self._questions(request, inputs)
+            history = self._history(inputs, questions, from_fork_point=False)
+            return assemble.shown(self._suppressed(history, request, comments), request.show)
 
     def close(self) -> None:
         if self._closed:
@@ -102,77 +93,45 @@ class Session:
     ) -> None:
         self.close()
 
-    def _report(self, request: Request, mode: Mode) -> Report:
-        with self._running(request, mode) as inputs:
-            results: list[Merged | None] = []
-            comments: tuple[IgnoreComment, ...] = ()
-            unchanged = assemble.is_unchanged(inputs)
-            for downstream in inputs.downstreams:
-                if unchanged and not (request.exhaustive or "preexisting" in request.show):
-                    results.append(None)
-                    continue
-                question, own = self._question(request, inputs, downstream)
-                results.append(self._started().check(question))
-                comments += own
+    def _report(self, request: Request, command: Command) -> Report:
+        with self._running(request, command) as inputs:
+            if assemble.needs_stages(request, inputs):
+                questions, comments = self._questions(request, inputs)
+                results: Sequence[Merged | None] = [self._started().check(q) for q in questions]
+            else:
+                questions, comments, results = [], (), [None] * len(inputs.downstreams)
             self.unrelated = assemble.unrelated(inputs, results)
             report = assemble.report(inputs, results)
-            if (
-                request.blame
-                and inputs.old
-                and any(f.status == "introduced" for f in report.findings)
-            ):
-                report = assemble.blamed(
-                    report, self._history(request, inputs, from_fork_point=True)[0]
-                )
-            return assemble.shown(self._adopted(report, request, comments), request.show)
+            introduces = any(finding.status == "introduced" for finding in report.findings)
+            if request.blame and inputs.old and introduces:
+                history = self._history(inputs, questions, from_fork_point=True)
+                report = assemble.blamed(report, history)
+            return assemble.shown(self._suppressed(report, request, comments), request.show)
 
     def _history(
-        self, request: Request, inputs: Inputs, *, from_fork_point: bool
-    ) -> tuple[History, tuple[IgnoreComment, ...]]:
-        from pipeline.history.fold import Change, applied, changing
-        from pipeline.history.reconcile import Broken, anchored
-        from stages.model.difference import Wanted
+        self, inputs: Inputs, questions: Sequence["Question"], *, from_fork_point: bool
+    ) -> History:
+        from pipeline.history.plan import history_of
 
-        assert inputs.old
-        old, engine = inputs.old, self._started()
-        walked = commit_diffs(inputs, from_fork_point, self._sources)
-        changes = [Change(step.changed, step.version, step.commit.sha) for step in walked]
+        diffs = commit_diffs(inputs, from_fork_point, self._sources)
+        history, counts = history_of(self._started(), inputs, questions, diffs)
+        self.unrelated = assemble.unrelated(inputs, counts)
+        return history
+
+    def _questions(
+        self, request: Request, inputs: Inputs
+    ) -> tuple[list["Question"], tuple[IgnoreComment, ...]]:
+        """A question for each downstream, and the ignore comments of all."""
+        from pipeline.engine.question import question_of
+
         questions, comments = [], tuple[IgnoreComment, ...]()
         for downstream in inputs.downstreams:
-            question, own = self._question(request, inputs, downstream)
-            wanted = Wanted(notes=question.wanted.notes)
-            questions.append(question._replace(upstream=(old,), wanted=wanted))
+            own = self._started().comments(downstream)
+            questions.append(question_of(request, inputs, downstream, own))
             comments += own
-        results = [engine.history(question, changes) for question in questions]
-        self.unrelated = assemble.unrelated(inputs, [counts for _, counts in results])
+        return questions, comments
 
-        def since_old(number: int) -> Broken:
-            new = old._replace(manifest=applied(old.manifest, *changes[: number + 1]))
-            answers = [engine.check(each._replace(upstream=(old, new))) for each in questions]
-            found = (f for each in answers for f in each.findings if f.status == "introduced")
-            return None if any(each.unreadable for each in answers) else tuple(found)
-
-        history = assemble.history(inputs, [step.commit for step in walked], results)
-        return anchored(history, changing(old.manifest, changes), since_old), comments
-
-    def _question(
-        self, request: Request, inputs: Inputs, downstream: Source
-    ) -> tuple["Question", tuple[IgnoreComment, ...]]:
-        from pipeline.engine.plan import Question
-        from stages.model.difference import Wanted
-
-        config = inputs.config
-        upstream = (inputs.old, inputs.new) if inputs.old else (inputs.new,)
-        question = Question(upstream, downstream, config.settings(), Wanted(), request.exhaustive)
-        comments = self._started().comments(question)
-        # A suppression of an older finding is in use, even though that finding is not shown.
-        suppresses = bool(comments or config.ignore or config.baseline)
-        notes = "notes" in request.show or assemble.raises_notes(config)
-        return question._replace(
-            wanted=Wanted("preexisting" in request.show or suppresses, notes)
-        ), comments
-
-    def _adopted(
+    def _suppressed(
         self, report: assemble.R, request: Request, comments: tuple[IgnoreComment, ...]
     ) -> assemble.R:
         config = self.inputs.config
@@ -190,19 +149,18 @@ class Session:
             from pipeline.engine.memo import forget
             from pipeline.engine.plan import Engine
 
-            self._engine = Engine(self._name, self._scheduler, self._progress)
+            self._engine = Engine(self._name, self._scheduler, self._clock, self._progress)
             weakref.finalize(self, forget, self._name)
         return self._engine
 
     @contextmanager
-    def _running(self, request: Request, mode: Mode) -> Iterator[Inputs]:
+    def _running(self, request: Request, command: Command) -> Iterator[Inputs]:
         if self._closed:
             raise KnockonError("this Session is closed", "Make a new one.")
-        if self._engine:
-            self._engine.work.clear()
-        started = time.perf_counter()
-        self.inputs = load(request, mode, self._sources)
-        verified = Timing("verify", time.perf_counter() - started, 1, 0)
+        self._clock.reset()
+        self._clock.count("verify", units=1)
+        with self._clock.timed("verify"):
+            self.inputs = load(request, command, self._sources)
         log.event(
             "inputs verified",
             upstream=self.inputs.new.manifest.name,
@@ -215,22 +173,12 @@ class Session:
                 request = replace(request, old=f"{error.commit}^", new=error.commit, base=None)
             module = ["--module", error.module] if error.module else []
             flags = [*module, *flags_of(request), "--dump", "knockon-dump.json"]
-            command = shlex.join(["knockon", "stage", error.stage, *flags])
+            advice = shlex.join(["knockon", "stage", error.stage, *flags])
             place = f" on {error.module}" if error.module else ""
             raise KnockonError(
                 f"internal error in stage {error.stage}{place}: {error.error}",
-                f"This is a fault in knockon. Report it with the file that this writes:\n{command}",
+                f"This is a fault in knockon. Report it with the file that this writes:\n{advice}",
             ) from error
-        self.timings = (verified, *map(self._timing, STAGES[1:]))
+        self.timings = self._clock.timings()
         for timing in self.timings:
             log.event("stage finished", **timing._asdict())
-
-    def _timing(self, stage: str) -> Timing:
-        work = [each for each in (self._engine.work if self._engine else ()) if each.stage == stage]
-        seconds = sum(each.seconds for each in work)
-        return Timing(
-            stage,
-            seconds,
-            sum(len(each.computed) for each in work),
-            sum(each.hits for each in work),
-        )

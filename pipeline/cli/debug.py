@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -11,15 +12,14 @@ import click
 
 from pipeline.cli import terminal
 from pipeline.cli.options import check_options, emit, run_context
-from pipeline.errors import KnockonError
+from pipeline.engine.stages import NAMES
+from pipeline.engine.timing import Clock
+from pipeline.errors import KnockonError, StageError
 from pipeline.request import Request, flags_of, request_from
 
 if TYPE_CHECKING:
-    from pipeline.debug.lab import Clock, Side
     from pipeline.debug.stage import Ending
-
-# As in `pipeline.session`, which `--help` should not have to load.
-STAGES = ("verify", "index", "relate", "import-check", "call-discover", "compare", "merge")
+    from pipeline.engine.results import Side
 
 
 @click.command()
@@ -37,7 +37,7 @@ def explain(place: str, **kwargs: Any) -> None:
       knockon explain plugin/model.py:42 --upstream ../library --new main
     """
     from pipeline.debug.explain import explained
-    from pipeline.debug.lab import Crash
+    from pipeline.debug.inspection import Task
     from pipeline.debug.stage import Ending
     from pipeline.debug.tree import drawn
 
@@ -47,13 +47,13 @@ def explain(place: str, **kwargs: Any) -> None:
     with _running(kwargs) as (request, clock):
         try:
             emit(drawn(explained(request, given[1], int(given[2]), clock)))
-        except Crash as crash:
-            ending = Ending(crash.task, None, crash.__cause__)
+        except StageError as fault:
+            ending = Ending(Task(fault.stage, fault.module or None), None, fault.__cause__)
             raise _failure(ending, _how_to_report(ending, request)) from None
 
 
-@click.command()
-@click.argument("name", metavar="NAME", type=click.Choice(STAGES))
+@click.command(epilog=f"NAME is {', '.join(NAMES[:-1])} or {NAMES[-1]}.")
+@click.argument("name", metavar="NAME", type=click.Choice(NAMES))
 @click.option("--module", metavar="M", help="Only this module, by its name or its path.")
 @click.option("--side", type=click.Choice(["old", "new"]), help="Only this world.")
 @click.option(
@@ -81,8 +81,6 @@ def stage(
 ) -> None:
     """Run up to one stage, in one process, and print its output.
 
-    NAME is verify, index, relate, import-check, call-discover, compare or merge.
-
     \b
     Examples:
       knockon stage verify --upstream ../library --old v1.4 --new main
@@ -90,7 +88,7 @@ def stage(
       knockon stage compare --replay unit.json --pdb
     """
     from pipeline.debug import stage as staging
-    from pipeline.debug.lab import Task
+    from pipeline.debug.inspection import Task
     from pipeline.debug.tree import drawn
     from pipeline.reports.json import dumps
 
@@ -131,27 +129,25 @@ def graph(format: str, **kwargs: Any) -> None:
       knockon graph --upstream ../library --old v1.4 --format dot | dot -Tsvg > graph.svg
     """
     from pipeline.debug import diagram
+    from pipeline.engine.plan import Engine
     from pipeline.schedulers import open_scheduler
 
-    with (
-        _running(kwargs) as (request, clock),
-        closing(open_scheduler(kwargs["scheduler"], kwargs["jobs"])) as scheduler,
-    ):
-        diagrams = diagram.planned(request, scheduler, clock)
+    with _running(kwargs) as (request, clock):
+        scheduler = open_scheduler(kwargs["scheduler"], kwargs["jobs"])
+        with closing(Engine(uuid.uuid4().hex, scheduler, clock)) as engine:
+            diagrams = diagram.planned(request, engine, clock)
         emit(diagram.dot(diagrams) if format == "dot" else diagram.mermaid(diagrams))
 
 
 @contextmanager
-def _running(kwargs: Mapping[str, Any]) -> Iterator[tuple[Request, "Clock"]]:
-    from pipeline.debug.lab import Clock
-
+def _running(kwargs: Mapping[str, Any]) -> Iterator[tuple[Request, Clock]]:
     clock = Clock()
     with run_context({**kwargs, "scheduler": "sync"}) as (session, options):
         yield request_from(options), clock
         session.timings = clock.timings()
 
 
-def _replayed(name: str, path: str, clock: "Clock", debugging: bool) -> "Ending":
+def _replayed(name: str, path: str, clock: Clock, debugging: bool) -> "Ending":
     import pdb
 
     from pipeline.debug import dump

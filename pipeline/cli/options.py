@@ -135,6 +135,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--downstream-package": _option(
         "NAME", "The downstream's import package. Repeatable.", multiple=True
     ),
+    "--context": _path(
+        "SOURCE",
+        "Other packages to look into: a folder, environment, wheel, sdist or pypi:NAME==VERSION. "
+        "Repeatable.",
+        multiple=True,
+    ),
     "--old-version": _option("VERSION", "Upstream's version at old, if it does not state one."),
     "--new-version": _option("VERSION", "Upstream's version at new, if it does not state one."),
     "--config": _path(

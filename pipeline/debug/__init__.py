@@ -1,4 +1,5 @@
-"""Looking inside a run: one stage, one line, or the task graph.
+"""Showing the inside of a run: one stage, one line, or the task graph.
 
-Stages run here in one process and take no answer from another world, so a debugger sees them all.
+Nothing here orders or calls a stage. The engine's runner does, in this process, so that a debugger
+sees every unit.
 """

@@ -1,19 +1,19 @@
 """`knockon graph`: the tasks that `check` would run, as Mermaid or DOT."""
 
 import re
-import uuid
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pipeline.debug import scenes
-from pipeline.debug.lab import Clock
-from pipeline.engine.graph import GraphBuilder
-from pipeline.engine.plan import Engine, Question
+from pipeline.debug.inspection import loaded
+from pipeline.engine.graph import GraphBuilder, TaskLabel
+from pipeline.engine.plan import Engine
+from pipeline.engine.question import question_of
+from pipeline.engine.stages import STAGES
+from pipeline.engine.timing import Clock
+from pipeline.reports import assemble
 from pipeline.reports.words import count
 from pipeline.request import Request
-from pipeline.schedulers import Key, Scheduler
-
-_VERIFY, _DOWNSTREAM = ("verify", 0), ("index", 0)
+from pipeline.schedulers import Key
 
 
 class Diagram(NamedTuple):
@@ -22,26 +22,16 @@ class Diagram(NamedTuple):
     edges: list[tuple[int, int]]
 
 
-def planned(request: Request, scheduler: Scheduler, clock: Clock) -> list[Diagram]:
-    """A diagram for each downstream. Planning indexes it, to learn what it imports."""
-    inputs = scenes.pinned(request, clock)
-    upstream = tuple(scenes.upstream_of(inputs).values())
-    name = uuid.uuid4().hex
-    engine, diagrams = Engine(name, scheduler, None), []
-    try:
-        for downstream in inputs.downstreams:
-            wanted = scenes.wanted_by(request, inputs, downstream)
-            settings = inputs.config.settings()
-            builder, _ = engine.plan(
-                Question(upstream, downstream, settings, wanted, request.exhaustive)
-            )
-            modules = sum(e.kind == "source" for e in downstream.manifest.modules.values())
-            diagrams.append(_diagram(downstream.manifest.name, builder, modules))
-    finally:
-        engine.close()
-    for work in engine.work:
-        clock.seconds[work.stage] += work.seconds
-        clock.units[work.stage] += len(work.computed)
+def planned(request: Request, engine: Engine, clock: Clock) -> list[Diagram]:
+    """A diagram of each downstream's two graphs. The first is run, since it plans the second."""
+    inputs, diagrams = loaded(request, clock), []
+    for downstream in inputs.downstreams:
+        graphs = []
+        if assemble.needs_stages(request, inputs):
+            graphs.append(engine.index_graph(downstream))
+            question = question_of(request, inputs, downstream, engine.comments(downstream))
+            graphs.append(engine.check_graph(question)[0])
+        diagrams.append(_diagram(downstream.manifest.name, graphs))
     return diagrams
 
 
@@ -69,32 +59,26 @@ def _body(
         yield f"  {closing}"
 
 
-def _diagram(name: str, builder: GraphBuilder, modules: int) -> Diagram:
-    """Data stands for the stage that made it. An edge that a longer path implies is left out."""
-    numbers = {key: at for at, key in enumerate((_VERIFY, _DOWNSTREAM, *builder.tasks))}
-    labels: list[tuple[str, ...]] = [
-        ("verify",),
-        ("index", f"downstream, {count(modules, 'module')}"),
-    ]
-    before: list[set[int]] = [set(), {0}]
-    edges = [(0, 1)]
-    for key in builder.tasks:
-        # No task is planned until downstream has been indexed.
-        needs = {numbers.get(each, 1) for each in builder.graph[key].dependencies} | {1}
-        implied = set().union(*(before[each] for each in needs))
-        edges += [(each, numbers[key]) for each in sorted(needs - implied)]
-        before.append(needs | implied)
-        labels.append(_label(builder, key))
-    return Diagram(name, labels, edges)
+def _diagram(name: str, graphs: Sequence[GraphBuilder]) -> Diagram:
+    """A node for each task. An edge that a longer path implies is left out."""
+    diagram = Diagram(name, [], [])
+    numbers: dict[Key, int] = {}
+    before: list[set[int]] = []
+    for builder in graphs:
+        for key, label in builder.tasks.items():
+            needs = {numbers[each] for each in builder.graph[key].dependencies if each in numbers}
+            implied = set().union(*(before[each] for each in needs))
+            numbers[key] = len(before)
+            before.append(needs | implied)
+            diagram.edges.extend((each, numbers[key]) for each in sorted(needs - implied))
+            diagram.labels.append(_label(label, key[1], builder.workers))
+    return diagram
 
 
-def _label(builder: GraphBuilder, key: Key) -> tuple[str, ...]:
-    stage, args = key[0].rpartition("-")[0], getattr(builder.graph[key], "args", ())
-    batch = next((each for each in args if type(each) is tuple), None)
-    parts = [count(len(batch), "module")] if batch else []
-    if stage == "index":
-        sides = zip(("new", "old"), reversed(builder.job.upstream), strict=False)
-        parts[:0] = [side for side, located in sides if any(each is located for each in args)]
-    elif builder.workers > 1 and stage not in ("relate-join", "merge"):
-        parts.insert(0, f"worker {key[1] + 1}")
-    return (stage, ", ".join(parts)) if parts else (stage,)
+def _label(label: TaskLabel, lane: int, workers: int) -> tuple[str, ...]:
+    parts = [label.snapshot] if label.snapshot else []
+    if workers > 1 and STAGES[label.stage].is_per_module:
+        parts.append(f"worker {lane + 1}")
+    if label.modules:
+        parts.append(count(label.modules, "module"))
+    return (label.stage, ", ".join(parts)) if parts else (label.stage,)

@@ -8,18 +8,19 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from pipeline.debug.lab import Scene, Task
-from pipeline.debug.pinning import Pinning
+from pipeline.debug.inspection import Setup, Task
+from pipeline.debug.listings import SavedListings
+from pipeline.engine.question import checked_modules
+from pipeline.engine.stages import NAMES, STAGES, needs_of
 from pipeline.errors import KnockonError
 from pipeline.files import write_atomically
-from pipeline.session import STAGES
 from pipeline.version import PYTHON, __version__, code_digest
 
-FORMAT = 1
+FORMAT = 2
 _AGAIN = "Make it again with `knockon stage NAME --dump FILE`."
 
 
-class Source(Struct, frozen=True, omit_defaults=True):
+class SavedBlob(Struct, frozen=True, omit_defaults=True):
     """A blob's lines if it is UTF-8, else its bytes in base64."""
 
     lines: tuple[str, ...] = ()
@@ -34,15 +35,15 @@ class Dump(Struct, frozen=True, kw_only=True):
     error: str = ""  # how the unit ended, if it gave no output
     traceback: tuple[str, ...] = ()
     task: Task
-    scene: Scene | None = None
-    pinning: Pinning | None = None  # in place of a scene, for verify
+    setup: Setup | None = None
+    listings: SavedListings | None = None  # in place of a setup, for verify
     reads: dict[str, list[str]] = {}  # the names that it looked up in each world
     output: Any = None
     searched: tuple[str, ...] = ()  # blobs that a search for a word passed over, replayed as empty
-    sources: dict[str, Source] = {}
+    sources: dict[str, SavedBlob] = {}
 
 
-def sources_of(blobs: Mapping[str, bytes]) -> dict[str, Source]:
+def sources_of(blobs: Mapping[str, bytes]) -> dict[str, SavedBlob]:
     return {blob: _source(blobs[blob]) for blob in sorted(blobs)}
 
 
@@ -98,24 +99,35 @@ def load(path: str) -> Dump:
 
 
 def _is_whole(dump: Dump) -> bool:
-    task, scene = dump.task, dump.scene
+    task, setup = dump.task, dump.setup
     if task.stage == "verify":
-        return dump.pinning is not None
-    if task.stage not in STAGES or scene is None:
+        return bool(dump.listings and len(dump.listings.upstream) in (1, 2))
+    if task.stage not in NAMES or setup is None:
         return False
-    has_sides = {"new", task.side or "new", *task.relations} <= scene.upstream.keys()
-    has_module = task.stage == "index" or task.module in (None, *scene.modules)
-    return has_sides and has_module and (task.stage != "compare" or "new" in task.outcomes)
+    if not {"new", task.side or "new"} <= setup.upstream.keys():
+        return False
+    modules = checked_modules(setup.downstream)
+    if task.stage != "index" and task.module not in (None, *modules):
+        return False
+    sides = {"old"} if task.side == "old" else set(setup.upstream)
+    covered = {task.module} if task.module else set(modules)
+    for need in needs_of(STAGES[task.stage]):
+        given = task.of(need)
+        if need.is_per_world and not sides <= given.keys():
+            return False
+        if need.unit == "module in a world" and any(covered - given[s].keys() for s in sides):
+            return False
+    return True
 
 
-def _source(data: bytes) -> Source:
+def _source(data: bytes) -> SavedBlob:
     try:
-        return Source(tuple(data.decode().split("\n")))
+        return SavedBlob(tuple(data.decode().split("\n")))
     except UnicodeDecodeError:
-        return Source(base64=base64.b64encode(data).decode())
+        return SavedBlob(base64=base64.b64encode(data).decode())
 
 
 def _path_of(dump: Dump, blob: str) -> str:
-    manifests = (*dump.scene.upstream.values(), dump.scene.downstream) if dump.scene else ()
+    manifests = dump.setup.manifests if dump.setup else ()
     paths = (e.path for each in manifests for e in each.modules.values() if e.blob == blob)
     return next(paths, f"blob {blob}")

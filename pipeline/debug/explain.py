@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pipeline.debug import resolution, scenes, views, words
+from pipeline.debug import resolution, views, words
 from pipeline.debug.guarding import guards
-from pipeline.debug.lab import Clock, Joined, Lab, Side, Task
+from pipeline.debug.inspection import Inspection, Task, inspection_of, loaded
+from pipeline.debug.modules import modules_meant, require_source
 from pipeline.debug.tree import Node, section
-from pipeline.engine.cutoff import tuned
+from pipeline.engine.inline import tuned
+from pipeline.engine.question import comments_in, question_of
+from pipeline.engine.results import Side
+from pipeline.engine.timing import Clock
 from pipeline.errors import KnockonError
 from pipeline.reports import assemble
 from pipeline.reports.words import count
@@ -22,8 +26,9 @@ from stages.merge import Merged
 from stages.model.difference import Compared, Difference, Dropped, Wanted
 from stages.model.facts import Site
 from stages.model.report import Finding
-from stages.model.verdict import Ok, Outcome
+from stages.model.verdict import Ok, Outcome, Related
 from stages.semantics.unit import Unit
+from stages.world import Joined
 
 _PASSIVE = ("test", "discard", "patcher")  # sites that mostly repeat another on their line
 
@@ -41,23 +46,25 @@ class _Case(NamedTuple):
 
 
 def explained(request: Request, file: str, line: int, clock: Clock) -> list[Node]:
-    inputs = scenes.pinned(request, clock)
+    inputs = loaded(request, clock)
     nodes = []
-    for downstream, module in scenes.modules_meant(file, inputs.downstreams):
-        scenes.require_source(downstream, module)
-        lab = scenes.lab_of(
-            inputs, downstream, Wanted(preexisting=True, notes=True, reasons=True), clock
-        )
+    for downstream, module in modules_meant(file, inputs.downstreams):
+        require_source(downstream, module)
+        question = question_of(request, inputs, downstream, ())
+        everything = Wanted(preexisting=True, notes=True, reasons=True)
+        run = inspection_of(question._replace(wanted=everything), clock)
         with tuned():
-            nodes += _Line(inputs, downstream, lab, module, line).nodes()
+            nodes += _Line(inputs, downstream, run, module, line).nodes()
     return nodes
 
 
 class _Line:
-    def __init__(self, inputs: Inputs, source: Source, lab: Lab, module: str, number: int) -> None:
+    def __init__(
+        self, inputs: Inputs, source: Source, run: Inspection, module: str, number: int
+    ) -> None:
         self._inputs = inputs
         self._source = source
-        self._lab = lab
+        self._run = run
         self._module = module
         self._number = number
         self._steps: set[tuple[str, str]] = set()
@@ -65,8 +72,8 @@ class _Line:
         self._labels: list[str] = []
 
     def nodes(self) -> list[Node]:
-        lab, number = self._lab, self._number
-        path, lines = self._source.manifest.modules[self._module].path, lab.lines(self._module)
+        run, number = self._run, self._number
+        path, lines = self._source.manifest.modules[self._module].path, run.lines(self._module)
         if not 1 <= number <= max(len(lines) - (lines[-1:] == [""]), 1):
             raise KnockonError(
                 f"{path} has no line {number}", "Check the line, and --downstream-rev."
@@ -74,16 +81,14 @@ class _Line:
         text = lines[number - 1].strip() if lines else ""
         worlds = [
             f"{s:<4}  {m.name} {m.label}, version {m.version or 'unknown'}"
-            for s, m in lab.scene.upstream.items()
+            for s, m in run.setup.upstream.items()
         ]
         within = f" in {self._source.manifest.name}" * (len(self._inputs.downstreams) > 1)
         head = section(f"{path}:{number}{within}", [f"| {words.shortened(text, 200)}", *worlds])
-        related = lab.related()
-        if error := lab.downstream.interface(self._module).header.error:
+        related = run.output(run.prepared("relate"))
+        if error := run.downstream.interface(self._module).header.error:
             return [*head, Node(f"the file cannot be parsed, so none of it is checked: {error}")]
-        cases = [
-            case for module in self._concerned(related) for case in self._cases(module, related)
-        ]
+        cases = [case for module in self._concerned(related) for case in self._cases(module)]
         cases = _worth_showing(cases)
         if not cases:
             return [*head, self._nothing()]
@@ -91,12 +96,12 @@ class _Line:
         found = ", ".join(dict.fromkeys(self._labels)) or "no finding"
         return [*head, *nodes, Node(f"{count(len(cases), 'site')} on this line: {found}")]
 
-    def _concerned(self, related: dict[Side, Joined]) -> list[str]:
+    def _concerned(self, related: dict[Side, dict[str, Related]]) -> list[str]:
         """A mixin's method is checked with each class that uses it, in whatever module."""
         others = {
             module
             for each in related.values()
-            for module, found in each.modules.items()
+            for module, found in each.items()
             for outcome in found.outcomes
             if outcome.at and outcome.at.module == self._module and self._is_here(module, outcome)
         }
@@ -104,21 +109,20 @@ class _Line:
 
     def _is_here(self, module: str, of: Outcome | Difference) -> bool:
         if of.at is not None:
-            return views.line_of(self._lab, module, of) == (self._module, self._number)
-        site = self._lab.downstream.uses(module).sites[of.site]
+            return views.line_of(self._run, module, of) == (self._module, self._number)
+        site = self._run.downstream.uses(module).sites[of.site]
         return module == self._module and site.line <= self._number <= site.end_line
 
-    def _cases(self, module: str, related: dict[Side, Joined]) -> Iterator[_Case]:
-        lab, uses = self._lab, self._lab.downstream.uses(module)
-        relations = {side: each.join for side, each in related.items() if each.join}
-        task = lab.with_outcomes(Task("compare", module, relations=relations), related)
-        compared = lab.run(task)[module]
+    def _cases(self, module: str) -> Iterator[_Case]:
+        run, uses = self._run, self._run.downstream.uses(module)
+        task = run.prepared("compare", module)
+        compared = run.output(task)[module]
         differences = [each for each in compared.differences if self._is_here(module, each)]
         units: dict[str, Unit] = {}
         by_key: dict[tuple[int, str], dict[str, Outcome]] = {}
-        for side, joined in lab.joined.items():
-            unit = units[side] = Unit(joined, module)
-            for key, outcome in pairing.by_site(unit, task.outcomes[side][module]).items():
+        for side, world in run.worlds.items():
+            unit = units[side] = Unit(Joined(world, task.relations[side]), module)
+            for key, outcome in pairing.by_site(unit, task.outcomes(side, module)).items():
                 by_key.setdefault(key, {})[side] = outcome
         cases = [
             _Case(
@@ -148,10 +152,10 @@ class _Line:
         yield from cases
 
     def _case(self, case: _Case) -> Node:
-        lab, lines = self._lab, self._lab.lines(case.module)
+        run, lines = self._run, self._run.lines(case.module)
         outcome = case.outcomes.get("new") or case.outcomes.get("old")
         if outcome:
-            title = views.title_of(lab, case.module, outcome)
+            title = views.title_of(run, case.module, outcome)
         else:
             kind = "assignment" if case.site.kind == "store" else case.site.kind
             title = words.title(kind, case.site, lines)
@@ -185,7 +189,7 @@ class _Line:
     def _guards(self, case: _Case) -> list[Node]:
         before, self._around = (
             self._around,
-            guards(case.units, case.site, self._lab.lines(case.module)),
+            guards(case.units, case.site, self._run.lines(case.module)),
         )
         if before and before == self._around:
             return [Node("guards: as above")]
@@ -199,7 +203,7 @@ class _Line:
         nodes: dict[tuple[str, str], Node] = {}  # as in merge, one finding for a fingerprint
         for found in case.differences:
             task = Task("merge", compared={case.module: Compared((found,))})
-            finding, fate = self._adopted(self._lab.run(task))
+            finding, fate = self._as_reported(self._run.output(task))
             self._labels.append(views.label_of(finding) + " (not listed)" * bool(fate))
             node = views.finding_node(finding, "finding: ")
             why = Node(f"because {found.because}")
@@ -207,14 +211,14 @@ class _Line:
             nodes.setdefault((finding.status, finding.fingerprint), node)
         return [*nodes.values()]
 
-    def _adopted(self, merged: Merged) -> tuple[Finding, list[str]]:
+    def _as_reported(self, merged: Merged) -> tuple[Finding, list[str]]:
         """The finding with the config's severity, and what keeps it out of the report."""
         inputs = self._inputs._replace(downstreams=(self._source,))
         report, config = assemble.report(inputs, [merged]), inputs.config
         bare = replace(config, ignore=())
         ways = {
             "": (bare, (), None),
-            "a `# knockon: ignore` comment": (bare, scenes.comments_in(self._source), None),
+            "a `# knockon: ignore` comment": (bare, comments_in(self._source), None),
             "an `ignore` in the configuration": (config, (), None),
             f"the baseline {config.baseline}": (bare, (), config.baseline),
         }
@@ -234,7 +238,7 @@ class _Line:
         return finding if inputs.old else replace(finding, status="introduced"), fate
 
     def _nothing(self) -> Node:
-        sites = self._lab.downstream.uses(self._module).sites
+        sites = self._run.downstream.uses(self._module).sites
         others = {site.line for site in sites if site.kind not in _PASSIVE}
         lines = sorted(others, key=lambda line: (abs(line - self._number), line))
         near = ", ".join(map(str, sorted(lines[:3])))

@@ -7,16 +7,24 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from pipeline.debug import dump, pinning, scenes, views
+from pipeline.debug import dump, listings, views
 from pipeline.debug.dump import Dump
-from pipeline.debug.lab import Clock, Crash, Lab, Task
+from pipeline.debug.inspection import Inspection, Task, command_of, inspection_of, loaded
+from pipeline.debug.modules import modules_meant, require_source
 from pipeline.debug.views import View
-from pipeline.errors import KnockonError
+from pipeline.engine.question import comments_in, question_of, upstream_of
+from pipeline.engine.results import inputs_of
+from pipeline.engine.stages import ON_WORLDS, STAGES
+from pipeline.engine.timing import Clock
+from pipeline.errors import KnockonError, StageError
 from pipeline.request import Request
-from pipeline.sources.load import Inputs, Source
+from pipeline.sources.load import Inputs, Source, SourceCache, accepted, listed
 from pipeline.version import PYTHON, ROOT, __version__, code_digest
+from stages.verify import Listings, VerifyOptions
 
-_BOTH_WORLDS = ("compare", "merge")
+Caller = Callable[
+    [Callable[[], Any]], Any
+]  # is given the unit to run, so a debugger can start there
 
 
 class Ending(NamedTuple):
@@ -45,39 +53,43 @@ class Ending(NamedTuple):
 
 def run(request: Request, task: Task, path: str | None, clock: Clock) -> list[Ending]:
     """An ending for each downstream, up to the first that has no output. Saves a dump at `path`."""
-    if task.side and task.stage in _BOTH_WORLDS:
+    stage = STAGES[task.stage]
+    if task.side and stage in ON_WORLDS and not stage.is_per_world:
         raise KnockonError(f"{task.stage} works on both worlds at once", "Leave out --side.")
-    if task.side == "old" and scenes.is_audit(request):
+    if task.side == "old" and command_of(request) == "audit":
         raise KnockonError("there is no old side", "Give --old or --base.")
     if task.stage == "verify":
         return [_verify(request, task, path, clock)]
-    if task.module and task.stage == "merge":
-        raise KnockonError("merge works on the whole run", "Leave out --module, or use compare.")
-    inputs = scenes.pinned(request, clock)
+    if task.module and stage.unit == "run":
+        raise KnockonError(
+            f"{task.stage} works on the whole run", "Leave out --module, or use compare."
+        )
+    inputs = loaded(request, clock)
     endings: list[Ending] = []
     for downstream, module in _units(inputs, task):
-        lab = scenes.lab_of(
-            inputs, downstream, scenes.wanted_by(request, inputs, downstream), clock
-        )
+        question = question_of(request, inputs, downstream, comments_in(downstream))
+        inspection = inspection_of(question, clock, task.side)
         try:
-            ending = _attempt(lab, lab.prepare(replace(task, module=module)))
-        except Crash as crash:
-            ending = Ending(crash.task, None, crash.__cause__)
+            ending = _attempt(inspection, inspection.prepared(task.stage, module, task.side))
+        except StageError as fault:  # on the way, so that unit takes the place of this one
+            crashed = inspection.prepared(fault.stage, fault.module or None, task.side)
+            ending = Ending(crashed, None, fault.__cause__)
         if path and (ending.error or not endings):
-            dump.save(_recorded(lab, ending), path)
+            dump.save(_recorded(inspection, ending), path)
         endings.append(ending)
         if ending.error:
             break
     return endings
 
 
-def replay(saved: Dump, clock: Clock, call: Callable[[Callable[[], Any]], Any]) -> Ending:
-    """`call` is given the unit to run, so that a debugger can start there."""
+def replay(saved: Dump, clock: Clock, call: Caller) -> Ending:
     read, task = dump.reader(saved), saved.task
-    if saved.pinning is not None:
-        return _attempt_verify(pinning.from_saved(saved.pinning, read), task, clock, call)
-    assert saved.scene is not None
-    return _attempt(Lab(saved.scene, read, clock), task, call)
+    if task.stage == "verify":
+        assert saved.listings is not None
+        given = listings.restored(saved.listings, read)
+        return _attempt_verify(given, saved.listings.options, task, clock, call)
+    assert saved.setup is not None
+    return _attempt(Inspection(saved.setup, read, clock, task.side), task, call)
 
 
 def comparison(saved: Dump, ending: Ending) -> str:
@@ -96,12 +108,12 @@ def _units(inputs: Inputs, task: Task) -> list[tuple[Source, str | None]]:
     of_upstream = task.stage == "index" and task.side is not None
     if task.module is None:
         return [(source, None) for source in inputs.downstreams[: 1 if of_upstream else None]]
-    upstream = [s for side, s in scenes.upstream_of(inputs).items() if task.side in (None, side)]
+    upstream = [s for side, s in upstream_of(inputs).items() if task.side in (None, side)]
     sources = [*inputs.downstreams, *(upstream if task.stage == "index" else ())]
-    found = scenes.modules_meant(task.module, sources)
+    found = modules_meant(task.module, sources)
     own = [each for each in found if any(each[0] is source for source in inputs.downstreams)]
     for source, module in own:
-        scenes.require_source(source, module)
+        require_source(source, module)
     return [*own] or [(inputs.downstreams[0], found[0][1])]
 
 
@@ -109,30 +121,37 @@ def _directly(unit: Callable[[], Any]) -> Any:
     return unit()
 
 
-def _attempt(lab: Lab, task: Task, call: Callable[[Callable[[], Any]], Any] = _directly) -> Ending:
+def _attempt(inspection: Inspection, task: Task, call: Caller = _directly) -> Ending:
     try:
-        output = call(lambda: lab.run(task))
-    except Crash as crash:
-        return Ending(crash.task, None, crash.__cause__)
-    return Ending(task, views.of_stage(lab, task, output))
+        if task.stage == "index":
+            facts = call(lambda: inspection.facts(task.module, task.side))
+            return Ending(task, views.of_index(inspection, task, facts))
+        results = call(lambda: inspection.results(task))
+    except StageError as fault:
+        return Ending(_narrowed(task, fault.module or task.module), None, fault.__cause__)
+    return Ending(task, views.of_stage(inspection, task, results))
 
 
-def _recorded(used: Lab, first: Ending) -> Dump:
-    """The unit runs again alone, so that the dump has all that it reads and nothing more."""
-    lab = Lab(used.scene, used.read, Clock())
-    ending = _attempt(lab, first.task)
+def _narrowed(task: Task, module: str | None) -> Task:
+    return Task(task.stage, module, task.side, **inputs_of(STAGES[task.stage], module, task))
+
+
+def _recorded(used: Inspection, first: Ending) -> Dump:
+    """The dump of an ending. Its unit runs again alone, to find all that it reads and no more."""
+    alone = Inspection(used.setup, used.read, Clock(), first.task.side)
+    ending = _attempt(alone, first.task)
     if first.error and not ending.error:  # it crashes only after other units, so keep theirs too
-        lab, ending = used, first
+        alone, ending = used, first
     reads = {
-        str(side): sorted(" ".join(filter(None, read)) for read in found)
-        for side, found in lab.reads.items()
+        str(side): sorted(" ".join(filter(None, read)) for read in alone.reads(side))
+        for side in alone.worlds
     }
-    whole = replace(_dump_of(ending, lab.blobs), scene=lab.scene, reads=reads)
+    whole = replace(_dump_of(ending, alone.blobs), setup=alone.setup, reads=reads)
     # A search for a word reads all of upstream. Files that it only passed over are left out, once
     # a replay has shown that the unit ends the same without them.
-    ids = [{entry.blob for entry in each.modules.values()} for each in lab.scene.upstream.values()]
+    ids = [{e.blob for e in each.modules.values()} for each in alone.setup.upstream.values()]
     for spare in (set.union(*ids), set.intersection(*ids)):
-        if searched := (spare & lab.blobs.keys()) - lab.indexed:
+        if searched := (spare & alone.blobs.keys()) - alone.parsed:
             sources = {blob: each for blob, each in whole.sources.items() if blob not in searched}
             lean = replace(whole, searched=tuple(sorted(searched)), sources=sources)
             try:
@@ -144,19 +163,23 @@ def _recorded(used: Lab, first: Ending) -> Dump:
 
 
 def _verify(request: Request, task: Task, path: str | None, clock: Clock) -> Ending:
-    verifier = pinning.from_request(request)
-    ending = _attempt_verify(verifier, task, clock, _directly)
+    with clock.timed("verify"):
+        trees = listed(request, command_of(request), SourceCache())
+    recording = listings.Recording(trees.listings, trees.options)
+    ending = _attempt_verify(recording.listings, trees.options, task, clock, _directly)
     if path:
-        dump.save(replace(_dump_of(ending, verifier.blobs), pinning=verifier.inputs), path)
+        dump.save(replace(_dump_of(ending, recording.blobs), listings=recording.saved), path)
     return ending
 
 
 def _attempt_verify(
-    verifier: pinning.Verifier, task: Task, clock: Clock, call: Callable[[Callable[[], Any]], Any]
+    given: Listings, options: VerifyOptions, task: Task, clock: Clock, call: Caller
 ) -> Ending:
+    clock.count("verify", units=1)
     try:
-        with clock.unit("verify"):
-            return Ending(task, views.of_verify(task, call(verifier.run)))
+        with clock.timed("verify"):
+            found = accepted(call(lambda: STAGES["verify"].function(given, options)))
+        return Ending(task, views.of_verify(task, found))
     except MemoryError:
         raise
     except Exception as error:

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pipeline.debug import words
-from pipeline.debug.lab import Facts, Joined, Lab, Task
-from pipeline.debug.pinning import Pinned
+from pipeline.debug.inspection import Facts, Inspection, Task
 from pipeline.debug.tree import Node, named, section
+from pipeline.engine.results import Outcomes, Results, Side
+from pipeline.engine.stages import STAGES
 from pipeline.errors import KnockonError
 from pipeline.reports.words import count, remarks, unreadable_file
 from stages.merge import Merged
@@ -17,8 +18,9 @@ from stages.model.expr import Def, Expr, Import
 from stages.model.facts import UNGUARDED, Body, Catch, FunctionFacts, Guard, Interface, Member
 from stages.model.manifest import Manifest
 from stages.model.report import Finding
-from stages.model.verdict import Outcome, Ref
+from stages.model.verdict import Outcome, Ref, Related, Relations
 from stages.semantics.binding import Signature, Slot, spelled
+from stages.verify import Verified
 
 _QUESTIONS = {
     "<creation>": "can it be defined?",
@@ -32,9 +34,12 @@ class View(NamedTuple):
     document: dict[str, Any]
 
 
-def of_verify(task: Task, pinned: Pinned) -> View:
-    sides = [(side, each) for side, each in pinned.upstream.items() if task.side in (None, side)]
-    sides += [("downstream", each) for each in pinned.downstreams if not task.side]
+def of_verify(task: Task, found: Verified) -> View:
+    upstream = zip(("old", "new")[-len(found.upstream) :], found.upstream, strict=True)
+    sides = [(side, each) for side, each in upstream if task.side in (None, side)]
+    for downstream in () if task.side else found.downstreams:
+        sides.append(("downstream", downstream))
+        sides += [("context", each) for each in found.context[downstream.name]]
     if task.module and not any(task.module in each.modules for _, each in sides):
         if task.side:
             problem = f"upstream at {task.side} has no module {task.module}"
@@ -45,8 +50,8 @@ def of_verify(task: Task, pinned: Pinned) -> View:
         modules = {k: e for k, e in manifest.modules.items() if task.module in (None, k)}
         listed.append({"side": side, **named(manifest), "modules": named(modules)})
     tree = [_manifest(side, manifest, task.module) for side, manifest in sides]
-    if len(pinned.upstream) > 1 and not task.side and not task.module:
-        old, new = (each.modules for each in pinned.upstream.values())
+    if len(found.upstream) > 1 and not task.side and not task.module:
+        old, new = (each.modules for each in found.upstream)
         tree += section(
             "upstream modules that differ",
             (
@@ -58,37 +63,38 @@ def of_verify(task: Task, pinned: Pinned) -> View:
     return View(tree, {"stage": "verify", "snapshots": listed})
 
 
-def of_stage(lab: Lab, task: Task, output: Any) -> View:
+def of_index(run: Inspection, task: Task, facts: dict[str, dict[str, Facts]]) -> View:
+    return _view(run, task, _index(run, task, facts), named(facts))
+
+
+def of_stage(run: Inspection, task: Task, results: Results) -> View:
+    """Of a stage after index."""
+    output = results.of(STAGES[task.stage])
+    if task.side:
+        output = {task.side: output[task.side]}
     match task.stage:
-        case "index":
-            tree, document = _index(lab, task, output), named(output)
         case "relate":
-            tree, document = _relate(lab, output)
+            tree, document = _relate(run, output, results.relations)
         case "compare":
-            tree, document = _compare(lab, output)
+            tree, document = _compare(run, output)
         case "merge":
             tree, document = _merge(output), named(output)
         case _:
-            tree, document = _checked(lab, output)
-    name = lab.scene.downstream.name
-    worlds = " and ".join(f"{s} {each.name} {each.label}" for s, each in lab.scene.upstream.items())
-    return View(
-        [Node(f"{task.stage}: {name}, against {worlds}"), *tree],
-        {"stage": task.stage, "downstream": name, "output": document},
-    )
+            tree, document = _checked(run, output)
+    return _view(run, task, tree, document)
 
 
-def line_of(lab: Lab, module: str, of: Outcome | Difference) -> tuple[str, int]:
+def line_of(run: Inspection, module: str, of: Outcome | Difference) -> tuple[str, int]:
     """The module and the line at which it is reported."""
     if of.at is None:
-        return module, lab.downstream.uses(module).sites[of.site].line
-    places = lab.downstream.interface(of.at.module).places
+        return module, run.downstream.uses(module).sites[of.site].line
+    places = run.downstream.interface(of.at.module).places
     return of.at.module, places.get(of.at.name, (1, 1))[0]
 
 
-def title_of(lab: Lab, module: str, of: Outcome | Difference) -> str:
-    site = lab.downstream.uses(module).sites[of.site]
-    title = f"{of.kind} `{of.at.plain}`" if of.at else words.title(of.kind, site, lab.lines(module))
+def title_of(run: Inspection, module: str, of: Outcome | Difference) -> str:
+    site = run.downstream.uses(module).sites[of.site]
+    title = f"{of.kind} `{of.at.plain}`" if of.at else words.title(of.kind, site, run.lines(module))
     part = of.part if isinstance(of, Outcome) else ""
     if part and of.kind == "call":
         return f"{title}: does the callback in argument {part} fit?"
@@ -107,12 +113,21 @@ def finding_node(finding: Finding, head: str = "") -> Node:
     )
 
 
+def _view(run: Inspection, task: Task, tree: list[Node], document: Any) -> View:
+    name, upstream = run.setup.downstream.name, run.setup.upstream
+    worlds = " and ".join(f"{side} {each.name} {each.label}" for side, each in upstream.items())
+    return View(
+        [Node(f"{task.stage}: {name}, against {worlds}"), *tree],
+        {"stage": task.stage, "downstream": name, "output": document},
+    )
+
+
 def _manifest(side: str, manifest: Manifest, module: str | None) -> Node:
     kinds = Counter(entry.kind for entry in manifest.modules.values())
     lines = [
         f"commit    {manifest.commit or 'none'}",
         f"version   {manifest.version or 'unknown'}",
-        f"packages  {', '.join(manifest.packages)}",
+        f"packages  {', '.join(manifest.packages) or 'none'}",
         f"modules   {', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common()) or 'none'}",
     ]
     if module:
@@ -122,10 +137,10 @@ def _manifest(side: str, manifest: Manifest, module: str | None) -> Node:
     return Node(f"{side}: {manifest.name} {manifest.label}", [*map(Node, lines)])
 
 
-def _index(lab: Lab, task: Task, output: dict[str, dict[str, Facts]]) -> list[Node]:
+def _index(run: Inspection, task: Task, output: dict[str, dict[str, Facts]]) -> list[Node]:
     if task.module:
         return [
-            Node(f"{side}: {module}", _facts(lab, module, facts, side == "downstream"))
+            Node(f"{side}: {module}", _facts(run, module, facts, side == "downstream"))
             for side, modules in output.items()
             for module, facts in modules.items()
         ]
@@ -144,7 +159,7 @@ def _tally(facts: Facts) -> str:
     return ", ".join(parts + [f"sites {len(facts.uses.sites):,}"] * bool(facts.uses.sites))
 
 
-def _facts(lab: Lab, module: str, facts: Facts, is_downstream: bool) -> list[Node]:
+def _facts(run: Inspection, module: str, facts: Facts, is_downstream: bool) -> list[Node]:
     own, uses = facts.interface, facts.uses
     header = {
         f"cannot be parsed: {own.header.error}": own.header.error,
@@ -157,7 +172,7 @@ def _facts(lab: Lab, module: str, facts: Facts, is_downstream: bool) -> list[Nod
     nodes += section("classes", (_class(own, name) for name in own.classes))
     nodes += section("functions", (_function(own, *each) for each in own.functions.items()))
     if is_downstream:
-        lines = lab.lines(module)
+        lines = run.lines(module)
         nodes += section(
             "guards", (f"{n}: {_guard(each, uses.nodes)}" for n, each in enumerate(uses.guards))
         )
@@ -214,10 +229,13 @@ def _guard(guard: Guard, rows: Sequence[Expr]) -> str:
     return text + (f", within {guard.parent}" if guard.parent != UNGUARDED else "")
 
 
-def _relate(lab: Lab, output: dict[str, Joined]) -> tuple[list[Node], dict[str, Any]]:
-    tree, document = [], {}
-    for module in output[next(iter(output))].modules:
-        related = {side: each.modules[module] for side, each in output.items()}
+def _relate(
+    run: Inspection, output: dict[Side, dict[str, Related]], joins: dict[Side, Relations]
+) -> tuple[list[Node], dict[str, Any]]:
+    """There is a join only of all modules."""
+    tree, document = [], dict[str, Any]()
+    for module in output[next(iter(output))]:
+        related = {str(side): each[module] for side, each in output.items()}
         orders = {
             side: [f"{ref.plain}: {', '.join(map(str, bases))}" for ref, bases in each.lineage]
             for side, each in related.items()
@@ -226,7 +244,7 @@ def _relate(lab: Lab, output: dict[str, Joined]) -> tuple[list[Node], dict[str, 
             side: [f"{p.target} by {p.value or 'a value'}" for p in each.patches]
             for side, each in related.items()
         }
-        outcomes = _outcomes(lab, module, {side: each.outcomes for side, each in related.items()})
+        outcomes = _outcomes(run, module, {side: each.outcomes for side, each in related.items()})
         tree += section(
             module,
             [
@@ -236,43 +254,43 @@ def _relate(lab: Lab, output: dict[str, Joined]) -> tuple[list[Node], dict[str, 
             ],
         )
     reach = {
-        side: [f"{module}: {how}" for module, how in each.join.reach.items()]
-        for side, each in output.items()
-        if each.join
+        str(side): [f"{module}: {how}" for module, how in joins[side].reach.items()]
+        for side in output
+        if side in joins
     }
     tree += section("modules that are imported only under a guard", _united(reach))
     for side, each in output.items():
         modules = {
-            module: named(related) | {"outcomes": _placed(lab, module, related.outcomes)}
-            for module, related in each.modules.items()
+            module: named(related) | {"outcomes": _placed(run, module, related.outcomes)}
+            for module, related in each.items()
         }
-        document[side] = {"modules": modules, "join": named(each.join)}
+        document[side] = {"modules": modules, "join": named(joins.get(side))}
     return tree or [Node("no class or patch stands on upstream")], document
 
 
 def _checked(
-    lab: Lab, output: dict[str, dict[str, tuple[Outcome, ...]]]
+    run: Inspection, output: dict[str, dict[str, Outcomes]]
 ) -> tuple[list[Node], dict[str, Any]]:
     tree = []
     for module in output[next(iter(output))]:
         by_side = {side: modules[module] for side, modules in output.items()}
-        tree += section(module, _outcomes(lab, module, by_side))
+        tree += section(module, _outcomes(run, module, by_side))
     document = {
-        side: {module: _placed(lab, module, outcomes) for module, outcomes in modules.items()}
+        side: {module: _placed(run, module, outcomes) for module, outcomes in modules.items()}
         for side, modules in output.items()
     }
     return tree or [Node("no site of this stage reaches upstream")], document
 
 
-def _compare(lab: Lab, output: dict[str, Compared]) -> tuple[list[Node], dict[str, Any]]:
+def _compare(run: Inspection, output: dict[str, Compared]) -> tuple[list[Node], dict[str, Any]]:
     tree, document = [], {}
     for module, compared in output.items():
-        ordered = sorted(compared.differences, key=partial(line_of, lab, module))
-        found = [Node(_head(lab, module, each), _difference(each)) for each in ordered]
+        ordered = sorted(compared.differences, key=partial(line_of, run, module))
+        found = [Node(_head(run, module, each), _difference(each)) for each in ordered]
         if found or len(output) == 1:
             found += [Node(f"{n:,} unknown: {why}") for why, n in compared.unknown.items()]
             tree.append(Node(module, found))
-        differences = _placed(lab, module, compared.differences)
+        differences = _placed(run, module, compared.differences)
         document[module] = named(compared) | {"differences": differences}
     differing = sum(len(each.differences) for each in output.values())
     sites = count(sum(each.sites for each in output.values()), "site")
@@ -303,26 +321,26 @@ def _merge(merged: Merged) -> list[Node]:
     ]
 
 
-def _outcomes(lab: Lab, module: str, by_side: Mapping[str, Sequence[Outcome]]) -> list[Node]:
+def _outcomes(run: Inspection, module: str, by_side: Mapping[str, Sequence[Outcome]]) -> list[Node]:
     keyed = {side: {(o.site, o.part): o for o in each} for side, each in by_side.items()}
     shown = {key: outcome for each in keyed.values() for key, outcome in each.items()}
     nodes = []
-    for key in sorted(shown, key=lambda key: (line_of(lab, module, shown[key]), key)):
+    for key in sorted(shown, key=lambda key: (line_of(run, module, shown[key]), key)):
         texts = {side: words.outcome(each.get(key)) for side, each in keyed.items()}
-        nodes += section(_head(lab, module, shown[key]), words.by_side(texts))
+        nodes += section(_head(run, module, shown[key]), words.by_side(texts))
     return nodes
 
 
-def _head(lab: Lab, module: str, of: Outcome | Difference) -> str:
-    home, line = line_of(lab, module, of)
-    return f"line {line}{'' if home == module else f' of {home}'}: {title_of(lab, module, of)}"
+def _head(run: Inspection, module: str, of: Outcome | Difference) -> str:
+    home, line = line_of(run, module, of)
+    return f"line {line}{'' if home == module else f' of {home}'}: {title_of(run, module, of)}"
 
 
-def _placed(lab: Lab, module: str, records: Sequence[Outcome | Difference]) -> list[Any]:
+def _placed(run: Inspection, module: str, records: Sequence[Outcome | Difference]) -> list[Any]:
     placed = []
     for record in records:
-        home, line = line_of(lab, module, record)
-        file = lab.scene.downstream.modules[home].path
+        home, line = line_of(run, module, record)
+        file = run.setup.downstream.modules[home].path
         placed.append({"file": file, "line": line, **named(record)})
     return placed
 

@@ -1,1 +1,1 @@
-"""Running the stages: their table, the dask graph, its tasks, and what a worker remembers."""
+"""Running the stages: their table, the runner, the dask graph, and what a worker remembers."""

@@ -1,27 +1,30 @@
-"""Running a stage over modules in one world, reusing what another world has proved."""
+"""Early cutoff: from a stage, some modules and a world to their results, computing few of them.
 
-import gc
-import sys
+Terms:
+
+- A *unit* is one call of a stage's function, here on one module in one world.
+- Its *reads* name the facts that it looked at, failed look-ups included (`stages.world`).
+- A world's *donor* is another world that has finished units: old for new, the parent for a
+  commit, or a world of the Session's last call.
+
+For each unit that a world has not finished:
+
+1. Hold all that the donor has read against this world, which gives the reads that differ. The
+   answers of queries that read none of them are taken over (`World.inherit`).
+2. If the stage takes the relations, add the entries in which they differ from the donor's.
+3. Take the donor's unit if none of its reads differs. Else run the function, and record its reads.
+"""
+
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+from pipeline.engine.stages import Stage
 from pipeline.errors import KnockonError, StageError
-from stages.call_discover import call_discover
-from stages.import_check import import_check
-from stages.model.report import Unreadable
-from stages.model.verdict import Relations
-from stages.relate import relate
+from stages.model.verdict import Related, Relations
 from stages.world import Joined, Read, Reads, World, changed_relations
-
-BRANCHES: dict[str, Callable[[Any, str], Any]] = {
-    "relate": relate,
-    "import-check": import_check,
-    "call-discover": call_discover,
-}
-RECURSION_LIMIT = 6000
 
 
 class Finished(NamedTuple):
@@ -29,88 +32,79 @@ class Finished(NamedTuple):
     reads: Reads
 
 
-class Sweep:
+class _Units(NamedTuple):
+    relations: Relations | None  # those that they hold under, if the stage takes any
+    by_module: dict[str, Finished]
+
+
+class WorldState:
     """One world, and the units that have been finished in it."""
 
-    def __init__(self, world: World, family: str = "") -> None:
+    def __init__(self, world: World) -> None:
         self.world = world
-        self.relations = Relations()
-        self.family = family  # worlds of one family can take over each other's answers
-        self.units: dict[str, dict[str, Finished]] = {stage: {} for stage in BRANCHES}
+        self.computed: set[str] = set()  # the modules with a unit that no donor had
+        self._units: dict[str, _Units] = {}  # by stage
+        self._join: tuple[dict[str, Related], Relations] | None = None
         self._inherited: tuple[object, set[Read]] | None = None
 
-    def inherit(self, earlier: "Sweep") -> set[Read]:
-        """`World.inherit`, done again only if `earlier` has finished more units since."""
-        state = weakref.ref(earlier), sum(map(len, earlier.units.values()))
+    @property
+    def stages_begun(self) -> int:
+        return len(self._units)
+
+    def finish(
+        self,
+        stage: Stage,
+        modules: Sequence[str],
+        relations: Relations | None,
+        donor: "WorldState | None",
+    ) -> tuple[dict[str, Finished], int]:
+        """Each module's unit, and how many of them had to be computed."""
+        mine = self._units.setdefault(stage.name, _Units(relations, {})).by_module
+        missing = [module for module in modules if module not in mine]
+        if missing and donor and (theirs := donor._units.get(stage.name)):
+            with blamed_on(stage.name, ""):
+                changed = self._inherit(donor)
+            if relations is not None and theirs.relations is not None:
+                changed = changed | changed_relations(theirs.relations, relations)
+            for module in missing:
+                known = theirs.by_module.get(module)
+                if known and changed.isdisjoint(known.reads):
+                    mine[module] = known
+            missing = [module for module in missing if module not in mine]
+        within = self.world if relations is None else Joined(self.world, relations)
+        function = stage.function
+        for module in missing:
+            with blamed_on(stage.name, module):
+                mine[module] = Finished(*self.world.recorded(partial(function, within, module)))
+        self.computed.update(missing)
+        return {module: mine[module] for module in modules}, len(missing)
+
+    def join(
+        self, stage: Stage, related: dict[str, Related], donor: "WorldState | None"
+    ) -> Relations:
+        """The relations. The join reads nothing but `related`, so equal inputs share one."""
+        joins = (each._join for each in (self, donor) if each and each._join)
+        found = next((relations for given, relations in joins if given == related), None)
+        if found is None:
+            with blamed_on(stage.public_name, ""):
+                found = stage.function(related)
+        self._join = related, found
+        return found
+
+    def _inherit(self, donor: "WorldState") -> set[Read]:
+        """`World.inherit`, done again only if the donor has finished more units since."""
+        state = weakref.ref(donor), sum(len(units.by_module) for units in donor._units.values())
         if self._inherited is None or self._inherited[0] != state:
-            self._inherited = state, self.world.inherit(earlier.world)
+            self._inherited = state, self.world.inherit(donor.world)
         return self._inherited[1]
-
-    def run(
-        self, stage: str, modules: Iterable[str], earlier: "Sweep | None", changed: set[Read]
-    ) -> list[str]:
-        """Finish the units. Gives the modules that had to be computed.
-
-        `changed` is what `inherit` gave for `earlier`.
-        """
-        mine, theirs = self.units[stage], earlier.units[stage] if earlier else {}
-        if earlier and stage != "relate":
-            changed = changed | changed_relations(earlier.relations, self.relations)
-        computed, within = [], self.world if stage == "relate" else self.joined()
-        for module in modules:
-            if module in mine:
-                continue
-            known = theirs.get(module)
-            if known is None or not changed.isdisjoint(known.reads):
-                with blamed_on(stage, module):
-                    known = Finished(*self.world.recorded(partial(BRANCHES[stage], within, module)))
-                computed.append(module)
-            mine[module] = known
-        return computed
-
-    def joined(self) -> Joined:
-        return Joined(self.world, self.relations)
-
-    def reads(self) -> Iterator[Reads]:
-        return (unit.reads for units in self.units.values() for unit in units.values())
-
-    def unreadable(self, side: str, reads: Iterable[Reads]) -> list[Unreadable]:
-        """The files that could not be parsed, among those that were needed."""
-        world, broken = self.world, self.world.unparsed()
-        needed = {key for each in reads for key in broken if key in each} if broken else ()
-        return [
-            Unreadable(
-                "downstream" if world.is_downstream(module) else side,  # type: ignore[arg-type]
-                entry.path,
-                world.header(module).error,
-            )
-            for _, module, _, _ in sorted(needed)
-            if (entry := world.roots.entry(module))
-        ]
 
 
 @contextmanager
 def blamed_on(stage: str, module: str) -> Iterator[None]:
+    """Raise a fault inside the block as a `StageError`, whose cause it is."""
     try:
         yield
     except (KnockonError, StageError, MemoryError):
         raise
     except Exception as error:
         raise StageError(stage, module, f"{type(error).__name__}: {error}") from error
-
-
-@contextmanager
-def tuned() -> Iterator[None]:
-    """Stages make many small objects and next to no cycles, and follow deep syntax trees."""
-    collecting, limit = gc.isenabled(), sys.getrecursionlimit()
-    gc.disable()
-    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if collecting:
-            if not gc.get_freeze_count():
-                gc.freeze()  # with the next line, this makes all objects old without visiting them
-                gc.unfreeze()
-            gc.enable()

@@ -1,14 +1,13 @@
-"""The dask graph of a run. Every key is a digest of the stage, the analyzer and the inputs."""
+"""Building a dask graph. Each task's key is a digest of its stage, the analyzer and its inputs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from dask.task_spec import DataNode, List, Task, TaskRef
-from msgspec import msgpack
 
 from pipeline.digests import digest
-from pipeline.engine import tasks
-from pipeline.engine.tasks import Job, Located
+from pipeline.engine.stages import ON_WORLDS, needs_of
+from pipeline.engine.tasks import Job, SnapshotRef, TaskInputs, TaskResult, index_task, stage_task
 from pipeline.schedulers import Key
 from pipeline.schedulers.payload import Payload
 from pipeline.version import code_digest
@@ -18,94 +17,119 @@ INDEX_TASKS_PER_WORKER = 12  # small enough to even out files of very different 
 MIN_INDEX_BATCH = 8
 
 
+class InputKeys(NamedTuple):
+    """The nodes that make a task's `TaskInputs`."""
+
+    manifests: tuple[Key, ...] = ()
+    packs: tuple[Key, ...] = ()
+    facts: tuple[Key, ...] = ()
+
+    def plus(self, other: "InputKeys") -> "InputKeys":
+        pairs = zip(self, other, strict=True)
+        return InputKeys(*(tuple(dict.fromkeys(mine + theirs)) for mine, theirs in pairs))
+
+
+class TaskLabel(NamedTuple):
+    """What a task is, for the log and for `knockon graph`."""
+
+    stage: str
+    digest: str
+    modules: int = 0  # in its batch, if it has one
+    snapshot: str = ""  # whose modules an index task reads
+
+
 class GraphBuilder:
-    def __init__(self, job: Job, workers: int) -> None:
-        self.job = job
+    def __init__(self, session: str, workers: int) -> None:
         self.workers = workers
         self.graph: dict[Key, Task | DataNode] = {}
-        self.tasks: list[Key] = []
-        located = (*job.upstream, job.downstream)
-        self._inputs = digest(
-            msgpack.encode((job.settings, job.exhaustive)), *(each.manifest for each in located)
-        )
+        self.tasks: dict[Key, TaskLabel] = {}  # each comes after those that it needs
+        self._session = session
 
-    def data(self, payloads: Iterable[Payload]) -> list[Key]:
-        nodes = {(payload.key, ANY_LANE): payload for payload in payloads}
-        self.graph.update({key: DataNode(key, payload) for key, payload in nodes.items()})
-        return list(nodes)
+    def payloads(self, payloads: Iterable[Payload]) -> tuple[Key, ...]:
+        return self._data({payload.key: payload for payload in payloads})
+
+    def facts(self, indexed: Iterable[TaskResult]) -> tuple[Key, ...]:
+        """Nodes for what index tasks of earlier graphs gave, under those tasks' own keys."""
+        return self._data({each.payload.key: TaskResult(each.payload) for each in indexed})
 
     def task(
-        self, stage: str, lane: int, inputs: Sequence[str], function: Callable[..., Any], *args: Any
+        self,
+        stage: str,
+        content: Sequence[str],
+        inputs: InputKeys,
+        function: Callable[..., TaskResult],
+        *args: Any,
+        lane: int = ANY_LANE,
+        modules: int = 0,
+        snapshot: str = "",
     ) -> Key:
-        name = f"{stage}-{digest(code_digest(), stage, *inputs)}"
-        key = (name, lane)
-        self.graph[key] = Task(key, function, name, self.job, *args)
-        self.tasks.append(key)
+        """Add `function(key, inputs, *args)`. `content` must settle what it gives."""
+        label = TaskLabel(stage, digest(code_digest(), stage, *content), modules, snapshot)
+        key = (f"{stage}-{label.digest}", lane)
+        given = Task(None, TaskInputs, self._session, *map(_refs, inputs))
+        self.graph[key] = Task(key, function, key[0], given, *args)
+        self.tasks[key] = label
         return key
 
     def index(
-        self, cargo: list[Key], located: Located, blobs: dict[str, str], with_uses: bool
-    ) -> list[Key]:
-        """`blobs` maps each blob to a module that has it."""
-        listed = list(blobs)
+        self, snapshot: str, ref: SnapshotRef, blobs: dict[str, str], inputs: InputKeys
+    ) -> tuple[Key, ...]:
+        """Add tasks that index `blobs`, each given with a module that has it.
+
+        `snapshot` is "old", "new" or "downstream", and only the last has its uses indexed.
+        """
+        listed, with_uses = list(blobs), snapshot == "downstream"
         count = min(INDEX_TASKS_PER_WORKER * self.workers, -(-len(listed) // MIN_INDEX_BATCH))
-        batches = [listed[start::count] for start in range(count)]
-        return [
+        return tuple(
             self.task(
                 "index",
-                ANY_LANE,
                 [str(with_uses), *batch],
-                tasks.index_task,
-                refs(cargo),
-                located,
+                inputs,
+                index_task,
+                ref,
                 tuple(blobs[blob] for blob in batch),
                 with_uses,
+                modules=len(batch),
+                snapshot=snapshot,
             )
-            for batch in batches
-        ]
+            for batch in (listed[start::count] for start in range(count))
+        )
 
-    def check(self, cargo: list[Key], weights: Mapping[str, int]) -> Key:
-        """From relate to merge. A module keeps its lane, so a worker's memo serves it again."""
-        batches = lanes_of(weights, self.workers)
-        related = {
-            lane: self.task(
-                "relate", lane, [self._inputs, *batch], tasks.relate_task, refs(cargo), batch
-            )
-            for lane, batch in batches.items()
-        }
-        joined = TaskRef(
-            self.task("relate-join", 0, [self._inputs], tasks.join_task, refs(related.values()))
-        )
-        wanted, compared = str(self.job.wanted), []
-        for lane, batch in batches.items():
-            inputs = [self._inputs, *batch]
-            imports = self.task(
-                "import-check", lane, inputs, tasks.import_check_task, refs(cargo), batch, joined
-            )
-            calls = self.task(
-                "call-discover", lane, inputs, tasks.call_discover_task, refs(cargo), batch, joined
-            )
-            branches = map(TaskRef, (related[lane], imports, calls))
-            compared.append(
-                self.task(
-                    "compare",
-                    lane,
-                    [wanted, *inputs],
-                    tasks.compare_task,
-                    refs(cargo),
-                    joined,
-                    *branches,
+    def check(self, job: Job, weights: Mapping[str, int], inputs: InputKeys) -> Key:
+        """Add the stages after index over the modules of `weights`. Gives the last one's key.
+
+        A stage that works by module has a task in each lane, and any other has one in lane 0. A
+        module keeps its lane, so its worker's memo serves it again.
+        """
+        lanes, content = lanes_of(weights, self.workers), job.digest
+        keys: dict[str, dict[int, Key]] = {}
+        for stage in ON_WORLDS:
+            keys[stage.name] = {}
+            for lane, batch in (lanes if stage.is_per_module else {0: ()}).items():
+                needed = [
+                    key
+                    for need in needs_of(stage)
+                    for own, key in keys[need.name].items()
+                    if own == lane or not (stage.is_per_module and need.is_per_module)
+                ]
+                keys[stage.name][lane] = self.task(
+                    stage.name,
+                    [content, *batch],
+                    inputs,
+                    stage_task,
+                    job,
+                    stage.name,
+                    batch,
+                    _refs(needed),
+                    lane=lane,
+                    modules=len(batch),
                 )
-            )
-        return self.task(
-            "merge",
-            0,
-            [wanted, self._inputs],
-            tasks.merge_task,
-            refs(cargo),
-            joined,
-            refs(compared),
-        )
+        return keys[ON_WORLDS[-1].name][0]
+
+    def _data(self, values: Mapping[str, object]) -> tuple[Key, ...]:
+        nodes = {(name, ANY_LANE): DataNode((name, ANY_LANE), v) for name, v in values.items()}
+        self.graph.update(nodes)
+        return tuple(nodes)
 
 
 def lanes_of(weights: Mapping[str, int], count: int) -> dict[int, tuple[str, ...]]:
@@ -118,5 +142,5 @@ def lanes_of(weights: Mapping[str, int], count: int) -> dict[int, tuple[str, ...
     return {lane: tuple(batch) for lane, batch in lanes.items()}
 
 
-def refs(keys: Iterable[Key]) -> Any:
+def _refs(keys: Iterable[Key]) -> Any:
     return List(*map(TaskRef, keys))

@@ -1,22 +1,35 @@
-"""What a worker remembers for one Session: in memory, bounded, and keyed by content."""
+"""What a worker remembers for one Session: in memory, bounded, and keyed by content.
+
+It holds source and facts by blob, decoded payloads by key, and the last few worlds with the units
+that were finished in them. Those worlds are what early cutoff works from.
+"""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
 from msgspec import msgpack
 
-from pipeline.engine.lru import Lru
+from pipeline.engine.cutoff import WorldState
+from pipeline.engine.stages import STAGES
+from pipeline.engine.timing import Clock
 from pipeline.schedulers.payload import Payload
-from stages.index import Parsed, index
+from stages.index import Parsed
 from stages.index.tokens import code_of
 from stages.model.facts import Interface, Mention, Uses
+from stages.model.manifest import Settings
+from stages.world import Roots, World
 
-T = TypeVar("T")
-Encoded = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
+K = TypeVar("K")
+V = TypeVar("V")
+Reader = Callable[[str], bytes]  # from a blob's id to its bytes
+EncodedFacts = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
 
 MIB = 2**20
+MAX_WORLDS = 3  # old, new, and a donor for old
 _TREES = 2 * MIB  # of source; a tree is some 40 times as large
 _INTERFACES = msgpack.Decoder(Interface)
 _USES = msgpack.Decoder(Uses)
@@ -24,94 +37,151 @@ _memos: dict[str, "Memo"] = {}
 _memos_lock = threading.Lock()
 
 
+def bounded(capacity: int, weigh: Callable[[V], int]) -> "LRUCache[K, V]":
+    """A cache that drops the least recently used. A value heavier than all of it is kept alone."""
+    return LRUCache(capacity, lambda value: min(weigh(value), capacity))
+
+
 class Memo:
-    def __init__(self) -> None:
+    """`on_parse` is told each blob that is parsed."""
+
+    def __init__(self, on_parse: Callable[[str], object] | None = None) -> None:
         self.lock = threading.RLock()  # a cluster's worker may run several threads
-        self.sources: Lru[str, bytes] = Lru(80 * MIB)
-        self.worlds: Lru[str, Any] = Lru(3)
-        self.indexed = 0  # blobs, ever
-        self._encoded: Lru[str, tuple[bytes, bytes]] = Lru(128 * MIB)
-        self._interfaces: Lru[str, Interface] = Lru(48 * MIB)  # weighed by their source
-        self._uses: Lru[tuple[str, str], Uses] = Lru(48 * MIB)
-        self._code: Lru[str, bytes] = Lru(48 * MIB)
-        self._mentions: Lru[tuple[str, str], tuple[Mention, ...]] = Lru(50_000)
-        self._parsed: Lru[str, Parsed] | None = None
-        self._opened: Lru[str, Any] = Lru(64 * MIB)
+        self._on_parse = on_parse
+        self._parses = 0
+        self._parsing_seconds = 0.0
+        self._worlds: dict[tuple[str, str], WorldState] = {}  # least recently used first
+        self._sources: LRUCache[str, bytes] = bounded(80 * MIB, _weight_of_bytes)
+        self._code: LRUCache[str, bytes] = bounded(48 * MIB, _weight_of_bytes)
+        self._encoded: LRUCache[str, tuple[bytes, bytes]] = bounded(
+            128 * MIB, lambda pair: len(pair[0]) + len(pair[1])
+        )
+        self._interfaces: LRUCache[str, Interface] = bounded(
+            48 * MIB, lambda facts: 300 * (len(facts.names) + len(facts.places)) + 1000
+        )
+        self._uses: LRUCache[tuple[str, str], Uses] = bounded(
+            48 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
+        )
+        self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
+        # These two have each value with the size of what it was made from.
+        self._decoded: LRUCache[str, tuple[Any, int]] = bounded(64 * MIB, lambda pair: pair[1])
+        self._trees: LRUCache[str, tuple[Parsed, int]] | None = None
 
-    def opened(self, payload: Payload, kind: Any) -> Any:
+    def state(self, family: str, key: str, roots: Roots, settings: Settings) -> WorldState:
+        """The world with this key, or a new one. Those of one family can be each other's donors."""
+        state = self._worlds.pop((family, key), None) or WorldState(World(roots, settings))
+        state.world.roots = roots  # the same snapshots, but read from where they are now
+        self._worlds[family, key] = state
+        if len(self._worlds) > MAX_WORLDS:
+            del self._worlds[next(iter(self._worlds))]
+        return state
+
+    def donor(self, family: str, state: WorldState) -> WorldState | None:
+        """The other world of the family that has got furthest; of several, the latest."""
+        others = [s for (own, _), s in self._worlds.items() if own == family and s is not state]
+        return max(reversed(others), key=lambda each: each.stages_begun, default=None)
+
+    def decoded(self, payload: Payload, kind: Any) -> Any:
         """A payload's contents, decoded once."""
-        found = self._opened.get(payload.key)
+        found = self._decoded.get(payload.key)
         if found is None:
-            found = self._opened.put(
-                payload.key, msgpack.decode(payload.data, type=kind), len(payload.data)
-            )
-        return found
+            found = msgpack.decode(payload.data, type=kind), len(payload.data)
+            self._decoded[payload.key] = found
+        return found[0]
 
-    def sealed(self, key: str, value: object) -> Payload:
-        """A payload that this worker will not need to decode."""
+    def encoded(self, key: str, value: object) -> Payload:
+        """A payload of `value`, which this worker will not need to decode."""
         data = msgpack.encode(value)
-        self._opened.put(key, value, len(data))
+        self._decoded[key] = value, len(data)
         return Payload(key, data)
 
-    def absorb(self, facts: Payload) -> None:
-        if facts.key not in self._opened:
-            self._opened.put(facts.key, True, 1000)
-            for blob, pair in msgpack.decode(facts.data, type=Encoded).items():
-                known = self._encoded.get(blob)
-                if known is None or pair[1]:
-                    self._encoded.put(blob, pair, len(pair[0]) + len(pair[1]))
+    def add_facts(self, facts: Payload) -> None:
+        """Take in what an index task gave."""
+        if facts.key not in self._decoded:
+            self._decoded[facts.key] = None, 1000
+            for blob, pair in msgpack.decode(facts.data, type=EncodedFacts).items():
+                if pair[1] or blob not in self._encoded:
+                    self._encoded[blob] = pair
 
-    def interface(self, blob: str, read: Callable[[str], bytes]) -> Interface:
-        found = self._interfaces.get(blob)
-        if found is not None:
-            return found
-        if encoded := self._encoded.get(blob):
-            return self._interfaces.put(blob, _INTERFACES.decode(encoded[0]), 2 * len(encoded[0]))
-        return self._interfaces.put(blob, self._parse(blob, read).interface, len(read(blob)) + 1000)
-
-    def uses(self, blob: str, focus: str, read: Callable[[str], bytes]) -> Uses:
-        """Uses that were indexed whole serve only an empty focus, so a focus has one answer."""
-        found = self._uses.get((blob, focus))
-        if found is not None:
-            return found
-        encoded = None if focus else self._encoded.get(blob)
-        if encoded and encoded[1]:
-            return self._uses.put((blob, ""), _USES.decode(encoded[1]), len(encoded[1]))
-        parsed = self._parse(blob, read)
-        if blob not in self._interfaces:
-            self._interfaces.put(blob, parsed.interface, len(read(blob)) + 1000)
-        uses = parsed.uses(focus)
-        return self._uses.put((blob, focus), uses, 50 * len(uses.nodes) + 1000)
-
-    def code(self, blob: str, read: Callable[[str], bytes]) -> bytes:
-        found = self._code.get(blob)
+    def source(self, blob: str, read: Reader) -> bytes:
+        found = self._sources.get(blob)
         if found is None:
-            found = code_of(read(blob))
-            self._code.put(blob, found, len(found) + 200)
+            found = self._sources[blob] = read(blob) if blob else b""
         return found
 
-    def mentions(self, blob: str, name: str, read: Callable[[str], bytes]) -> tuple[Mention, ...]:
+    def interface(self, blob: str, read: Reader) -> Interface:
+        found = self._interfaces.get(blob)
+        if found is None:
+            if encoded := self._encoded.get(blob):
+                found = _INTERFACES.decode(encoded[0])
+            else:
+                with self._parsing(blob, read) as parsed:
+                    found = parsed.interface
+            self._interfaces[blob] = found
+        return found
+
+    def uses(self, blob: str, focus: str, read: Reader) -> Uses:
+        """Uses that were indexed whole serve only an empty focus, so a focus has one answer."""
+        found = self._uses.get((blob, focus))
+        if found is None:
+            encoded = None if focus else self._encoded.get(blob)
+            if encoded and encoded[1]:
+                found = _USES.decode(encoded[1])
+            else:
+                with self._parsing(blob, read) as parsed:
+                    self._interfaces.setdefault(blob, parsed.interface)
+                    found = parsed.uses(focus)
+            self._uses[blob, focus] = found
+        return found
+
+    def code(self, blob: str, read: Reader) -> bytes:
+        found = self._code.get(blob)
+        if found is None:
+            found = self._code[blob] = code_of(read(blob))
+        return found
+
+    def mentions(self, blob: str, name: str, read: Reader) -> tuple[Mention, ...]:
         found = self._mentions.get((blob, name))
         if found is None:
-            found = self._mentions.put((blob, name), self._parse(blob, read).mentions(name))
+            with self._parsing(blob, read) as parsed:
+                found = self._mentions[blob, name] = parsed.mentions(name)
         return found
 
     @contextmanager
     def keeping_trees(self) -> Iterator[None]:
-        """For the search for proof, which asks about one file many times."""
-        self._parsed = Lru(_TREES)
+        """Keep syntax trees inside the block, for a search that asks about one file many times."""
+        outer = self._trees
+        if outer is None:
+            self._trees = bounded(_TREES, lambda pair: pair[1])
         try:
             yield
         finally:
-            self._parsed = None
+            self._trees = outer
 
-    def _parse(self, blob: str, read: Callable[[str], bytes]) -> Parsed:
-        if self._parsed and (known := self._parsed.get(blob)):
-            return known
-        self.indexed += 1
-        source = read(blob)
-        parsed, weight = index(source), len(source) + 1000
-        return self._parsed.put(blob, parsed, weight) if self._parsed else parsed
+    @contextmanager
+    def counting(self, clock: Clock) -> Iterator[None]:
+        """Count for the index stage the blobs that are parsed inside the block, and their time."""
+        parses, seconds = self._parses, self._parsing_seconds
+        try:
+            yield
+        finally:
+            spent = self._parsing_seconds - seconds
+            clock.count("index", seconds=spent, units=self._parses - parses)
+
+    @contextmanager
+    def _parsing(self, blob: str, read: Reader) -> Iterator[Parsed]:
+        started = time.perf_counter()
+        found = None if self._trees is None else self._trees.get(blob)
+        if found is None:
+            source = read(blob)
+            self._parses += 1
+            if self._on_parse:
+                self._on_parse(blob)
+            found = STAGES["index"].function(source), len(source) + 1000
+            if self._trees is not None:
+                self._trees[blob] = found
+        yield found[0]
+        self._parsing_seconds += time.perf_counter() - started
 
 
 def memo_of(session: str) -> Memo:
@@ -124,3 +194,7 @@ def memo_of(session: str) -> Memo:
 def forget(session: str) -> None:
     with _memos_lock:
         _memos.pop(session, None)
+
+
+def _weight_of_bytes(data: bytes) -> int:
+    return len(data) + 200

@@ -39,11 +39,7 @@ class StoredSnapshot:
         return self._memo.mentions(self.manifest.modules[module].blob, name, self.read)
 
     def read(self, blob: str) -> bytes:
-        found = self._memo.sources.get(blob)
-        if found is None:
-            found = self._read(blob) if blob else b""
-            self._memo.sources.put(blob, found, len(found) + 200)
-        return found
+        return self._memo.source(blob, self._read)
 
 
 class StandardSnapshot(StoredSnapshot):
@@ -66,12 +62,12 @@ def packed(
     for blob in blobs:
         data = zlib.compress(read(blob), 1) if compress else read(blob)
         if pack and size + len(data) > MAX_PACK_BYTES:
-            yield _sealed(pack, compress)
+            yield _payload_of(pack, compress)
             pack, size = {}, 0
         pack[blob] = data
         size += len(data)
     if pack:
-        yield _sealed(pack, compress)
+        yield _payload_of(pack, compress)
 
 
 def pack_reader(memo: Memo, packs: Sequence[Payload]) -> Callable[[str], bytes]:
@@ -79,7 +75,7 @@ def pack_reader(memo: Memo, packs: Sequence[Payload]) -> Callable[[str], bytes]:
 
     def read(blob: str) -> bytes:
         if not contents:
-            contents.extend(memo.opened(pack, Pack) for pack in packs)
+            contents.extend(memo.decoded(pack, Pack) for pack in packs)
         for compressed, blobs in contents:
             if blob in blobs:
                 return zlib.decompress(blobs[blob]) if compressed else bytes(blobs[blob])
@@ -88,5 +84,5 @@ def pack_reader(memo: Memo, packs: Sequence[Payload]) -> Callable[[str], bytes]:
     return read
 
 
-def _sealed(pack: dict[str, bytes], compressed: bool) -> Payload:
+def _payload_of(pack: dict[str, bytes], compressed: bool) -> Payload:
     return Payload(f"pack-{digest(str(compressed), *pack)}", msgpack.encode((compressed, pack)))

@@ -1,182 +1,129 @@
-"""One stretch of a history, folded commit by commit in one task.
+"""From a segment's diffs to the findings of each commit against its parent, in one task.
 
-The stages are those of `check`. They are fused here since a task for each would cost more than its
-work: most commits change nothing that downstream reads.
+The stages are those of `check`, on the same runner. They share a task since a task for each would
+cost more than its work: most commits change nothing that downstream reads.
 """
 
 import gc
-import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from itertools import chain
+from collections.abc import Sequence
 
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 from msgspec.structs import replace
 
-from pipeline.engine.cutoff import BRANCHES, Sweep, blamed_on
-from pipeline.engine.tasks import Bench, Cargo, Done, Job, Outcomes, Work, bench
+from pipeline.engine.cutoff import WorldState
+from pipeline.engine.inline import Runner
+from pipeline.engine.question import checked_modules
+from pipeline.engine.results import Outcomes, Results
+from pipeline.engine.stages import ON_WORLDS
+from pipeline.engine.tasks import Job, TaskInputs, TaskResult, Workspace, workspace
 from pipeline.errors import StageError
 from pipeline.schedulers.payload import Payload
-from stages.compare import Change as Delta
-from stages.compare import compare, is_exposed
-from stages.merge import Merged, merge
-from stages.model.difference import Compared
-from stages.model.manifest import Entry, Manifest
-from stages.model.verdict import Relations
-from stages.relate import join
-from stages.world import Read, Roots, World
+from pipeline.sources.log import CommitDiff
+from stages.compare import is_exposed
+from stages.merge import Merged
+from stages.model.manifest import Manifest
+from stages.world import Roots, World
 
-COLLECT_EVERY = 200
+COLLECT_EVERY = 200  # commits
 
-
-class Change(Struct, frozen=True, array_like=True):
-    modules: dict[str, Entry | None]
-    version: str | None
-    commit: str  # only to say where an internal error arose
+_IN_ONE_WORLD = [stage for stage in ON_WORLDS if stage.is_per_world]
+_ACROSS_WORLDS = [stage for stage in ON_WORLDS if not stage.is_per_world]
 
 
-def applied(manifest: Manifest, *changes: Change) -> Manifest:
-    edits = {name: entry for change in changes for name, entry in change.modules.items()}
-    modules = manifest.modules
-    if edits:
-        modules = {name: entry for name, entry in (modules | edits).items() if entry}
-    return replace(manifest, modules=modules, version=changes[-1].version)
+def segment_task(
+    key: str, inputs: TaskInputs, job: Job, diffs: bytes, count_sites: bool
+) -> TaskResult:
+    """A `Merged` for each diff, and with `count_sites` a last one that has the counts at the end.
 
-
-def changing(manifest: Manifest, changes: Sequence[Change]) -> list[int]:
-    """The numbers of the changes that make another world."""
-    versions = [manifest.version, *(change.version for change in changes)]
-    return [n for n, each in enumerate(changes) if each.modules or each.version != versions[n]]
-
-
-def segment_task(key: str, job: Job, cargo: Cargo, encoded: bytes, count_sites: bool) -> Done:
-    """One `Merged` for each change, and with `count_sites` a last one that has the counts."""
-    with bench(job, cargo) as at, at.memo.keeping_trees():
-        fold = _Fold(at)
-        results = []
-        for number, change in enumerate(msgpack.decode(encoded, type=list[Change]), 1):
+    The job's one upstream snapshot is the first commit's parent.
+    """
+    with workspace(inputs) as at, at.memo.keeping_trees():
+        fold, results = _Fold(at, job), []
+        for number, diff in enumerate(msgpack.decode(diffs, type=list[CommitDiff]), 1):
             try:
-                results.append(fold.step(change))
+                results.append(fold.advance(diff))
             except StageError as fault:
-                raise StageError(fault.stage, fault.module, fault.error, change.commit) from fault
+                raise StageError(fault.stage, fault.module, fault.error, diff.commit.sha) from fault
             if not number % COLLECT_EVERY:
                 gc.collect(0)
         if count_sites:
             results.append(fold.counts())
-        return Done(Payload(key, msgpack.encode(results)), fold.work())
+        return TaskResult(Payload(key, msgpack.encode(results)), at.clock.timings())
+
+
+def applied(manifest: Manifest, diffs: Sequence[CommitDiff]) -> Manifest:
+    """The manifest after the diffs."""
+    edits = {name: entry for diff in diffs for name, entry in diff.changed.items()}
+    modules = manifest.modules
+    if edits:
+        modules = {name: entry for name, entry in (modules | edits).items() if entry}
+    return replace(manifest, modules=modules, version=diffs[-1].version) if diffs else manifest
 
 
 class _Fold:
-    def __init__(self, at: Bench) -> None:
+    """The world of the last commit so far."""
+
+    def __init__(self, at: Workspace, job: Job) -> None:
         self._at = at
-        self._seconds: dict[str, float] = defaultdict(float)
-        self._computed: dict[str, list[str]] = {}
-        self._hits: Counter[str] = Counter()
-        self._sweep, earlier = next(at.sweeps())
-        entries = self._sweep.world.roots.modules("downstream")
-        self._modules = sorted(name for name, entry in entries.items() if entry.kind == "source")
-        self._previous: Sweep | None = None
-        self._exposed: dict[str, Outcomes] = {}
-        self._finish(self._sweep, earlier)
-        self._note_exposed(self._modules)
+        self._job = job
+        runner = at.runner(job)
+        self._state = runner.states["new"]
+        self._modules = checked_modules(self._state.world.roots.downstream.manifest)
+        self._contracts: dict[str, Outcomes] = {}  # each module's outcomes that have one
+        self._note_contracts(
+            runner.run_each(_IN_ONE_WORLD, self._modules, Results()), self._modules
+        )
 
-    def step(self, change: Change) -> Merged:
-        old, job = self._sweep, self._at.job
-        roots = old.world.roots
+    def advance(self, diff: CommitDiff) -> Merged:
+        """Move on to a commit, and give its findings."""
+        old, roots = self._state, self._state.world.roots
         manifest = roots.snapshots("upstream")[0].manifest
-        if not change.modules and change.version == manifest.version:
+        if not diff.changed and diff.version == manifest.version:
             return Merged()
-        upstream = self._at.snapshot(job.upstream[0], applied(manifest, change))
-        new = self._sweep = Sweep(
-            World(Roots(roots.downstream, [upstream], (), roots.standard), job.settings), old.family
-        )
-        rerun = self._finish(new, None if job.exhaustive else old)
-        self._note_exposed(sorted(rerun))
+        upstream = self._at.snapshot(self._job.upstream["new"], applied(manifest, [diff]))
+        roots = Roots(roots.downstream, [upstream], roots.snapshots("context"), roots.standard)
+        new = self._state = WorldState(World(roots, self._job.settings))
+        runner = self._runner(old, new, sorted(diff.changed))
+        results = runner.run_each(_IN_ONE_WORLD, self._modules, Results())
+        self._note_contracts(results, sorted(new.computed))
         with new.world.detour():
-            return self._differences(old, new, change, rerun)
-
-    def _differences(self, old: Sweep, new: Sweep, change: Change, rerun: set[str]) -> Merged:
-        delta, wanted = (
-            Delta(old.joined(), new.joined(), sorted(change.modules)),
-            self._at.job.wanted,
-        )
-        with self._timed("compare"):
-            reach = old.relations.reach.items() ^ new.relations.reach.items()
-            rerun.update(module for module, _ in reach)
-            rerun.update(m for m, outcomes in self._exposed.items() if is_exposed(delta, outcomes))
-            modules = self._modules if wanted.notes or wanted.preexisting else sorted(rerun)
-            compared, reads = self._compare(delta, old, new, modules)
-        with self._timed("merge"), blamed_on("merge", ""):
-            unreadable = old.unreadable("old", old.reads())
-            unreadable += new.unreadable("new", chain(reads, new.reads()))
-            return replace(merge(old.world, new.world, compared, unreadable), sites=0, unknown={})
+            with self._at.clock.timed("compare"):
+                modules = self._may_differ(runner, results)
+            return replace(_merged(runner, modules, results), sites=0, unknown={})
 
     def counts(self) -> Merged:
-        sweep = self._sweep
-        compared, _ = self._compare(
-            Delta(sweep.joined(), sweep.joined()), sweep, sweep, self._modules
+        """The numbers of sites in the last world, with no finding."""
+        runner = self._runner(self._state, self._state, [])
+        results = runner.run_each(_IN_ONE_WORLD, self._modules, Results())
+        return replace(_merged(runner, self._modules, results), findings=(), unreadable=())
+
+    def _runner(self, old: WorldState, new: WorldState, edited: list[str]) -> Runner:
+        job, at = self._job, self._at
+        return Runner(
+            {"old": old, "new": new},
+            job.wanted,
+            at.memo,
+            at.clock,
+            exhaustive=job.exhaustive,
+            edited=edited,
         )
-        return replace(merge(sweep.world, sweep.world, compared, ()), findings=())
 
-    def work(self) -> tuple[Work, ...]:
-        return tuple(
-            Work(stage, seconds, tuple(self._computed.get(stage, ())), self._hits[stage])
-            for stage, seconds in self._seconds.items()
-        )
+    def _may_differ(self, runner: Runner, results: Results) -> Sequence[str]:
+        """The modules in which compare can find anything."""
+        if self._job.wanted.notes or self._job.wanted.preexisting:
+            return self._modules
+        before, after = (each.reach.items() for each in results.relations.values())
+        change = runner.change(results)
+        exposed = (module for module, own in self._contracts.items() if is_exposed(change, own))
+        return sorted({*self._state.computed, *(module for module, _ in before ^ after), *exposed})
 
-    def _finish(self, sweep: Sweep, earlier: Sweep | None) -> set[str]:
-        """Run the three branches. Gives the modules for which any had to be computed."""
-        with self._timed("index"):
-            indexed = self._at.memo.indexed
-            changed: set[Read] = sweep.inherit(earlier) if earlier else set()
-            self._computed.setdefault("index", []).extend([""] * (self._at.memo.indexed - indexed))
-        rerun: set[str] = set()
-        for stage in BRANCHES:
-            with self._timed(stage):
-                computed = sweep.run(stage, self._modules, earlier, changed)
-                if stage == "relate":
-                    sweep.relations = self._joined(sweep, computed)
-            self._computed.setdefault(stage, []).extend(computed)
-            self._hits[stage] += len(self._modules) - len(computed)
-            rerun.update(computed)
-        self._previous = sweep
-        return rerun
-
-    def _joined(self, sweep: Sweep, computed: list[str]) -> Relations:
-        units, previous = sweep.units["relate"], self._previous
-        if previous and all(
-            units[m].result == previous.units["relate"][m].result for m in computed
-        ):
-            return previous.relations
-        return join({module: units[module].result for module in self._modules})
-
-    def _note_exposed(self, modules: Sequence[str]) -> None:
+    def _note_contracts(self, results: Results, modules: Sequence[str]) -> None:
         for module in modules:
-            outcomes = self._sweep.units["relate"][module].result.outcomes
-            self._exposed[module] = tuple(o for o in outcomes if o.contract)
-
-    def _compare(
-        self, delta: Delta, old: Sweep, new: Sweep, modules: Sequence[str]
-    ) -> tuple[dict[str, Compared], list[frozenset[Read]]]:
-        compared, reads = {}, []
-        for module in modules:
-            with blamed_on("compare", module):
-                outcomes = _outcomes(old, module), _outcomes(new, module)
-                unit = partial(compare, delta, module, *outcomes, self._at.job.wanted)
-                compared[module], read = new.world.recorded(unit)
-            reads.append(read)
-        self._computed.setdefault("compare", []).extend(modules)
-        return compared, reads
-
-    @contextmanager
-    def _timed(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self._seconds[stage] += time.perf_counter() - started
+            outcomes = results.related["new"][module].outcomes
+            self._contracts[module] = tuple(each for each in outcomes if each.contract)
 
 
-def _outcomes(sweep: Sweep, module: str) -> Outcomes:
-    related, imports, calls = (sweep.units[stage][module].result for stage in BRANCHES)
-    return (*related.outcomes, *imports, *calls)
+def _merged(runner: Runner, modules: Sequence[str], given: Results) -> Merged:
+    merged = runner.run_each(_ACROSS_WORLDS, modules, given).merged
+    assert merged is not None
+    return merged

@@ -1,8 +1,8 @@
-"""Holding a history against checks from its start.
+"""From a folded history to one that agrees with probes: checks from old to a commit.
 
-A commit is compared with its parent, and such steps need not add up to the whole: a revert looks
+A commit is compared with its parent, and such findings need not add up to the whole: a revert looks
 like one more change, and a method that loses its caller and is then removed looks like none. So the
-end and the last safe commit are compared with old. Where that disagrees, a search finds the commit.
+end and the last safe commit are probed. Where that disagrees, a search finds the commit.
 """
 
 from bisect import bisect_right
@@ -14,12 +14,17 @@ from pipeline.suppressions.results import Line, OpenFindings, key_of, line_of, t
 from stages.model.report import Finding, History
 
 # What `check` from old to a commit introduces, or None if a file that it needs cannot be read.
-Broken = tuple[Finding, ...] | None
+Introduced = tuple[Finding, ...] | None
 
 
-def anchored(history: History, changing: Sequence[int], check: Callable[[int], Broken]) -> History:
-    """`changing` numbers the commits that change Python or the version."""
-    known: dict[int, Broken] = dict.fromkeys(changing[:1])  # its own findings are that check
+def reconciled(
+    history: History, changing: Sequence[int], check: Callable[[int], Introduced]
+) -> History:
+    """The history with each commit's `since_old` set.
+
+    `changing` numbers the commits that change Python or the version, and `check` probes one.
+    """
+    known: dict[int, Introduced] = dict.fromkeys(changing[:1])  # its own findings are that check
     probe = changing[-1] if len(changing) > 1 else None
     while probe is not None:
         known[probe] = check(probe)
@@ -29,7 +34,8 @@ def anchored(history: History, changing: Sequence[int], check: Callable[[int], B
     return history
 
 
-def _corrected(history: History, known: Mapping[int, Broken]) -> History:
+def _corrected(history: History, known: Mapping[int, Introduced]) -> History:
+    """The history in which each probed commit opens and closes what it must to agree."""
     running, commits = OpenFindings(), []
     for number, commit in enumerate(history.commits):
         commit = replace(commit, since_old=())
@@ -47,11 +53,11 @@ def _corrected(history: History, known: Mapping[int, Broken]) -> History:
 
 
 def _suspects(
-    history: History, changing: Sequence[int], known: Mapping[int, Broken]
+    history: History, changing: Sequence[int], known: Mapping[int, Introduced]
 ) -> Iterable[int]:
     """The unchecked commits that a later commit's correction may belong to.
 
-    If that commit touched the line itself, only a step that built on an earlier one can be wrong.
+    If that commit touched the line itself, only a commit that built on an earlier one can be wrong.
     """
     unchecked: list[int] = []
     touched: dict[int, set[Line]] = {}
@@ -75,7 +81,7 @@ def _suspects(
 
 
 def _last_safe(history: History, changing: Sequence[int]) -> Sequence[int]:
-    """The commit that left the last safe one as it is."""
+    """The last commit at or before `last_safe` that changes Python or the version, if any."""
     shas = [commit.sha for commit in history.commits]
     count = bisect_right(changing, shas.index(history.last_safe)) if history.last_safe else 0
     return changing[:count][-1:]

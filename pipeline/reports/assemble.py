@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from pipeline.config import Config
+from pipeline.request import Request
 from pipeline.sources.load import Inputs, Source
 from pipeline.suppressions import tally
 from stages.model.report import (
@@ -18,7 +18,6 @@ from stages.model.report import (
     Section,
     result_of,
 )
-from stages.rules.catalog import RULES
 
 if TYPE_CHECKING:
     from stages.merge import Merged
@@ -32,11 +31,13 @@ def is_unchanged(inputs: Inputs) -> bool:
     return old is not None and (old.modules, old.version) == (new.modules, new.version)
 
 
-def raises_notes(config: Config) -> bool:
-    return any(RULES[rule].severity == "note" != to for rule, to in config.severity.items())
+def needs_stages(request: Request, inputs: Inputs) -> bool:
+    """Whether a check or an audit has anything to run after verify."""
+    return not is_unchanged(inputs) or request.exhaustive or "preexisting" in request.show
 
 
 def unrelated(inputs: Inputs, results: Sequence["Merged | None"]) -> tuple[str, ...]:
+    """The names of the downstreams in which nothing uses upstream."""
     pairs = zip(inputs.downstreams, results, strict=True)
     return tuple(
         each.manifest.name
@@ -46,6 +47,7 @@ def unrelated(inputs: Inputs, results: Sequence["Merged | None"]) -> tuple[str, 
 
 
 def report(inputs: Inputs, results: Sequence["Merged | None"]) -> Report:
+    """From a result for each downstream, which is None if no stage had to run."""
     audit, sections = inputs.old is None, []
     for downstream, merged in zip(inputs.downstreams, results, strict=True):
         section = Section(downstream=_revision(downstream), result="pass")
@@ -73,6 +75,7 @@ def report(inputs: Inputs, results: Sequence["Merged | None"]) -> Report:
 def history(
     inputs: Inputs, commits: Sequence[Commit], results: Sequence[tuple[list["Merged"], "Merged"]]
 ) -> History:
+    """From each downstream's result for each commit, and its counts at the end."""
     assert inputs.old
     entries = [
         CommitReport(
@@ -95,7 +98,7 @@ def history(
             result="pass",
             sites=counts.sites,
             unknown=counts.unknown,
-            unreadable=tuple(sorted({each for step in merged for each in step.unreadable})),
+            unreadable=tuple(sorted({each for one in merged for each in one.unreadable})),
         )
         for downstream, (merged, counts) in zip(inputs.downstreams, results, strict=True)
     )

@@ -61,12 +61,13 @@ def unpack(file: IO[bytes], name: str, label: str | None = None) -> Tree:
     blobs = MemoryBlobs({blob: contents[path] for path, blob in files.items()})
     listing = Listing(
         label=label or name,
+        origin=name,
         files=files,
         read=blobs.read,
-        opaque=tuple(followed.gaps),
+        gaps=followed.gaps,
         is_wheel=is_wheel,
     )
-    return Tree(listing, blobs, followed.gaps, name)
+    return Tree(listing, blobs)
 
 
 def size_of(tree: Tree) -> int:

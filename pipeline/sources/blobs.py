@@ -1,4 +1,4 @@
-"""The two stores that source bytes are read from, both by git blob id."""
+"""The stores that source bytes are read from, by blob id: git's, or for `DiskBlobs` a stamp."""
 
 import atexit
 import hashlib
@@ -46,7 +46,35 @@ class MemoryBlobs(NamedTuple):
             raise KnockonError(f"blob {blob} is not in the snapshot") from None
 
 
-Blobs = GitBlobs | MemoryBlobs
+class DiskBlobs(NamedTuple):
+    """Files that are read only when they are needed, so their ids are stamps and not digests."""
+
+    root: str
+
+    def read(self, blob: str) -> bytes:
+        name = blob.partition(":")[2]
+        path = os.path.join(self.root, name)
+        try:
+            with open(path, "rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+            state = os.stat(path)
+        except OSError as error:
+            raise KnockonError(
+                f"cannot read {path}: {error.strerror}", "Check the path and its permissions."
+            ) from error
+        if len(data) > MAX_FILE_BYTES:
+            raise too_large(path)
+        if stamp_of(name, state) != blob:
+            raise KnockonError(f"{path} changed during the run", "Run it again.")
+        return data
+
+
+Blobs = GitBlobs | MemoryBlobs | DiskBlobs
+
+
+def stamp_of(name: str, state: os.stat_result) -> str:
+    """An id for `DiskBlobs`, which changes whenever the file is written or replaced."""
+    return f"{state.st_ino:x}-{state.st_size:x}-{state.st_mtime_ns:x}-{state.st_ctime_ns:x}:{name}"
 
 
 def blob_id(data: bytes, length: int = 40) -> str:

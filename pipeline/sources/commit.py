@@ -9,8 +9,8 @@ from pipeline.errors import KnockonError
 from pipeline.sources import git
 from pipeline.sources.blobs import GitBlobs
 from pipeline.sources.cache import SourceCache
-from pipeline.sources.tree import Gap, Tree, follow_links, matters, may_be_package
-from stages.verify import Listing
+from pipeline.sources.tree import Tree, follow_links, matters, may_be_package
+from stages.verify import Gap, Listing
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
 
@@ -117,14 +117,14 @@ def tree_of(
     gaps |= followed.gaps
     listing = Listing(
         label=commit[:10],
+        origin=f"{repository.path} at {commit[:10]}",
         files=files,
         read=blobs.read,
-        opaque=tuple(gaps),
+        gaps=gaps,
         commit=commit,
         tags=tags,
     )
-    origin = f"{repository.path} at {commit[:10]}"
-    return Tree(listing, blobs, gaps, origin, repository=repository), followed.targets
+    return Tree(listing, blobs, repository=repository), followed.targets
 
 
 def decode(output: bytes) -> str:

@@ -8,8 +8,8 @@ from pipeline.errors import KnockonError
 from pipeline.sources import git
 from pipeline.sources.blobs import MAX_FILE_BYTES, MemoryBlobs, blob_id, too_large
 from pipeline.sources.commit import decode
-from pipeline.sources.tree import MAX_FILES, MAX_SOURCE_BYTES, Gap, Tree, follow_links, matters
-from stages.verify import Listing
+from pipeline.sources.tree import MAX_FILES, MAX_SOURCE_BYTES, Tree, follow_links, matters
+from stages.verify import Gap, Listing
 
 
 def read_folder(path: str, label: str | None = None, id_length: int = 40) -> Tree:
@@ -26,11 +26,12 @@ def read_folder(path: str, label: str | None = None, id_length: int = 40) -> Tre
     blobs = MemoryBlobs({})
     listing = Listing(
         label=label or decode(os.fsencode(os.path.basename(root) or root)),
+        origin=root,
         files=_Files(on_disk, blobs, id_length),
         read=blobs.read,
-        opaque=tuple(gaps),
+        gaps=gaps,
     )
-    return Tree(listing, blobs, gaps, root, root=root)
+    return Tree(listing, blobs, root=root)
 
 
 def read_file(path: str) -> bytes:
@@ -85,7 +86,7 @@ class _Files(Mapping[str, str]):
 
 
 _NEVER_SOURCE = ("__pycache__", "node_modules")
-_MARKS_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+MARKS_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
 def _walk(
@@ -110,7 +111,7 @@ def _walk(
             gaps[f"{prefix}__init__.py"] = "unreadable"
             continue
         names = {entry.name for entry in entries}
-        if prefix and "__init__.py" not in names and not names.isdisjoint(_MARKS_ENVIRONMENT):
+        if prefix and "__init__.py" not in names and not names.isdisjoint(MARKS_ENVIRONMENT):
             continue
         for entry in entries:
             path = prefix + (

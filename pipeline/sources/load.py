@@ -1,32 +1,48 @@
-"""The effects of the verify stage: from a request to pinned snapshots and a configuration."""
+"""The effects around the verify stage: from a request to pinned snapshots and a configuration."""
 
 import os
-from collections import Counter
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from pipeline.config import Config, found_config, named_config, with_flags
 from pipeline.errors import KnockonError
 from pipeline.request import Request
-from pipeline.sources import unchecked
+from pipeline.sources import standard, unchecked
 from pipeline.sources.blobs import Blobs
 from pipeline.sources.cache import SourceCache
-from pipeline.sources.folder import is_bare_repository, read_file
+from pipeline.sources.folder import read_file
 from pipeline.sources.git import Repository
 from pipeline.sources.log import CommitDiff, walk
-from pipeline.sources.select import RELEASE, downstream_sources, open_source, upstream_trees
+from pipeline.sources.select import (
+    RELEASE,
+    context_trees,
+    downstream_sources,
+    open_source,
+    upstream_trees,
+)
 from pipeline.sources.tree import Tree
-from stages import verify
 from stages.model.manifest import Manifest
-from stages.verify.metadata import tagged_version
+from stages.verify import Listings, Refusal, Verified, VerifyOptions, verify
 
-__all__ = ["CommitDiff", "Inputs", "Source", "SourceCache", "commit_diffs", "load", "load_config"]
+__all__ = [
+    "Command",
+    "CommitDiff",
+    "Inputs",
+    "Source",
+    "SourceCache",
+    "accepted",
+    "commit_diffs",
+    "listed",
+    "load",
+]
 
-T = TypeVar("T")
+Command = Literal["check", "audit", "history"]
 
 
 class Source(NamedTuple):
+    """A pinned snapshot, and where its bytes are."""
+
     manifest: Manifest
     blobs: Blobs
     root: str | None = None  # the folder on disk, for a working tree or folder
@@ -37,54 +53,72 @@ class Inputs(NamedTuple):
     old: Source | None
     new: Source
     downstreams: tuple[Source, ...]  # their manifests have distinct names
+    context: dict[str, tuple[Source, ...]]  # by downstream's name
     config: Config  # with the flags applied
-    flag_versions: tuple[str | None, str | None] = (None, None)
-    warnings: tuple[str, ...] = ()
+    flag_versions: tuple[str | None, str | None]
+    warnings: tuple[str, ...]
 
 
-def load(
-    request: Request, mode: Literal["check", "audit", "history"], cache: SourceCache
-) -> Inputs:
+class Listed(NamedTuple):
+    """Every tree that a request names, before verify."""
+
+    upstream: list[Tree]
+    downstreams: list[Tree]
+    context: list[Tree]
+    config: Config
+    options: VerifyOptions
+
+    @property
+    def listings(self) -> Listings:
+        roles = self.upstream, self.downstreams, self.context
+        ups, downs, context = (tuple(tree.listing for tree in trees) for trees in roles)
+        return Listings(ups, downs, context)
+
+
+def load(request: Request, command: Command, cache: SourceCache) -> Inputs:
     """Pin every snapshot that `request` names. An audit has no old."""
-    sources = downstream_sources(request)
-    config = named_config(request.config) if request.config is not None else None
-    down_trees = [open_source(source, revision, cache) for source, revision in sources]
-    config = with_flags(config or _own_config(sources[0][0], down_trees[0]), request)
-    flag_versions = _version_flag(request.old_version), _version_flag(request.new_version)
-
-    up_trees = upstream_trees(request, config.upstream, mode, cache)
-    ups = list(_accept(verify.verify_upstream([_listing(t) for t in up_trees], config.package)))
-    for index, given in enumerate(flag_versions[-len(ups) :]):
-        ups[index] = replace(ups[index], version=ups[index].version or given)
-    downs = _downstream_manifests(down_trees, config, ups)
-    downs, ups = (
-        [verify.share_namespaces([down], ups)[0] for down in downs],
-        verify.share_namespaces(ups, downs),
+    trees = listed(request, command, cache)
+    found, config = accepted(verify(trees.listings, trees.options)), trees.config
+    upstream = _sources(trees.upstream, found.upstream)
+    warnings = [*unchecked.of_upstream(trees.upstream[-1], found.upstream[-1], config)]
+    for tree, manifest in zip(trees.downstreams, found.downstreams, strict=True):
+        warnings += unchecked.of_downstream(tree, manifest, found.upstream[-1], config)
+    inputs = Inputs(
+        None if command == "audit" else upstream[0],
+        upstream[-1],
+        _sources(trees.downstreams, found.downstreams),
+        {name: _sources(trees.context, manifests) for name, manifests in found.context.items()},
+        config,
+        found.flag_versions,
+        tuple(warnings),
     )
-    upstream = [_source(tree, up) for tree, up in zip(up_trees, ups, strict=True)]
-    downstreams = tuple(
-        _source(tree, down, config.exclude)
-        for tree, down in zip(down_trees, _named_apart(downs, down_trees), strict=True)
-    )
-    old = None if mode == "audit" else upstream[0]
-    warnings = [*unchecked.of_upstream(up_trees[-1], ups[-1], config)]
-    for tree, down in zip(down_trees, downs, strict=True):
-        warnings += unchecked.of_downstream(tree, down, ups[-1], config)
-    inputs = Inputs(old, upstream[-1], downstreams, config, flag_versions, tuple(warnings))
-    if mode == "history" or (mode == "check" and request.blame):
+    if command == "history" or (command == "check" and request.blame):
         _repository_of(inputs)  # refuse now rather than after the analysis
     return inputs
 
 
-def load_config(request: Request) -> Config:
-    """The configuration that `load` would give, without listing a folder or downloading."""
-    if request.config is not None:
-        return with_flags(named_config(request.config), request)
-    source, revision = downstream_sources(request)[0]
-    is_folder = revision is None and os.path.isdir(source) and not is_bare_repository(source)
-    cheap = is_folder or source.startswith(RELEASE)
-    tree = None if cheap else open_source(source, revision, SourceCache())
-    return with_flags(_own_config(source, tree), request)
+def listed(request: Request, command: Command, cache: SourceCache) -> Listed:
+    sources = downstream_sources(request)
+    config = named_config(request.config) if request.config is not None else None
+    downstreams = [open_source(source, revision, cache) for source, revision in sources]
+    config = with_flags(config or _own_config(sources[0][0], downstreams[0]), request)
+    upstream = upstream_trees(request, config.upstream, command, cache)
+    context = context_trees(config.context, cache)
+    options = VerifyOptions(
+        package=config.package,
+        downstream_package=config.downstream_package,
+        exclude=config.exclude,
+        old_version=request.old_version,
+        new_version=request.new_version,
+        standard_modules=standard.top_level_modules() if context else (),
+    )
+    return Listed(upstream, downstreams, context, config, options)
+
+
+def accepted(answer: Verified | Refusal) -> Verified:
+    if isinstance(answer, Refusal):
+        raise KnockonError(answer.problem, answer.remedy)
+    return answer
 
 
 def commit_diffs(
@@ -108,16 +142,16 @@ def commit_diffs(
     ]
 
 
-def _own_config(source: str, tree: Tree | None) -> Config:
+def _own_config(source: str, tree: Tree) -> Config:
     if source.startswith(RELEASE):
         return Config()
-    if tree is None or tree.root is not None:
+    if tree.root is not None:
         root = os.path.abspath(source)
         return found_config(lambda name: _file_inside(root, name), root, root)
     listing = tree.listing
     return found_config(
         lambda name: listing.content(name) if name in listing.files else None,
-        tree.origin,
+        listing.origin,
         tree.repository.path if tree.repository else None,
     )
 
@@ -135,70 +169,9 @@ def _file_inside(root: str, name: str) -> bytes | None:
     )
 
 
-def _version_flag(given: str | None) -> str | None:
-    version = None if given is None else tagged_version([given.strip()])
-    if given is not None and version is None:
-        raise KnockonError(f"{given!r} is not a version", "Write it as a release is: 1.2.0rc1.")
-    return version
-
-
-def _listing(tree: Tree) -> verify.Listing:
-    """Under the name that a refusal should use: a bare commit does not say whose it is."""
-    return replace(tree.listing, label=tree.origin)
-
-
-def _downstream_manifests(trees: list[Tree], config: Config, ups: list[Manifest]) -> list[Manifest]:
-    """Among several downstreams, each takes those of the named packages that it holds."""
-    names = config.downstream_package
-    shares = [names] * len(trees)
-    if len(trees) > 1:
-        shares = [tuple(n for n in names if verify.holds(tree.listing, n)) for tree in trees]
-        if lost := [name for name in names if not any(name in share for share in shares)]:
-            raise KnockonError(
-                f"there is no package {lost[0]!r} in any downstream",
-                "Give --downstream-package an import name, or leave it out.",
-            )
-    return [
-        _accept(verify.verify_downstream(_listing(tree), share, config.exclude, ups))
-        for tree, share in zip(trees, shares, strict=True)
-    ]
-
-
-def _named_apart(manifests: list[Manifest], trees: list[Tree]) -> list[Manifest]:
-    uses = Counter(manifest.name for manifest in manifests)
-    seen: Counter[str] = Counter()
-    named = []
-    for manifest, tree in zip(manifests, trees, strict=True):
-        name = manifest.name
-        if uses[name] > 1:
-            name = f"{name}@{tree.listing.label}"
-        seen[name] += 1
-        named.append(replace(manifest, name=name if seen[name] == 1 else f"{name}#{seen[name]}"))
-    return named
-
-
-def _source(tree: Tree, manifest: Manifest, exclude: tuple[str, ...] | None = None) -> Source:
-    """`exclude` is given for a downstream, where code that is not read would pass unchecked."""
-    for entry in manifest.modules.values() if tree.gaps else ():
-        gap = tree.gaps.get(entry.path)
-        if gap is None or verify.is_excluded(entry.path, exclude or ()):
-            continue
-        place = f"{entry.path.removesuffix('/__init__.py')} in {tree.origin}"
-        if gap == "unreadable":
-            raise KnockonError(f"cannot read the folder {place}", "Check its permissions.")
-        if gap == "sparse":
-            raise KnockonError(
-                f"{entry.path} is missing from {tree.origin}, which is a sparse checkout",
-                "Name a commit, with --new or --downstream-rev, or widen the checkout.",
-            )
-        if gap == "link" and exclude is not None:
-            raise KnockonError(
-                f"{place} is a symbolic link that leads out of the tree, or nowhere",
-                "Add it to `exclude` in the configuration, or give a root that holds its target.",
-            )
-    return Source(
-        replace(manifest, label=tree.listing.label), tree.blobs, tree.root, tree.repository
-    )
+def _sources(trees: list[Tree], manifests: tuple[Manifest, ...]) -> tuple[Source, ...]:
+    pairs = zip(trees, manifests, strict=True)
+    return tuple(Source(each, tree.blobs, tree.root, tree.repository) for tree, each in pairs)
 
 
 def _repository_of(inputs: Inputs) -> Repository:
@@ -209,9 +182,3 @@ def _repository_of(inputs: Inputs) -> Repository:
             "Give --upstream REPO with --old REV and --new REV (such as HEAD), or with --base.",
         )
     return repository
-
-
-def _accept(answer: T | verify.Refusal) -> T:
-    if isinstance(answer, verify.Refusal):
-        raise KnockonError(answer.problem, answer.remedy)
-    return answer

@@ -22,7 +22,7 @@ from pipeline.sources.commit import (
 from pipeline.sources.tree import matters
 from stages.model.manifest import Entry, Manifest
 from stages.model.report import Commit
-from stages.verify import version_of
+from stages.verify.manifests import version_of
 from stages.verify.metadata import METADATA_FILES, Project, project_of
 from stages.verify.modules import Claims, entry_of, is_within, locate, module_at, paths_of, roots_of
 

@@ -1,12 +1,14 @@
 """From the words of a request to trees: which source each option names."""
 
 import os
+from collections.abc import Iterable
 
 from pipeline.errors import KnockonError
 from pipeline.request import Request
 from pipeline.sources import git
 from pipeline.sources.cache import SourceCache
 from pipeline.sources.commit import read_commits
+from pipeline.sources.environment import read_environment, site_folders
 from pipeline.sources.folder import is_bare_repository, read_folder
 from pipeline.sources.redact import redact
 from pipeline.sources.tree import Tree
@@ -73,6 +75,19 @@ def downstream_sources(request: Request) -> list[tuple[str, str | None]]:
     revision_at = dict(zip(folders, revisions, strict=False))
     pairs = ((source, revision_at.get(index)) for index, source in enumerate(sources))
     return list(dict.fromkeys(pairs))
+
+
+def context_trees(sources: Iterable[str], cache: SourceCache) -> list[Tree]:
+    """A tree for each source of context, in order, and one for each folder of an environment."""
+    trees = []
+    for source in dict.fromkeys(sources):
+        if not source:
+            raise KnockonError("--context is empty", "Give it a value, or leave it out.")
+        found = [read_environment(folder) for folder in site_folders(source)]
+        # One of an environment's folders may be empty. If all are, verify says so.
+        filled = [tree for tree in found if tree.listing.files] or found[:1]
+        trees += filled or [open_source(source, None, cache)]
+    return trees
 
 
 def open_source(source: str, revision: str | None, cache: SourceCache) -> Tree:

@@ -24,6 +24,11 @@ def manifest() -> Manifest:
     return Manifest("python", PYTHON, None, PYTHON, (STANDARD,), dict(sorted(modules.items())))
 
 
+def top_level_modules() -> tuple[str, ...]:
+    names = (name.removesuffix(".pyi") for name in os.listdir(_package() / "typeshed"))
+    return tuple(sorted(name for name in names if name.isidentifier()))
+
+
 def read(blob: str) -> bytes:
     return (_package() / "typeshed" / blob.removeprefix(f"{STANDARD}/")).read_bytes()
 

@@ -4,15 +4,13 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pipeline.errors import KnockonError
 from pipeline.sources.blobs import Blobs
 from pipeline.sources.git import Repository
-from stages.verify import Listing
+from stages.verify import Gap, Listing
 from stages.verify.metadata import METADATA_FILES
-
-Gap = Literal["submodule", "link", "unreadable", "sparse"]
 
 _TOP_FILES = frozenset((*METADATA_FILES, "knockon.toml"))
 _SUFFIXES = (".py", ".pyi", ".pyx", ".so", ".pyd", "/pyproject.toml", "/setup.cfg")
@@ -23,8 +21,6 @@ MAX_SOURCE_BYTES = 512 * 2**20  # of all the files of a folder or archive that a
 class Tree(NamedTuple):
     listing: Listing
     blobs: Blobs
-    gaps: dict[str, Gap]  # why each of the listing's opaque paths cannot be read
-    origin: str  # what the user gave, for messages
     root: str | None = None  # set for a folder on disk
     repository: Repository | None = None  # set for a commit
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 from benchmarks.subject import Range, Subject
-from pipeline import Session
+from pipeline import Session, log
 from pipeline.schedulers import Graph, Key, wire
 from pipeline.schedulers.local import Local
 from pipeline.schedulers.payload import Payload
@@ -41,25 +41,27 @@ class _Recorder:
     def run(self, graph: Graph, wanted: Sequence[Key], done: Callable[[Key], None]) -> list[Any]:
         sent = {key: len(wire.dumps(node, self._note)) for key, node in graph.items()}
         seconds: dict[Key, float] = {}
+        stages: dict[Key, str] = {}
         last = time.perf_counter()
 
         def timed(key: Key) -> None:
             nonlocal last
             seconds[key] = time.perf_counter() - last
-            done(key)
+            with log.listening(lambda _, fields: stages.update({key: fields["stage"]})):
+                done(key)
             last = time.perf_counter()
 
         results = self._local.run(graph, wanted, timed)
         for key, result in zip(wanted, results, strict=True):
-            stage = key[0].rpartition("-")[0]
-            self.tasks.append(_Task(stage, seconds[key], sent[key], len(pickle.dumps(result))))
+            returned = len(pickle.dumps(result))
+            self.tasks.append(_Task(stages[key], seconds[key], sent[key], returned))
         return results
 
     def seconds(self, *, of_segments: bool) -> float:
         return sum(task.seconds for task in self.tasks if (task.stage == "segment") == of_segments)
 
     def after_segments(self) -> list[_Task]:
-        """The tasks of the checks from old that the steps are held against."""
+        """The tasks of the probes: the checks from old that the commits are held against."""
         return list(takewhile(lambda task: task.stage != "segment", reversed(self.tasks)))
 
     def _note(self, payload: Payload) -> bool:
@@ -69,7 +71,7 @@ class _Recorder:
 
 def cost_model(subject: Subject, span: Range) -> Iterator[str]:
     """Markdown. What a range of no commits costs is fixed, and the rest is put down to commits."""
-    for module in "dask.local", "pipeline.engine.plan":  # else the first run would pay for them
+    for module in "dask.local", "pipeline.history.plan":  # else the first run would pay for them
         import_module(module)
     empty, full = _record(subject, span._replace(new=span.old)), _record(subject, span)
     commits = subject.commits(span)
@@ -87,16 +89,16 @@ def cost_model(subject: Subject, span: Range) -> Iterator[str]:
     parallel = max(full.seconds(of_segments=True) - first_world, 0) / commits
     total = full.serial + sum(task.seconds for task in full.tasks)
     shipped, at_first = sum(full.payloads.values()), sum(empty.payloads.values())
-    anchors = sum(task.seconds for task in full.after_segments())
+    probes = sum(task.seconds for task in full.after_segments())
     shared = (indexing + parallel * COMMITS) / WORKERS
-    estimate = empty.serial + serial * COMMITS + first_world + anchors + shared
+    estimate = empty.serial + serial * COMMITS + first_world + probes + shared
     rows = {
         "serial share: time outside any task": f"{full.serial / total:.1%} of {total:.1f} s",
         "S, serial and fixed": f"{empty.serial:.2f} s",
         "s, serial for each commit": f"{serial * 1000:.2f} ms",
         "I, indexing, shared among the workers": f"{indexing:.2f} s",
         "F, the first world, paid by every worker": f"{first_world:.2f} s",
-        "A, the checks from old, as if on one worker": f"{anchors:.2f} s",
+        "A, the checks from old, as if on one worker": f"{probes:.2f} s",
         "p, parallel for each commit": f"{parallel * 1000:.2f} ms",
         "source and facts in the graph": f"{_size(at_first)}, and "
         f"{_size((shipped - at_first) / commits)} for each commit",

@@ -1,157 +1,136 @@
 """The verify stage: from listings of files to pinned manifests, or a refusal."""
 
-from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections import Counter
+from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from stages.model.library import VERSION_MODULES
-from stages.model.manifest import Entry, Manifest
-from stages.verify.listing import Listing, Refusal
-from stages.verify.metadata import (
-    Project,
-    canonical,
-    literal_version,
-    project_of,
-    tagged_version,
+from stages.model.manifest import Manifest
+from stages.verify.context import verify_context, visible
+from stages.verify.listing import Gap, Listing, Refusal
+from stages.verify.manifests import (
+    holds,
+    is_excluded,
+    share_namespaces,
+    verify_downstream,
+    verify_upstream,
 )
-from stages.verify.modules import entry_of, is_within, locate, paths_of, roots_of
-from stages.verify.packages import detect, has_other_packages, not_found, passed_over
+from stages.verify.metadata import tagged_version
 
-__all__ = [
-    "Listing",
-    "Refusal",
-    "holds",
-    "is_excluded",
-    "manifest_of",
-    "passed_over",
-    "share_namespaces",
-    "verify_downstream",
-    "verify_upstream",
-    "version_of",
-]
+__all__ = ["Gap", "Listing", "Listings", "Refusal", "Verified", "VerifyOptions", "verify"]
 
 
-def verify_upstream(
-    listings: Sequence[Listing], named: tuple[str, ...] = ()
-) -> tuple[Manifest, ...] | Refusal:
-    """A manifest for each listing. All get the same packages, so a removal shows."""
-    packages = named
-    if not named:
-        detected = [detect(listing, "--package") for listing in listings]
-        packages = tuple(name for d in detected if not isinstance(d, Refusal) for name in d)
-        if not packages and isinstance(detected[-1], Refusal):
-            return detected[-1]
-    manifests = tuple(manifest_of(listing, _outermost(packages)) for listing in listings)
-    for package in named:
-        if not any(_has(manifest, package) for manifest in manifests):
-            return not_found(listings[-1], package, "--package")
-    for listing, manifest in zip(listings, manifests, strict=True):
-        if manifest.modules:
-            continue
-        # Only new may lack them all, and only for a rename: else it is the wrong folder.
-        if listing is not listings[-1] or not has_other_packages(listing, packages[0]):
-            return not_found(listing, packages[0], "--package")
+class Listings(Struct, frozen=True):
+    upstream: tuple[Listing, ...]  # old and new, or new alone
+    downstreams: tuple[Listing, ...]
+    context: tuple[Listing, ...] = ()
+
+
+class VerifyOptions(Struct, frozen=True, kw_only=True):
+    """The flags and keys that bear on a manifest, as they were given."""
+
+    package: tuple[str, ...] = ()
+    downstream_package: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    old_version: str | None = None
+    new_version: str | None = None
+    standard_modules: tuple[str, ...] = ()  # top-level names, which context cannot supply
+
+
+class Verified(Struct, frozen=True):
+    """A manifest for each listing, in the same order."""
+
+    upstream: tuple[Manifest, ...]
+    downstreams: tuple[Manifest, ...]  # with distinct names
+    context: dict[str, tuple[Manifest, ...]]  # by downstream, since each hides its own packages
+    flag_versions: tuple[str | None, str | None]  # the options' old and new, as releases spell them
+
+
+def verify(listings: Listings, options: VerifyOptions) -> Verified | Refusal:
+    flags = options.old_version, options.new_version
+    old, new = (None if flag is None else tagged_version([flag.strip()]) for flag in flags)
+    for flag, version in zip(flags, (old, new), strict=True):
+        if flag is not None and version is None:
+            return Refusal(f"{flag!r} is not a version", "Write it as a release is: 1.2.0rc1.")
+
+    found = verify_upstream(listings.upstream, options.package)
+    if isinstance(found, Refusal):
+        return found
+    stated = zip(found, (old, new)[-len(found) :], strict=True)
+    ups = [replace(manifest, version=manifest.version or given) for manifest, given in stated]
+    downs = _downstreams(listings.downstreams, options, ups)
+    if isinstance(downs, Refusal):
+        return downs
+    ups, downs = share_namespaces(ups, downs), [share_namespaces([each], ups)[0] for each in downs]
+
+    gaps = [_gap(*pair, None) for pair in zip(listings.upstream, ups, strict=True)]
+    gaps += [_gap(*pair, options.exclude) for pair in zip(listings.downstreams, downs, strict=True)]
+    if refusal := next(filter(None, gaps), None):
+        return refusal
+
+    context = verify_context(listings.context)
+    if isinstance(context, Refusal):
+        return context
+    downs = _named_apart(downs)
+    seen = {each.name: visible(context, [*ups, each], options.standard_modules) for each in downs}
+    return Verified(tuple(ups), tuple(downs), seen, (old, new))
+
+
+def _downstreams(
+    listings: Sequence[Listing], options: VerifyOptions, upstream: Sequence[Manifest]
+) -> list[Manifest] | Refusal:
+    """Among several downstreams, each takes those of the named packages that it holds."""
+    names = options.downstream_package
+    shares = [names] * len(listings)
+    if len(listings) > 1:
+        shares = [tuple(name for name in names if holds(listing, name)) for listing in listings]
+        if lost := [name for name in names if not any(name in share for share in shares)]:
+            return Refusal(
+                f"there is no package {lost[0]!r} in any downstream",
+                "Give --downstream-package an import name, or leave it out.",
+            )
+    manifests = []
+    for listing, share in zip(listings, shares, strict=True):
+        manifest = verify_downstream(listing, share, options.exclude, upstream)
+        if isinstance(manifest, Refusal):
+            return manifest
+        manifests.append(manifest)
     return manifests
 
 
-def verify_downstream(
-    listing: Listing,
-    named: tuple[str, ...] = (),
-    exclude: tuple[str, ...] = (),
-    upstream: Sequence[Manifest] = (),
-) -> Manifest | Refusal:
-    """A downstream's manifest. An excluded module stays in it, as one that cannot be read."""
-    # A bare folder may be a namespace that both sides fill.
-    taken = tuple(name for up in upstream for name in up.packages if name in up.modules)
-    packages = named or detect(listing, "--downstream-package", taken)
-    if isinstance(packages, Refusal):
-        return packages
-    manifest = manifest_of(listing, _outermost(packages), exclude)
-    for package in named:
-        if not _has(manifest, package):
-            return not_found(listing, package, "--downstream-package")
-    if not any(entry.kind == "source" for entry in manifest.modules.values()):
-        return Refusal(
-            f"{listing.label} has no Python source to check in {', '.join(packages)}",
-            "Narrow `exclude` in the configuration." if exclude else "Give its source instead.",
-        )
-    return manifest
+def _named_apart(manifests: Sequence[Manifest]) -> list[Manifest]:
+    """Two that are called `plugin` become `plugin@label`, and the second of those `…#2`."""
+    uses = Counter(manifest.name for manifest in manifests)
+    seen: Counter[str] = Counter()
+    named = []
+    for manifest in manifests:
+        name = f"{manifest.name}@{manifest.label}" if uses[manifest.name] > 1 else manifest.name
+        seen[name] += 1
+        named.append(replace(manifest, name=name if seen[name] == 1 else f"{name}#{seen[name]}"))
+    return named
 
 
-def manifest_of(
-    listing: Listing, packages: tuple[str, ...], exclude: tuple[str, ...] = ()
-) -> Manifest:
-    project = project_of(listing)
-    paths = paths_of(listing)
-    modules: dict[str, Entry] = {}
-    for package in packages:
-        for module, claims in locate(paths, roots_of(project), package)[1].items():
-            excluded = exclude and any(is_excluded(path, exclude) for path in claims)
-            modules[module] = entry_of(claims, {} if excluded else listing.files)
-    return Manifest(
-        name=project.name or packages[0],
-        label=listing.label,
-        commit=listing.commit,
-        version=version_of(listing, project, packages, modules),
-        packages=packages,
-        modules={module: modules[module] for module in sorted(modules)},
-    )
+def _gap(listing: Listing, manifest: Manifest, exclude: tuple[str, ...] | None) -> Refusal | None:
+    """The refusal for a module that is there but cannot be read, if it must be.
 
-
-def version_of(
-    listing: Listing, project: Project, packages: tuple[str, ...], modules: Mapping[str, Entry]
-) -> str | None:
-    """From metadata, else a literal `__version__`, else an exact tag."""
-    if project.version:
-        return project.version
-    main = [name for name in packages if canonical(name) == canonical(project.name or "")]
-    literals = set()
-    for package in main or packages:
-        entries = (modules.get(package + suffix) for suffix in VERSION_MODULES)
-        found = (literal_version(listing.read(e.blob)) for e in entries if e and e.blob)
-        literals.add(next(filter(None, found), None))
-    literals.discard(None)
-    return literals.pop() if len(literals) == 1 else tagged_version(listing.tags)
-
-
-def share_namespaces(side: Sequence[Manifest], others: Sequence[Manifest]) -> list[Manifest]:
-    """Narrow a bare folder to its children where the other side has code in it too."""
-    modules = {module for manifest in side for module in manifest.modules}
-    theirs = {name for manifest in others for name in manifest.packages}
-    packages = []
-    for package in side[0].packages:
-        if package in modules or not any(is_within(name, package) for name in theirs):
-            packages.append(package)
+    `exclude` is given for a downstream, where code that is not read would pass unchecked.
+    """
+    for entry in manifest.modules.values() if listing.gaps else ():
+        gap = listing.gaps.get(entry.path)
+        if gap is None or is_excluded(entry.path, exclude or ()):
             continue
-        depth = package.count(".") + 2
-        inside = (module for module in modules if is_within(module, package))
-        packages += {".".join(module.split(".")[:depth]) for module in inside}
-    return [replace(manifest, packages=tuple(sorted(packages))) for manifest in side]
-
-
-def holds(listing: Listing, package: str) -> bool:
-    return bool(locate(paths_of(listing), roots_of(project_of(listing)), package)[1])
-
-
-def is_excluded(path: str, patterns: tuple[str, ...]) -> bool:
-    """Whether a glob matches the path or a folder above it. `**/` may also match nothing."""
-    for pattern in patterns:
-        glob = pattern.replace("\\", "/").removeprefix("./").strip("/")
-        for form in {glob, glob.replace("/**/", "/").removeprefix("**/")}:
-            if fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*"):
-                return True
-    return False
-
-
-def _outermost(packages: tuple[str, ...]) -> tuple[str, ...]:
-    names = set(packages)
-    return tuple(sorted(name for name in names if not names.intersection(_parents(name))))
-
-
-def _parents(name: str) -> list[str]:
-    return [name[:index] for index, character in enumerate(name) if character == "."]
-
-
-def _has(manifest: Manifest, package: str) -> bool:
-    return any(is_within(module, package) for module in manifest.modules)
+        place = f"{entry.path.removesuffix('/__init__.py')} in {listing.origin}"
+        if gap == "unreadable":
+            return Refusal(f"cannot read the folder {place}", "Check its permissions.")
+        if gap == "sparse":
+            return Refusal(
+                f"{entry.path} is missing from {listing.origin}, which is a sparse checkout",
+                "Name a commit, with --new or --downstream-rev, or widen the checkout.",
+            )
+        if gap == "link" and exclude is not None:
+            return Refusal(
+                f"{place} is a symbolic link that leads out of the tree, or nowhere",
+                "Add it to `exclude` in the configuration, or give a root that holds its target.",
+            )
+    return None

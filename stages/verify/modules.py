@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from stages.model.manifest import Entry
@@ -28,8 +28,17 @@ def is_within(module: str, package: str) -> bool:
     return module == package or module.startswith(f"{package}.")
 
 
+def outermost(modules: Iterable[str]) -> tuple[str, ...]:
+    """Those that are inside no other, sorted."""
+    found: list[str] = []
+    for module in sorted(set(modules), key=lambda name: name.split(".")):
+        if not found or not is_within(module, found[-1]):
+            found.append(module)
+    return tuple(sorted(found))
+
+
 def paths_of(listing: Listing) -> list[str]:
-    return sorted([*listing.files, *listing.opaque])
+    return sorted([*listing.files, *listing.gaps])
 
 
 def locate(paths: list[str], roots: tuple[str, ...], package: str) -> tuple[str, Claims]:

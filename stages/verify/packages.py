@@ -11,25 +11,25 @@ from stages.verify.modules import module_at, roots_of
 
 def detect(listing: Listing, flag: str, taken: tuple[str, ...] = ()) -> tuple[str, ...] | Refusal:
     """The packages of a snapshot, leaving out `taken`. `flag` is the option that names them."""
-    if "__init__.py" in listing.files and not any(name in listing.files for name in METADATA_FILES):
-        return Refusal(f"{listing.label} is itself a package", "Give the folder that holds it.")
+    if refusal := refusal_if_package(listing):
+        return refusal
     project = project_of(listing)
     everything = _candidates(listing, project)
     found = [candidate for candidate in everything if candidate.package not in taken]
     if not found and everything:
         return Refusal(
-            f"{listing.label} holds only upstream's own package: {', '.join(_names(everything))}",
+            f"{listing.origin} holds only upstream's own package: {', '.join(_names(everything))}",
             "Name the project that depends on it with --downstream.",
         )
     if not found and (projects := _subprojects(listing)):
         return Refusal(
-            f"{listing.label} has no package at its root, but holds projects: "
+            f"{listing.origin} has no package at its root, but holds projects: "
             + ", ".join(projects[:20]),
             "Give the folder of one of them.",
         )
     if not found:
         return Refusal(
-            f"found no Python package in {listing.label}",
+            f"found no Python package in {listing.origin}",
             f"Give the project's root folder, or name the package with {flag}.",
         )
     if listing.is_wheel:
@@ -48,14 +48,25 @@ def detect(listing: Listing, flag: str, taken: tuple[str, ...] = ()) -> tuple[st
     if len(tops) == 1:
         return _names([candidate for candidate in found if _top(candidate.package) in tops])
     return Refusal(
-        f"cannot tell which package of {listing.label} to check: {', '.join(_names(best))}",
+        f"cannot tell which package of {listing.origin} to check: {', '.join(_names(best))}",
         f"Name it with {flag}, which may be repeated.",
     )
 
 
+def every_package(listing: Listing) -> tuple[str, ...]:
+    """All the packages and loose modules of a snapshot, with no choice among them."""
+    return _names(_candidates(listing, project_of(listing)))
+
+
+def refusal_if_package(listing: Listing) -> Refusal | None:
+    if "__init__.py" in listing.files and not any(name in listing.files for name in METADATA_FILES):
+        return Refusal(f"{listing.origin} is itself a package", "Give the folder that holds it.")
+    return None
+
+
 def not_found(listing: Listing, package: str, flag: str) -> Refusal:
     """Say that `package` is not in the snapshot, and what is."""
-    problem = f"there is no package {package!r} in {listing.label}"
+    problem = f"there is no package {package!r} in {listing.origin}"
     if folder := _deeper_root(listing, package):
         return Refusal(problem, f"There is one in {folder}: give that folder as the source.")
     if names := _names(_candidates(listing, project_of(listing))):

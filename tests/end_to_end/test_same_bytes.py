@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.clusters import DaskCluster
 from tests.support.commands import START_METHODS, knockon
+from tests.support.repos import write_files
 
 # A worker that dies as it ends its first task, holding payloads that others need.
 DIES_IN_FIRST_TASK = """
@@ -30,6 +31,23 @@ def test_every_scheduler_gives_the_same_bytes(pair, cluster, command):
     for count, method in enumerate(START_METHODS, 2):
         assert report(pair, command, "--jobs", count, KNOCKON_START_METHOD=method) == expected
     assert report(pair, command, "--scheduler", cluster.address) == expected
+
+
+@pytest.mark.parametrize("folder", ["lib", "site-packages"])
+def test_context_reaches_every_worker(cluster, tmp_path, folder):
+    engine = "from base import Module\nclass Engine(Module):\n    def {}(self): ...\n"
+    files = {
+        "old/up/__init__.py": engine.format("stop"),
+        "new/up/__init__.py": engine.format("other"),
+        "downstream/down/__init__.py": "from up import Engine\nEngine().stop()\n",
+        f"{folder}/base.py": "class Module:\n    def stop(self): ...\n",
+    }
+    write_files(tmp_path, files)
+    flags = [f"--{side}={tmp_path / side}" for side in ("old", "new", "downstream")]
+    assert knockon("check", *flags, "--scheduler=sync").returncode == 1
+    for where in "--jobs=2", f"--scheduler={cluster.address}":
+        done = knockon("check", *flags, f"--context={tmp_path / folder}", where)
+        assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("command", ["check", "history"])

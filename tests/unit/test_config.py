@@ -3,7 +3,7 @@ import pytest
 from pipeline.config import Config, Ignore, named_config
 from pipeline.errors import KnockonError
 from pipeline.request import Request
-from pipeline.sources.load import SourceCache, load, load_config
+from pipeline.sources.load import SourceCache, listed, load
 from stages.model.manifest import Predicate, Settings
 from tests.support.repos import Repo, write_files
 
@@ -119,7 +119,8 @@ def test_the_downstream_is_searched_on_disk_or_at_its_commit(tmp_path):
     repo.write({"knockon.toml": "fail-on = 'review'"})
 
     def fail_on(*revision):
-        return load_config(Request(downstream=(str(tmp_path),), downstream_rev=revision)).fail_on
+        request = Request(new=str(tmp_path), downstream=(str(tmp_path),), downstream_rev=revision)
+        return listed(request, "audit", SourceCache()).config.fail_on
 
     assert (fail_on(broken), fail_on(first), fail_on()) == ("break", "never", "review")
 
@@ -134,7 +135,6 @@ def test_flags_win(tmp_path, monkeypatch):
     request = Request(old="HEAD", package=("b",), baseline="other.json")
     inputs = load(request, "check", SourceCache())
     assert (inputs.new.manifest.packages, inputs.config.baseline) == (("b",), "other.json")
-    assert inputs.config == load_config(request)
 
     folder = str(write_files(tmp_path / "copy", {"a/__init__.py": ""}))
     assert load(Request(old=folder, new=folder), "check", SourceCache()).old.root == folder

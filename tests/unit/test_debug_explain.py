@@ -5,9 +5,9 @@ import pytest
 from pipeline import Session
 from pipeline.cli import run
 from pipeline.debug.explain import explained
-from pipeline.debug.lab import Clock
 from pipeline.debug.tree import drawn
 from pipeline.debug.views import label_of
+from pipeline.engine.timing import Clock
 from pipeline.request import request_from
 from pipeline.rulebook import examples
 from tests.support.harness import case_id, write_case

@@ -8,11 +8,10 @@ import subprocess
 
 import pytest
 
-from pipeline import Session, session
-from pipeline.cli import debug, run
-from pipeline.debug import lab, pinning
+from pipeline import Session, log
+from pipeline.cli import run
 from pipeline.debug.tree import Node, drawn, named
-from pipeline.engine import cutoff as sweep
+from pipeline.engine.stages import NAMES, STAGES
 from tests.support.commands import KNOCKON, environment, knockon, patched
 from tests.support.repos import write_files
 
@@ -61,8 +60,10 @@ def cli(capsys):
     return call
 
 
-def test_the_command_knows_every_stage():
-    assert debug.STAGES == session.STAGES == tuple(SHOWS)
+def test_each_stage_comes_after_those_that_it_needs():
+    order = list(STAGES)
+    assert all(set(STAGES[name].needs) <= set(order[:at]) for at, name in enumerate(order))
+    assert tuple(SHOWS) == NAMES
 
 
 @pytest.mark.parametrize("stage", SHOWS)
@@ -107,6 +108,32 @@ def test_index_shows_an_upstream_module_on_either_side(cli, flags):
     assert "up.idle: names 1" in cli("stage", "index", *flags, "--side=new").out
 
 
+@pytest.mark.parametrize("command", [["check"], ["stage", "verify"]])
+def test_verify_refuses_the_same_for_every_command(command, cli, flags):
+    assert "'junk' is not a version" in cli(*command, *flags, "--old-version=junk", code=2).err
+
+
+@pytest.mark.parametrize("more", [[], ["--exhaustive"]])
+def test_a_stage_computes_the_units_that_check_does(more, cli, flags):
+    def units(*command, code):
+        rows = cli(*command, *flags, *more, "-j1", "--timings", code=code).err.splitlines()
+        return {stage: counts for stage, _, *counts in map(str.split, rows[3:])}
+
+    ours = units("stage", "merge", code=0)
+    assert ours == units("check", code=1)
+    assert ours["call-discover"] == (["6", "0"] if more else ["5", "1"])
+
+
+def test_a_dump_holds_no_stub_of_the_standard_library(cli, flags, trees, tmp_path):
+    source = "import threading, up\nclass Mine(threading.Thread): ...\nMine().join()\n"
+    write_files(trees["downstream"], {"down/use.py": source})
+    cli("stage", "call-discover", *flags, "--dump", tmp_path / "unit.json")
+    saved = json.loads((tmp_path / "unit.json").read_text())
+    assert all(re.fullmatch("[0-9a-f]{40}", blob) for blob in saved["sources"])
+    again = cli("stage", "call-discover", "--replay", tmp_path / "unit.json")
+    assert again.err == "the replay ends as the saved run did\n"
+
+
 def test_with_no_old_it_is_an_audit(cli, flags):
     assert "down/use.py:1 preexisting[name-removed]" in cli("stage", "merge", *flags[1:]).out
 
@@ -115,7 +142,7 @@ def test_a_dump_holds_what_its_unit_read_and_no_other_file(cli, flags, tmp_path)
     cli("stage", "compare", *flags, "--module=down.use", "--dump", tmp_path / "unit.json")
     text = (tmp_path / "unit.json").read_text("ascii")
     saved = json.loads(text)
-    assert (saved["knockon_dump"], saved["task"]["module"]) == (1, "down.use")
+    assert (saved["knockon_dump"], saved["task"]["module"]) == (2, "down.use")
     assert "function up.core Base.run" in saved["reads"]["new"]
     sources = ["\n".join(each["lines"]) for each in saved["sources"].values()]
     assert {DOWN["down/use.py"], NEW["up/core.py"]} <= set(sources)
@@ -138,12 +165,7 @@ def crash(*arguments, **_):
 def test_a_crash_is_saved_and_replayed(stage, cli, flags, tmp_path, monkeypatch):
     saved = tmp_path / "unit.json"
     with monkeypatch.context() as planting:
-        if stage in sweep.BRANCHES:
-            planting.setitem(sweep.BRANCHES, stage, crash)
-        elif stage == "verify":
-            planting.setattr(pinning.verify, "verify_upstream", crash)
-        else:
-            planting.setattr(*((lab.Memo, "uses") if stage == "index" else (lab, stage)), crash)
+        planting.setattr(STAGES[stage].path.replace(":", "."), crash)
         # A stage on the way that crashes is saved in place of the one that was asked for.
         asked = "verify" if stage == "verify" else "merge"
         first = cli("stage", asked, *flags, "--dump", saved, code=2)
@@ -157,12 +179,12 @@ def test_a_crash_is_saved_and_replayed(stage, cli, flags, tmp_path, monkeypatch)
 
 def test_the_command_that_an_internal_error_gives_makes_the_dump(flags, tmp_path):
     faulty = patched(
-        "from pipeline.engine.cutoff import BRANCHES\n"
-        "real = BRANCHES['call-discover']\n"
+        "import stages.call_discover as stage\n"
+        "real = stage.call_discover\n"
         "def unit(world, module):\n"
         "    found = real(world, module)\n"
         "    return 1 / 0 if module == 'down.use' else found\n"
-        "BRANCHES['call-discover'] = unit\n"
+        "stage.call_discover = unit\n"
     )
     failed = knockon("check", *flags, "--scheduler=sync", command=faulty)
     advice = shlex.split(failed.stderr.splitlines()[-1])
@@ -211,9 +233,10 @@ def test_a_mistake_is_named(arguments, message, cli, flags):
     [
         (lambda saved: json.dumps(saved)[:99], "is not JSON"),
         (lambda saved: "[]", "is not a dump"),
-        (lambda saved: json.dumps(saved | {"knockon_dump": 2}), "has format 2"),
-        (lambda saved: json.dumps(saved | {"scene": 3}), "$.scene"),
-        (lambda saved: json.dumps(saved | {"scene": None}), "lacks some of its unit's inputs"),
+        (lambda saved: json.dumps(saved | {"knockon_dump": 1}), "has format 1"),
+        (lambda saved: json.dumps(saved | {"setup": 3}), "$.setup"),
+        (lambda saved: json.dumps(saved | {"setup": None}), "lacks some of its unit's inputs"),
+        (lambda saved: json.dumps(saved | {"task": {"stage": "compare"}}), "lacks some"),
         (lambda saved: json.dumps(saved | {"sources": {}}), "which the dump does not hold"),
         (lambda saved: json.dumps(saved | {"task": {"stage": "index"}}), "holds a unit of index"),
     ],
@@ -249,8 +272,6 @@ def test_the_graph_has_the_shape_of_the_pipeline(cli, flags):
     stages = dict(re.findall(r'(t\w+)\["([a-z-]+)', mermaid))
     edges = re.findall(r"(t\w+) --> (t\w+)", mermaid)
     assert {(stages[start], stages[end]) for start, end in edges} == {
-        ("verify", "index"),
-        ("index", "index"),
         ("index", "relate"),
         ("relate", "relate-join"),
         ("relate-join", "import-check"),
@@ -262,6 +283,19 @@ def test_the_graph_has_the_shape_of_the_pipeline(cli, flags):
     dot = cli("graph", *flags, "--scheduler=sync", "--format=dot").out
     assert re.findall(r"(t\w+) -> (t\w+)", dot) == edges
     assert '[label="relate\\n3 modules"]' in dot
+
+
+@pytest.mark.parametrize("unchanged", [False, True])
+def test_the_graph_has_the_tasks_that_check_runs(unchanged, cli, flags, trees):
+    trees |= {"new": trees["old"]} if unchanged else {}
+    drawn = re.findall(
+        r't\w+\["([a-z-]+)', cli("graph", *flags, f"--new={trees['new']}", "-j2").out
+    )
+    events = []
+    with Session(jobs=2) as session, log.listening(lambda *event: events.append(event)):
+        session.check(**trees)
+    ran = [fields["stage"] for name, fields in events if name == "task finished"]
+    assert sorted(drawn) == sorted(ran) and bool(ran) != unchanged
 
 
 def test_each_downstream_has_its_own_output(cli, flags, tmp_path):

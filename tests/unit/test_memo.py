@@ -1,9 +1,12 @@
 """Change one input, and see exactly which units run again."""
 
+from collections import Counter
+
 import pytest
 
 import pipeline
-from pipeline.engine.lru import Lru
+from pipeline.engine.memo import bounded
+from pipeline.engine.stages import STAGES
 from tests.support.repos import Repo, write_files
 
 UPSTREAM = {
@@ -20,16 +23,19 @@ DOWNSTREAM = {
     "down/probes.py": "import up.net\n\nif hasattr(up.net, 'ping'):\n    up.net.ping()\n",
 }
 NOTHING = {"relate": set(), "import-check": set(), "call-discover": set()}
+EVERYTHING = {stage: {"down", "connects", "closes", "extends", "probes"} for stage in NOTHING}
 
 
-class Bench:
+class Checker:
     def __init__(self, root, session):
+        self.calls = []  # each unit's stage and module
         self.repo = Repo(root / "up")
         self.first = self.repo.commit(UPSTREAM)
         self.down = write_files(root / "down", DOWNSTREAM)
         self.session = session
 
     def check(self, old, new, **options):
+        self.calls.clear()
         return self.session.check(
             upstream=self.repo.path, old=old, new=new, downstream=self.down, **options
         )
@@ -37,26 +43,36 @@ class Bench:
     def edit(self, path, before, after):
         return self.repo.commit({path: (self.repo.path / path).read_text().replace(before, after)})
 
-    def computed(self, stage):
-        work = self.session._engine.work
-        return {unit for each in work if each.stage == stage for unit in each.computed}
+    def units(self, stage):
+        return next(each.units for each in self.session.timings if each.stage == stage)
 
-    def rerun(self, side="new"):
-        """The modules that each branch had to compute in one world."""
+    def computed(self, times):
+        """By stage, the modules that the last check ran it on so many times or more."""
+        counts = Counter(self.calls)
         return {
-            stage: {
-                u.split()[1].split(".")[-1]
-                for u in self.computed(stage)
-                if u.startswith(f"{side} ")
-            }
+            stage: {module for (own, module), n in counts.items() if own == stage and n >= times}
             for stage in NOTHING
         }
 
+    def rerun(self):
+        """The modules that any stage ran on in both worlds."""
+        return set().union(*self.computed(2).values())
+
 
 @pytest.fixture
-def bench(tmp_path):
+def checker(tmp_path, monkeypatch):
+    def spy(stage, function):
+        def unit(world, module):
+            made.calls.append((stage, module.rpartition(".")[2]))
+            return function(world, module)
+
+        return unit
+
+    for name in NOTHING:
+        monkeypatch.setattr(STAGES[name].path.replace(":", "."), spy(name, STAGES[name].function))
     with pipeline.Session(scheduler="sync") as session:
-        yield Bench(tmp_path, session)
+        made = Checker(tmp_path, session)
+        yield made
 
 
 @pytest.mark.parametrize(
@@ -70,87 +86,87 @@ def bench(tmp_path):
     ],
     ids=["comment", "function body", "overridden body", "unread name", "unread module"],
 )
-def test_an_edit_that_nothing_read_runs_nothing_again(bench, path, before, after):
-    report = bench.check(bench.first, bench.edit(path, before, after))
-    assert bench.rerun() == NOTHING
-    assert bench.rerun("old")["call-discover"] == {
-        "down",
-        "connects",
-        "closes",
-        "extends",
-        "probes",
-    }
+def test_an_edit_that_nothing_read_runs_nothing_again(checker, path, before, after):
+    report = checker.check(checker.first, checker.edit(path, before, after))
+    assert checker.computed(1) == EVERYTHING
+    assert not checker.rerun()
     assert report.result == "pass"
 
 
-def test_a_signature_runs_again_only_the_module_that_uses_that_name(bench):
-    report = bench.check(bench.first, bench.edit("up/net.py", "connect(host)", "connect(host, to)"))
-    assert set().union(*bench.rerun().values()) == {"connects"}
+def test_a_signature_runs_again_only_the_module_that_uses_that_name(checker):
+    report = checker.check(
+        checker.first, checker.edit("up/net.py", "connect(host)", "connect(host, to)")
+    )
+    assert checker.rerun() == {"connects"}
     assert [finding.file for finding in report.findings] == ["down/connects.py"]
 
 
-def test_a_failed_look_up_is_a_read(bench):
-    report = bench.check(bench.first, bench.edit("up/net.py", "def c", "def ping(to): ...\ndef c"))
-    assert set().union(*bench.rerun().values()) == {"probes"}
+def test_a_failed_look_up_is_a_read(checker):
+    report = checker.check(
+        checker.first, checker.edit("up/net.py", "def c", "def ping(to): ...\ndef c")
+    )
+    assert checker.rerun() == {"probes"}
     assert [finding.rule for finding in report.findings] == ["call-missing-argument"]
 
 
-def test_a_module_that_is_not_reached_is_not_indexed(bench):
-    bench.check(bench.first, bench.edit("up/unused.py", "spare()", "spare(required)"))
-    assert "up.net" in bench.computed("index")
-    assert "up.unused" not in bench.computed("index")
+def test_a_module_that_is_not_reached_is_not_indexed(checker):
+    checker.check(checker.first, checker.edit("up/unused.py", "spare()", "spare(required)"))
+    assert (
+        checker.units("index") == len(DOWNSTREAM) + 2
+    )  # up.net and up.base; up is empty, as down is
 
 
-def test_exhaustive_runs_everything_in_both_worlds(bench):
-    bench.check(bench.first, bench.edit("up/base.py", "print(1)", "print(2)"), exhaustive=True)
-    assert bench.rerun() == bench.rerun("old") != NOTHING
-    assert "up.unused" in bench.computed("index")
-
-
-def test_the_next_pull_request_indexes_only_its_own_file(bench):
-    second = bench.edit("up/base.py", "print(1)", "print(2)")
-    bench.check(bench.first, second)
-    bench.check(second, bench.edit("up/net.py", "close()", "close(now=True)"))
-    assert bench.computed("index") == {"up.net"}
-    assert bench.rerun("old") == NOTHING
-    assert set().union(*bench.rerun().values()) == {"closes"}
-
-
-def test_one_downstream_edit_runs_only_that_file_again(bench):
-    second = bench.edit("up/net.py", "close()", "close(now)")
-    assert bench.check(bench.first, second).result == "breaks"
-    write_files(bench.down, {"down/closes.py": "import up.net\n\nup.net.close(True)\n"})
-    assert bench.check(bench.first, second).result == "pass"
-    assert bench.computed("index") == {"down.closes"}
-    assert set().union(*bench.rerun("old").values(), *bench.rerun().values()) == {"closes"}
-
-
-def test_the_same_question_is_answered_from_the_memo(bench):
-    second = bench.edit("up/net.py", "close()", "close(now)")
-    first = bench.check(bench.first, second)
-    assert bench.check(bench.first, second) == first
-    assert sum(timing.units for timing in bench.session.timings[1:]) == 0
-
-
-def test_a_range_with_no_python_change_starts_no_stage(bench):
-    report = bench.check(bench.first, bench.repo.commit({"README.md": "Words."}))
-    assert report.result == "pass"
-    assert sum(timing.units for timing in bench.session.timings[1:]) == 0
-
-
-def test_a_history_of_comments_checks_each_module_once(bench):
-    for number in range(10):
-        last = bench.edit("up/net.py", "def connect", f"# {number}\ndef connect")
-    bench.session.history(
-        upstream=bench.repo.path, old=bench.first, new=last, downstream=bench.down
+def test_exhaustive_runs_everything_in_both_worlds(checker):
+    checker.check(
+        checker.first, checker.edit("up/base.py", "print(1)", "print(2)"), exhaustive=True
     )
-    units = {timing.stage: timing.units for timing in bench.session.timings}
+    assert checker.computed(2) == EVERYTHING
+    assert checker.units("index") >= len(DOWNSTREAM) + 4  # up.unused too, and both of up.base
+
+
+def test_the_next_pull_request_indexes_only_its_own_file(checker):
+    second = checker.edit("up/base.py", "print(1)", "print(2)")
+    checker.check(checker.first, second)
+    checker.check(second, checker.edit("up/net.py", "close()", "close(now=True)"))
+    assert checker.units("index") == 1
+    assert {module for _, module in checker.calls} == {"closes"} and not checker.rerun()
+
+
+def test_one_downstream_edit_runs_only_that_file_again(checker):
+    second = checker.edit("up/net.py", "close()", "close(now)")
+    assert checker.check(checker.first, second).result == "breaks"
+    write_files(checker.down, {"down/closes.py": "import up.net\n\nup.net.close(True)\n"})
+    assert checker.check(checker.first, second).result == "pass"
+    assert checker.units("index") == 1
+    assert {module for _, module in checker.calls} == {"closes"}
+
+
+def test_the_same_question_is_answered_from_the_memo(checker):
+    second = checker.edit("up/net.py", "close()", "close(now)")
+    first = checker.check(checker.first, second)
+    assert checker.check(checker.first, second) == first
+    assert sum(timing.units for timing in checker.session.timings[1:]) == 0
+
+
+def test_a_range_with_no_python_change_starts_no_stage(checker):
+    report = checker.check(checker.first, checker.repo.commit({"README.md": "Words."}))
+    assert report.result == "pass"
+    assert sum(timing.units for timing in checker.session.timings[1:]) == 0
+
+
+def test_a_history_of_comments_checks_each_module_once(checker):
+    for number in range(10):
+        last = checker.edit("up/net.py", "def connect", f"# {number}\ndef connect")
+    checker.session.history(
+        upstream=checker.repo.path, old=checker.first, new=last, downstream=checker.down
+    )
+    units = {timing.stage: timing.units for timing in checker.session.timings}
     assert {units[stage] for stage in NOTHING} == {len(DOWNSTREAM)}
 
 
-def test_the_memo_forgets_what_was_used_least_recently():
-    memo = Lru(10)
-    for key in "abc":
-        memo.put(key, key, 4)
-        memo.get("a")
-    assert [key for key in "abc" if key in memo] == ["a", "c"]
+def test_a_value_heavier_than_the_memo_is_kept_alone():
+    memo = bounded(10, len)
+    memo.update(small="abc", large="x" * 11)
+    assert list(memo) == ["large"]
+    memo["small"] = "abc"
+    assert list(memo) == ["small"]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.engine.cutoff import tuned
+from pipeline.engine.inline import tuned
 from pipeline.engine.memo import Memo
 from pipeline.engine.snapshots import StandardSnapshot, StoredSnapshot
 from stages.model.manifest import Entry, Manifest, Settings

@@ -1,9 +1,8 @@
 import pytest
 
 from pipeline.sources.blobs import blob_id
-from stages.verify import (
-    Listing,
-    Refusal,
+from stages.verify import Listing, Refusal
+from stages.verify.manifests import (
     is_excluded,
     share_namespaces,
     verify_downstream,
@@ -18,7 +17,7 @@ def listing(paths, contents=None, **fields):
     files = dict.fromkeys(paths.split(), "") | (contents or {})
     blobs = {blob_id(text.encode()): text.encode() for text in files.values()}
     ids = {path: blob_id(text.encode()) for path, text in files.items()}
-    return Listing(label="it", files=ids, read=blobs.__getitem__, **fields)
+    return Listing(label="it", origin="it", files=ids, read=blobs.__getitem__, **fields)
 
 
 def named(name, more=""):

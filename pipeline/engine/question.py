@@ -1,0 +1,65 @@
+"""What the engine is asked: one downstream, against one upstream snapshot or two."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pipeline.engine.results import Side
+from pipeline.request import Request
+from pipeline.sources.load import Inputs, Source
+from pipeline.suppressions import IgnoreComment, find_comments
+from stages.model.difference import Wanted
+from stages.model.manifest import Manifest, Settings
+from stages.rules.catalog import RULES
+
+
+class Question(NamedTuple):
+    upstream: dict[Side, Source]  # an audit has no old
+    downstream: Source
+    context: tuple[Source, ...]
+    settings: Settings
+    wanted: Wanted
+    exhaustive: bool
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return *self.upstream.values(), self.downstream, *self.context
+
+
+def question_of(
+    request: Request, inputs: Inputs, downstream: Source, comments: Sequence[IgnoreComment]
+) -> Question:
+    """What `check` or `audit` asks about a downstream that has these ignore comments."""
+    config = inputs.config
+    # A suppression of an older finding is in use, even though that finding is not shown.
+    suppresses = bool(comments or config.ignore or config.baseline)
+    raises_notes = any(RULES[rule].severity == "note" != to for rule, to in config.severity.items())
+    wanted = Wanted(
+        preexisting="preexisting" in request.show or suppresses,
+        notes="notes" in request.show or raises_notes,
+    )
+    context = inputs.context[downstream.manifest.name]
+    return Question(
+        upstream_of(inputs), downstream, context, config.settings(), wanted, request.exhaustive
+    )
+
+
+def upstream_of(inputs: Inputs) -> dict[Side, Source]:
+    return {"old": inputs.old, "new": inputs.new} if inputs.old else {"new": inputs.new}
+
+
+def checked_modules(downstream: Manifest) -> tuple[str, ...]:
+    """The modules that the stages run on, sorted."""
+    return tuple(sorted(name for name, e in downstream.modules.items() if e.kind == "source"))
+
+
+def comments_in(
+    downstream: Source, modules: Iterable[str] | None = None
+) -> tuple[IgnoreComment, ...]:
+    """The `# knockon:` comments of some modules, or of all."""
+    manifest = downstream.manifest
+    names = checked_modules(manifest) if modules is None else modules
+    return tuple(
+        comment
+        for entry in map(manifest.modules.__getitem__, names)
+        for comment in find_comments(manifest.name, entry.path, downstream.blobs.read(entry.blob))
+    )

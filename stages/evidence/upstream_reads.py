@@ -41,6 +41,16 @@ def reader(
     return None
 
 
+def vague_readers(side: Joined, host: Ref, name: str) -> set[Ref]:
+    """The functions that read `name` on a receiver of unknown type."""
+    target = dispatch.target(side, Contract(name, host.child(name), host))
+    return {
+        Ref(unit.module, site.scope)
+        for unit, site, node in _reads(side.world, target.contract)
+        if dispatch.by_attribute(unit, site, node, target) is None and not never_runs(unit, site)
+    }
+
+
 def is_used_only_on_instances(side: Joined, contract: Contract) -> bool:
     """Whether upstream reads a member, and never from what may be the class itself."""
     target, found = dispatch.target(side, contract), False

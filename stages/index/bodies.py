@@ -69,9 +69,8 @@ class FunctionBody:
         for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg):
             if arg:
                 self._locals[arg.arg] = [Param(name, arg.arg)]
-        every = statements(node.body)
-        self._statements = len(every) - (ast.get_docstring(node, False) is not None)
-        for statement in every:
+        self._statements = statements(node.body)
+        for statement in self._statements:
             if type(statement) is ast.Assign:  # most are, and a call costs more than they do
                 for target in statement.targets:
                     if type(target) is ast.Name:
@@ -144,7 +143,7 @@ class FunctionBody:
             values.append(NONE)
         yields = [self._yielded(node) for node in self._yields[:MAX_RETURNS]]
         yields += [TOO_LARGE] * (len(self._yields) > MAX_RETURNS)
-        short = self._statements <= _HELPER_SIZE and bool(self._returns)
+        short = bool(self._returns) and self._size() <= _HELPER_SIZE
         probes = short and any(map(self.text.__contains__, PROBE_WORDS))
         return Returns(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(yields)), probes)
 
@@ -187,7 +186,7 @@ class FunctionBody:
                 elif isinstance(node.ctx, ast.Store):
                     given.append(text_of(node.slice))
         is_one_call = len({ast.dump(call) for call in calls}) == 1 if calls[1:] else bool(calls)
-        if not is_one_call or None in taken or None in given or b"except TypeError" in self.text:
+        if not is_one_call or None in taken or None in given or self._retries():
             return None
         call = calls[0]
         passes_args, passes_kwargs = _passes(call, star, double)
@@ -199,6 +198,13 @@ class FunctionBody:
             self.trees.tree(call.func), (None,) * len(fixed), tuple((k, None) for k in keywords)
         )
         return Forward(bare, passes_args, passes_kwargs, _keys(taken), _keys(given))
+
+    def _size(self) -> int:
+        return len(self._statements) - (ast.get_docstring(self.node, False) is not None)
+
+    def _retries(self) -> bool:
+        """Whether it has `except TypeError`, and so may call again with other arguments."""
+        return any(is_name(getattr(each, "type", None), "TypeError") for each in self._statements)
 
     def _visit(self, node: ast.AST) -> None:
         match node:

@@ -5,14 +5,14 @@ import ast
 from stages.index.syntax import is_name, last_name, lines_with, spans_any
 
 _HINTS = (
-    *(b"globals()", b"locals()", b"vars()", b"sys.modules", b"meta_path", b"exec(", b"__path__"),
-    *(b"global_enum", b"_convert_"),
+    *(b"globals", b"locals", b"vars(", b"vars (", b"exec(", b"exec (", b".modules", b". modules"),
+    *(b"meta_path", b"__path__", b"global_enum", b"_convert_"),
 )
 
 
-def dynamics(tree: ast.Module, source: bytes) -> tuple[bool, bool]:
+def dynamics(tree: ast.Module, code: bytes) -> tuple[bool, bool]:
     """Whether it makes names of its own, and whether it makes modules."""
-    lines = lines_with(source, _HINTS)
+    lines = lines_with(code, _HINTS)
     names, modules = any(map(_replaces_module, tree.body)), False
     pending: list[tuple[ast.AST, bool]] = [(node, True) for node in tree.body] if lines else []
     while pending:

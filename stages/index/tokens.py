@@ -14,7 +14,7 @@ Place = Literal["anywhere", "attribute", "definition", "assigned"]
 _LONG = rb'"""(?:[^"\\]++|\\.|"(?!""))*+"""' + rb"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
 _SHORT = rb'"(?:[^"\\\r\n]++|\\\r\n|\\.)*+"' + rb"|'(?:[^'\\\r\n]++|\\\r\n|\\.)*+'"
 _FORMATTED = rb"(?:(?<=\W[fFtT])|(?<=\W[fFtT][rR])|(?<=\W[rR][fFtT]))(?:%b|%b)" % (_LONG, _SHORT)
-_NAMED = rb'"(?!"")[\w.:\x80-\xff]*+"' + rb"|'(?!'')[\w.:\x80-\xff]*+'"
+_NAMED = rb'"(?!"")[\w.:+!\-\x80-\xff]*+"' + rb"|'(?!'')[\w.:+!\-\x80-\xff]*+'"
 # Code that stays, and then a comment, a text that goes, or a quote that nothing closes.
 _PIECE = re.compile(
     rb"""((?:[^#"']++|%b|%b)*+)(?:#[^\r\n]*+|(%b|%b|["'])|\Z)"""
@@ -28,7 +28,7 @@ _CALLEE = re.compile(rb"(\w+) ?(?:\[[^\]]*\] ?)?\(")
 
 
 def code_of(source: bytes) -> bytes:
-    """The source with the same lines, less its comments and every string that is not a name.
+    """The same lines, less their comments and every string but a name or version.
 
     `f("a.b", "two words")  # why` becomes `f("a.b", "")  `. An f-string stays, as it holds code.
     """

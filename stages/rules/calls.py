@@ -206,7 +206,7 @@ def _bind(unit: Unit, found: Signature, arguments: Arguments, callee: Value) -> 
         landed += ["*"] * (arguments.exact - len(landed))
         parameters = tuple([slot.name for slot in found.slots])
         return Ok(found.opaque, Binding(asynchronous, tuple(landed), parameters))
-    failures = tuple(_failure(found, each) for each in wrong)
+    failures = tuple(_failure(world, found, each) for each in wrong)
     doubt = Doubt.UNDECIDED_VALUE if arguments.undecided else None
     return Absent(failures, found.opaque, doubt) if found.opaque else Fails(failures, doubt)
 
@@ -235,16 +235,18 @@ def _not_callable(symbol: Ref, message: str, remedy: str) -> Failure:
 
 
 def _through_upstream(world: World, callee: Value, found: Signature) -> Signature:
-    """An outside base's method as upstream's, if it is called on one of upstream's classes."""
-    receiver = callee.receiver if isinstance(callee, Function) else None
-    if not isinstance(receiver, Instance | Class) or not world.is_context(found.symbol.module):
+    """An outside base's method or constructor as upstream's, if one of its classes inherits it."""
+    owner = callee.receiver if isinstance(callee, Function) else callee
+    if not isinstance(owner, Instance | Class) or not world.is_context(found.symbol.module):
         return found
-    nearest = classes.lineage(world, receiver.ref).upstream
-    return signatures.credited(found, nearest.child(found.symbol.last)) if nearest else found
+    nearest = classes.lineage(world, owner.ref).upstream
+    return replace(found, upstream=nearest.child(found.symbol.last)) if nearest else found
 
 
-def _failure(found: Signature, mismatch: Mismatch) -> Failure:
-    name = mismatch.name
+def _failure(world: World, found: Signature, mismatch: Mismatch) -> Failure:
+    _, name, symbol = mismatch
+    if found.upstream and world.is_context(symbol.module):
+        symbol = found.upstream
     target = (found.upstream or found.symbol).plain.removesuffix(".__init__")
     count = len(found.positional)
     rule, message, remedy = {
@@ -266,7 +268,7 @@ def _failure(found: Signature, mismatch: Mismatch) -> Failure:
         ),
     }[mismatch.wrong]
     message = f"`{target}` {message}"
-    return rule.failure(mismatch.symbol, message, remedy, detail=name, exception="TypeError")
+    return rule.failure(symbol, message, remedy, detail=name, exception="TypeError")
 
 
 def _without_signature(unit: Unit, call: Call, callee: Value) -> Judgement | None:

@@ -32,6 +32,7 @@ class Why(Reason):
     NEVER_READ = "upstream was not found to read `{}` at old either"
     UNUSED_AT_OLD = "upstream was not found to use it at old"
     ONLY_A_VALUE = "a value that upstream no longer reads may be harmless"
+    MAY_STILL_BE_READ = "`{}` now reads that name on a value of unknown type"
     STILL_QUOTED = "upstream still has its name as a string, and may call it by that"
 
 
@@ -81,6 +82,12 @@ def _other_use(pair: Pair, was: Outcome, *, by_string: bool) -> Because | None:
     world, name = pair.after.world, was.contract.name
     if by_string and upstream_reads.quoting(world, was.contract.host, name):
         return Why.STILL_QUOTED()
+    before, now = (
+        upstream_reads.vague_readers(unit.joined, was.contract.host, name)
+        for unit in (pair.before, pair.after)
+    )
+    if now - before:
+        return Why.MAY_STILL_BE_READ(min(now - before))
     base = functions.defined(pair.before.world, was.symbol)
     if isinstance(base, Function) and "property" in base.mode:
         own = (each for _, each in mentions(world, "downstream", name) if each.receiver != "super")

@@ -58,7 +58,11 @@ class Gates:
             guard = self._guards[guard].parent
         gate = self._known[guard]
         for row in reversed(chain):
-            gate = self._known[row] = gate if gate.dead else self._through(gate, row)
+            try:
+                gate = gate if gate.dead else self._through(gate, row)
+            except OverBudget:
+                gate = replace(gate, doubt=Doubt.TOO_DEEP)
+            self._known[row] = gate
         return gate
 
     def apply(self, site: Site, verdict: Verdict) -> Verdict:
@@ -122,10 +126,7 @@ class Gates:
                 answer = self.truth(guard.test)
                 if answer is (NO if guard.expected else YES):
                     return _DEAD
-                try:
-                    probed = presence_tests.hits(self._scope, guard.test, guard.expected)
-                except OverBudget:
-                    return replace(gate, doubt=Doubt.TOO_DEEP)
+                probed = presence_tests.hits(self._scope, guard.test, guard.expected)
                 if answer is MAYBE and not probed:
                     return gate
                 doubt = Doubt.UNDECIDED_GUARD if answer is UNSURE else gate.doubt

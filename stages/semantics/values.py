@@ -220,6 +220,11 @@ def has_unknown(value: Value) -> bool:
     return not all(options(value))
 
 
+def or_else(value: Value, fallback: Value) -> Value:
+    """`value` if anything is known of it, else `fallback`. A `CUT` outlasts a mere unknown."""
+    return value or fallback or (CUT if CUT in (value, fallback) else None)
+
+
 def sole(value: Value) -> Value:
     if type(value) is not Either:
         return value

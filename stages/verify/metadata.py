@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from stages.index.tokens import code_of
 from stages.verify.listing import Listing
 
 METADATA_FILES = ("METADATA", "PKG-INFO", "pyproject.toml", "setup.cfg", "setup.py")
@@ -37,7 +38,7 @@ def literal_version(source: bytes) -> str | None:
     """The value of a module's one unconditional `__version__ = "…"`."""
     if b"__version__" not in source:
         return None
-    text = _text(source)
+    text = _text(code_of(source))
     assignments = _ASSIGNS_VERSION.findall(text)
     match = _LITERAL_VERSION.search(text)
     return _version(match[2]) if match and len(assignments) == 1 else None

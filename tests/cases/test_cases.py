@@ -1,14 +1,25 @@
-"""Every Markdown case, three ways. `tests/cases/README.md` describes the format."""
+"""Every Markdown case, in several ways. `tests/cases/README.md` describes the format."""
 
 import pytest
 
 import pipeline
 from stages.rules.catalog import RULES
-from tests.support import harness
+from tests.support import harness, restyle
 from tests.support.witness import run_downstream
 
 CASES = harness.all_cases()
 each_case = pytest.mark.parametrize("case", CASES, ids=harness.case_id)
+# A known fault must fail, so that its mark goes once it is mended.
+each_case_or_fault = pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, marks=pytest.mark.xfail(reason=case.known_fault, strict=True))
+        if case.known_fault
+        else case
+        for case in CASES
+    ],
+    ids=harness.case_id,
+)
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +29,7 @@ def session():
         yield shared
 
 
-@each_case
+@each_case_or_fault
 def test_findings(case, session, tmp_path):
     folders = harness.write_case(tmp_path, case)
     old_version, new_version = case.versions or (None, None)
@@ -42,6 +53,21 @@ def test_findings(case, session, tmp_path):
     fail_on(case, harness.mismatches(case, exhaustive.findings, kinds), "with exhaustive=True")
     assert changes(exhaustive) == changes(report), case.origin
     assert exhaustive.result == report.result, case.origin
+
+
+@each_case
+@pytest.mark.parametrize("style", [restyle.commented, restyle.documented, restyle.reformatted])
+def test_only_code_decides(case, style, session, tmp_path):
+    def said(case, folder):
+        folders = harness.write_case(tmp_path / folder, case)
+        report = session.check(
+            **harness.inputs_of(folders, case), show=["notes", "fixed"], exhaustive=True
+        )
+        fields = ("file", "rule", "status", "severity", "symbol", "message", "reason", "help")
+        found = [(*(getattr(f, name) for name in fields), repr(f.repair)) for f in report.findings]
+        return sorted(found), report.result, report.sections[0].sites, report.sections[0].unknown
+
+    assert said(restyle.applied(style, case), "restyled") == said(case, "plain"), case.origin
 
 
 @each_case
@@ -81,6 +107,11 @@ def test_cases_have_distinct_names_and_known_rules():
     names = [harness.case_id(case) for case in CASES]
     assert sorted(names) == sorted(set(names))
     assert {e.rule for case in CASES for e in case.expected} <= RULES.keys()
+
+
+def test_every_review_pins_its_reason():
+    reviews = [(case.origin, e) for case in CASES for e in case.expected if e.kind == "review"]
+    assert [origin for origin, expectation in reviews if not expectation.reason] == []
 
 
 def test_every_rule_has_a_case_beside_its_example():

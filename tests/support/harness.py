@@ -13,6 +13,7 @@ class Folders(NamedTuple):
     old: Path
     new: Path
     down: Path
+    context: Path | None = None
 
 
 def all_cases():
@@ -50,7 +51,10 @@ def write_folders(root, old, new, down):
 
 def write_case(root, case):
     config = {} if case.config is None else {"knockon.toml": case.config}
-    return write_folders(root, case.old, case.new, case.down | config)
+    folders = write_folders(root, case.old, case.new, case.down | config)
+    return folders._replace(
+        context=write_tree(root / "context", case.context) if case.context else None
+    )
 
 
 def write_libraries(folder, case, version):
@@ -60,15 +64,23 @@ def write_libraries(folder, case, version):
     return write_tree(folder, case.lib | case.context | installed)
 
 
+def inputs_of(folders, case=None):
+    """The options that name a case's folders and versions."""
+    old_version, new_version = (case and case.versions) or (None, None)
+    return {
+        "old": folders.old,
+        "new": folders.new,
+        "downstream": folders.down,
+        "context": folders.context,
+        "package": "up",
+        "downstream_package": "down",
+        "old_version": old_version,
+        "new_version": new_version,
+    }
+
+
 def check(session, folders, **options):
-    return session.check(
-        old=folders.old,
-        new=folders.new,
-        downstream=folders.down,
-        package="up",
-        downstream_package="down",
-        **options,
-    )
+    return session.check(**inputs_of(folders) | options)
 
 
 def mismatches(case, findings, kinds):

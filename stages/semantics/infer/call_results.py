@@ -45,6 +45,7 @@ from stages.semantics.values import (
     either,
     is_none,
     options,
+    or_else,
     present,
     widen,
 )
@@ -90,7 +91,7 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
     found = signatures.signature(world, function) if facts.decorators else None
     is_wrapped = bool(found and found.opaque)
     if (facts.annotation is None or vague or is_factory(world, ref)) and not is_wrapped:
-        value = _inferred(world, function, function.closure + arguments) or value
+        value = or_else(_inferred(world, function, function.closure + arguments), value)
     names = functions.decorator_names(world, ref)
     if kind := next((CONTEXT_MANAGERS[name] for name in names if name in CONTEXT_MANAGERS), None):
         return Builtin(kind, (containers.element(world, value),))

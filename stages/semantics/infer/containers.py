@@ -6,6 +6,7 @@ from stages.model.verdict import Ref
 from stages.semantics import constants
 from stages.semantics.infer import call_results, members, records
 from stages.semantics.values import (
+    CUT,
     NOTHING,
     UNDECIDED,
     Broken,
@@ -85,7 +86,7 @@ def element(world: World, value: Value) -> Value:
                     return awaited(world, found) if start == "__aiter__" else found
                 if isinstance(iterator, Builtin):
                     return element(world, iterator)
-    return UNDECIDED if constants.is_probe(value) else None
+    return UNDECIDED if constants.is_probe(value) else CUT if value is CUT else None
 
 
 def awaited(world: World, value: Value) -> Value:
@@ -202,4 +203,4 @@ def _item(world: World, base: Value, key: Value, running: bool) -> Value:
             return Instance(base.ref)
         case Broken():
             return base
-    return UNDECIDED if base is UNDECIDED else None
+    return base if base is UNDECIDED or base is CUT else None

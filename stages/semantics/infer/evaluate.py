@@ -44,6 +44,7 @@ from stages.semantics.values import (
     Value,
     decided,
     either,
+    or_else,
     truth,
 )
 from stages.world import Joined, World
@@ -214,7 +215,7 @@ def _parameter(scope: Scope, node: Param) -> Value:
     if scope.joined and is_own and scope.world.function(ref).parameters[0].name == node.name:
         assert isinstance(value, Instance | Class)
         return functions.mixed_in(scope.joined, value)
-    return scope.passed(scope, node) if not value and scope.passed else value
+    return or_else(scope.passed(scope, node), value) if not value and scope.passed else value
 
 
 def _choice(scope: Scope, node: Choice) -> Value:

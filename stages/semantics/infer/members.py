@@ -8,7 +8,13 @@ from msgspec import Struct
 
 from stages.model.expr import DELETED, UNBOUND, Call, Def, Op, dotted
 from stages.model.facts import Member
-from stages.model.library import BASE_MEMBERS, DESCRIPTIONS, ENUM_BASES, PLAIN_DECORATORS
+from stages.model.library import (
+    BASE_MEMBERS,
+    DESCRIPTIONS,
+    ENUM_BASES,
+    PLAIN_DECORATORS,
+    RECORD_BASES,
+)
 from stages.model.reasons import (
     ComputedNames,
     Decorator,
@@ -32,6 +38,7 @@ from stages.semantics.infer import (
     types,
 )
 from stages.semantics.values import (
+    CUT,
     SELF,
     UNDECIDED,
     UNTYPED,
@@ -137,10 +144,10 @@ def find(
     state: Place | None = None
     for ancestor in order:
         if not isinstance(ancestor, Ref):
-            if name == "__init__" or _is_listed(ancestor, name):
+            if _is_listed(ancestor, name):
                 return state
-            if inherited_place := _outside_member(world, ancestor, name):
-                return state or inherited_place
+            if (outside := _outside_member(world, ancestor, name)) or name == "__init__":
+                return state or outside
         elif place := own(world, ancestor, name):
             if place.on_class and place.lazy:  # it is described for type checkers
                 state = state or place
@@ -262,8 +269,10 @@ def _is_listed(base: Opaque, name: str) -> bool:
 
 
 def _outside_member(world: World, base: Opaque, name: str) -> Place | None:
-    """What every object has, a constructor included, is not looked for in an outside base."""
-    if not isinstance(base, OutsideBase) or name in OF_INSTANCES:
+    """Of what every object has, only `__init__` is looked for, and not in a maker of records."""
+    if not isinstance(base, OutsideBase):
+        return None
+    if name in OF_INSTANCES and (name != "__init__" or base.name in RECORD_BASES):
         return None
     found = definitions.member(world, base.name, name)
     return found if isinstance(found, Place) else None
@@ -317,7 +326,7 @@ def bind(world: World, value: Value, receiver: Instance | Class) -> Value:
 @query()
 def _state(world: World, ref: Ref, name: str) -> Value:
     """The type of a data attribute: what the nearest class declares, or else stores."""
-    inferred = True
+    inferred, cut = True, None
     for ancestor in classes.lineage(world, ref).refs:
         member = world.member(ancestor, name)
         if member is None:
@@ -337,7 +346,8 @@ def _state(world: World, ref: Ref, name: str) -> Value:
             return stored
         # A subclass that stores something unknown may have replaced what its base stores.
         inferred = inferred and is_none(stored)
-    return None
+        cut = CUT if CUT in options(stored) else cut
+    return cut
 
 
 def _stored(scope: evaluate.Scope, member: Member) -> Value:

@@ -199,7 +199,7 @@ def _typed(scope: evaluate.Scope, node: Op) -> Value:
     declared = types.declared(scope, node.args[0])
     if isinstance(value, Table) and isinstance(declared, Builtin) and declared.args[1:] == (None,):
         return value
-    return declared if present(declared) else value
+    return declared if present(declared) or (declared is CUT and not value) else value
 
 
 def _says_more(value: Value) -> bool:

@@ -147,13 +147,6 @@ def given(found: Signature, count: int, keywords: tuple[str, ...]) -> Signature:
     return replace(found, slots=supplied(found.slots, count, keywords), overloads=overloads)
 
 
-def credited(found: Signature, symbol: Ref) -> Signature:
-    """The same parameters, as those of upstream's `symbol`."""
-    slots = tuple([replace(slot, symbol=symbol) for slot in found.slots])
-    overloads = tuple([credited(each, symbol) for each in found.overloads])
-    return replace(found, slots=slots, upstream=symbol, overloads=overloads)
-
-
 def _decorated(world: World, ref: Ref, found: Signature, decorator: Expr) -> Signature:
     name = dotted(decorator).rpartition(".")[2]
     if name in ARGUMENT_SUPPLIERS:

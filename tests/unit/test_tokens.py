@@ -1,0 +1,67 @@
+"""The searches that choose candidates see code, and no comment, docstring or layout."""
+
+import pytest
+
+from stages.index import index
+from stages.index.tokens import code_of, edited_calls, spells
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("x.go()", True),
+        ("run('go')", True),
+        ("load('a.b:go')", True),
+        ("f'{x.go} left'", True),
+        ("rf'''\n{x.go} # left'''", True),
+        ("a = '#'; go()", True),
+        ("a = 'it\\'s'; go()", True),
+        ("a = ''; b = \"\"; go()", True),
+        ("# go()", False),
+        ("'''go'''", False),
+        ('"call go now"', False),
+        ("if'go on': pass", False),
+        ("going, ago", False),
+    ],
+)
+def test_a_word_counts_only_in_code(source, expected):
+    assert spells(code_of(f"\n{source}".encode()), "go") is expected
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_code_keeps_its_lines(end):
+    source = end.join(['"""One', 'two"""  # three', "x = 'a \\", "b'", "go()"]).encode()
+    assert code_of(source).splitlines()[4:] == [b"go()"]
+    assert [each.line for each in index(source).mentions("go")] == [5]
+
+
+def test_only_an_edit_of_a_statement_edits_its_calls():
+    old = b"def f():\n    keep(1, 2)\n    change(\n        a=1,\n    )\n    drop()\n"
+    new = b"def f():\n    keep(\n        1,\n        2,\n    )\n    change(\n        a=2,\n    )\n"
+    assert edited_calls(old, new) == ({"change", "drop"}, {"change"})
+
+
+def test_mentions_say_how_a_name_is_used():
+    source = b"""\
+from a import go
+def go(): "go"
+go = Other
+self.go = 1
+super().go()
+setattr(x, "go", 1)
+hook("go")
+make(go=1)
+["a.go"]
+"""
+    found = [(m.kind, m.is_called, m.receiver, m.other) for m in index(source).mentions("go")]
+    assert found == [
+        ("import", False, "other", ""),
+        ("definition", False, "other", ""),
+        ("binding", False, "other", "Other"),
+        ("store", False, "self", ""),
+        ("attribute", True, "super", ""),
+        ("store", False, "other", ""),
+        ("argument", False, "other", ""),
+        ("keyword", False, "other", "make"),
+        ("text", False, "other", ""),
+    ]

@@ -47,6 +47,6 @@ def mismatch(theirs: Sequence[str], ours: Sequence[str]) -> str:
 def refusal(faults: Sequence[str]) -> KnockonError:
     return KnockonError(
         "; ".join(faults),
-        "Install the same knockon under the same Python version here and on every worker, "
-        "then restart the workers.",
+        "Install the same knockon and typeshed-client under the same Python version here and on "
+        "every worker, then restart the workers.",
     )

@@ -14,7 +14,7 @@ import click
 
 from benchmarks.cost import cost_model
 from benchmarks.generate import generate
-from benchmarks.rows import Bench
+from benchmarks.rows import Measurements
 from benchmarks.subject import Range, Subject
 from pipeline import KnockonError
 from pipeline.schedulers.local import default_jobs
@@ -90,7 +90,7 @@ def bench(
         for package in PACKAGES:
             compileall.compile_dir(os.path.join(ROOT, package), quiet=2)
         click.echo(_setting(program, runs))
-        table = Bench(subject, Path(scratch), program, runs, (modules, commits))
+        table = Measurements(subject, Path(scratch), program, runs, (modules, commits))
         parts = [part for part in PARTS if part in (only or PARTS)]
         if timed := [part for part in parts if part != "cluster"]:
             click.echo("\n| measure | figure | target |\n| --- | --- | --- |")

@@ -17,7 +17,7 @@ Row = tuple[str, str, str]
 _WARM_DISTANCES = {1: "the one before it", 20: "one 20 Python commits before it"}
 
 
-class Bench:
+class Measurements:
     def __init__(
         self, subject: Subject, folder: Path, ty: str | None, runs: int, size: tuple[int, int]
     ) -> None:

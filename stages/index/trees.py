@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 
 from stages.index.grammar.native import parse_quietly
-from stages.index.syntax import last_name, mangled
+from stages.index.syntax import DOTTED_NAME, last_name, mangled
 from stages.model.expr import (
     ANY_ARGUMENTS,
     FALSE,
@@ -23,7 +23,7 @@ from stages.model.expr import (
     Parameter,
 )
 
-MAX_TEXT = 200  # a longer literal is known only as a `str`
+MAX_TEXT = 200  # a longer literal that is no dotted name is known only as a `str`
 MAX_DEPTH = 40
 
 OPERATORS: dict[type, Operator] = {
@@ -216,7 +216,8 @@ class Trees:
 
 def literal(value: object) -> Lit:
     if isinstance(value, str):
-        return Lit("str", value) if len(value) <= MAX_TEXT and value.isprintable() else Lit("text")
+        is_kept = value.isprintable() if len(value) <= MAX_TEXT else DOTTED_NAME.match(value)
+        return Lit("str", value) if is_kept else Lit("text")
     if value is None:
         return NONE
     if isinstance(value, bool):

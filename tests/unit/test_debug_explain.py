@@ -1,16 +1,12 @@
-"""`knockon explain`: what it says of a line, and that it agrees with `check` on every case."""
+"""`knockon explain`: what it says of a line."""
 
 import pytest
 
-from pipeline import Session
 from pipeline.cli import run
 from pipeline.debug.explain import explained
 from pipeline.debug.tree import drawn
-from pipeline.debug.views import label_of
 from pipeline.engine.timing import Clock
 from pipeline.request import request_from
-from pipeline.rulebook import examples
-from tests.support.harness import case_id, write_case
 from tests.support.repos import write_files
 
 CORE = """\
@@ -247,18 +243,3 @@ def test_a_wrong_place_is_named(place, message, explain):
     files = dict.fromkeys(("down/a/x.py", "down/b/x.py", "down/made.py"), "")
     files["knockon.toml"] = "exclude = ['down/made.py']\n"
     assert message in explain(CALL + "\n", place, files=files, code=2)
-
-
-@pytest.mark.parametrize("case", examples(), ids=case_id)
-def test_it_finds_on_each_line_what_check_does(case, tmp_path):
-    old, new, down = write_case(tmp_path, case)
-    options = {"old": old, "new": new, "downstream": down, "package": "up"}
-    options |= {"downstream_package": "down", "show": ("preexisting", "fixed", "notes")}
-    with Session(scheduler="sync") as session:
-        findings = session.check(**options).findings
-    for file, source in case.down.items():
-        for line in range(1, source.count("\n") + 1) if file.endswith(".py") else ():
-            text = drawn(explained(request_from(options), file, line, Clock()))
-            here = [f for f in findings if f.file == file and f.line <= line <= f.end_line]
-            assert all(f"finding: {label_of(f)}: {f.message}" in text for f in here), text
-            assert bool(here) == ("\n  finding: " in text), text

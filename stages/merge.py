@@ -266,12 +266,10 @@ def _definition(world: World | None, ref: Ref | None, texts: _Texts) -> Definiti
         return None
     first, last = facts.places[ref.name]
     if ref.name not in facts.classes:  # an attribute's place is the method that sets it
-        lines = [
-            each.line
-            for each in world.mentions(ref.module, ref.last)
-            if each.kind in ("store", "argument", "text")
-        ]
-        first = next((line for line in lines if first <= line <= last), first)
+        name = re.escape(ref.last).encode()
+        stores = re.compile(rb"\.%b\s*[:=,]|['\"]%b['\"]" % (name, name)).search
+        lines = enumerate(world.code(ref.module).splitlines()[first - 1 : last], first)
+        first = next((number for number, line in lines if stores(line)), first)
     return Definition(
         entry.path, first, texts.line(world, ref.module, first).strip().removesuffix(":")[:200]
     )

@@ -1,7 +1,6 @@
 """The relate stage: a module's classes and patches against upstream, and their join."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from stages.model.expr import Call, Def, Import
 from stages.model.facts import Site
@@ -20,15 +19,16 @@ def relate(world: World, module: str) -> Related:
     lineage = []
     imports: dict[tuple[str, Reach], None] = {}
     for site in unit.uses.sites:
-        with suppress(OverBudget):  # the site's own verdict says so
-            node = unit.uses.nodes[site.node]
-            if site.kind == "class" and isinstance(node, Def):
+        try:
+            if site.kind == "class" and isinstance(node := unit.uses.nodes[site.node], Def):
                 line = classes.lineage(world, Ref(module, node.name))
                 if line.upstream and not unit.gates.at(site.guard).dead:
                     lineage.append((line.refs[0], line.refs[1:]))
             elif site.kind in ("import", "call") and (wanted := _imported(unit, site)):
                 for target in _downstream_targets(unit, wanted):
                     imports[target, unit.gates.reach(site.guard)] = None
+        except OverBudget:  # the site's own verdict says so
+            continue
     return Related(judged(unit, "relate"), tuple(lineage), tuple(imports))
 
 

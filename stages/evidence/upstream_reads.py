@@ -1,6 +1,7 @@
 """Upstream's reads of an attribute that downstream overrides, patches or leaves unset."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from stages.evidence import dispatch, namesakes
@@ -89,19 +90,20 @@ def quoting(world: World, host: Ref, name: str) -> Line | None:
     return None
 
 
+def may_be_uncalled(world: World, name: str, nearby: list[str]) -> bool:
+    """False if upstream plainly calls something by that name. It parses nothing."""
+    modules = chain(nearby, world.modules("upstream"))
+    return not any(world.spells(module, name, "called") for module in modules)
+
+
 def first_use(world: World, name: str, nearby: list[str]) -> Line | None:
     """Any mention of a name but its definition or import. `nearby` modules are tried first."""
-    for module in within_budget(_spelling_nearby_first(world, name, nearby)):
+    modules = dict.fromkeys((*nearby, *world.modules("upstream")))
+    for module in within_budget(each for each in modules if world.spells(each, name)):
         for mention in world.mentions(module, name):
             if mention.kind in ("name", "attribute", "store", "argument", "text"):
                 return Line(module, mention.line)
     return None
-
-
-def _spelling_nearby_first(world: World, name: str, nearby: list[str]) -> Iterator[str]:
-    """Most names are still used nearby, which saves reading all of upstream."""
-    yield from (module for module in dict.fromkeys(nearby) if world.spells(module, name))
-    yield from (module for module in world.spelling("upstream", name) if module not in nearby)
 
 
 def _reads(world: World, contract: Contract) -> Iterator[tuple[Unit, Site, Attr]]:

@@ -10,7 +10,15 @@ from msgspec.structs import replace
 from stages.index.bodies import FunctionBody, slots_of
 from stages.index.dynamics import dynamics
 from stages.index.namespace import Namespace
-from stages.index.syntax import FunctionNode, bound_by, last_name, mangled, release, statements
+from stages.index.syntax import (
+    FunctionNode,
+    bound_by,
+    last_name,
+    lines_with,
+    mangled,
+    release,
+    statements,
+)
 from stages.index.trees import Trees
 from stages.index.tuples import as_class
 from stages.model.expr import DELETED, TOO_LARGE, UNBOUND, Choice, Def, Expr, Global, Op
@@ -21,6 +29,7 @@ from stages.model.facts import (
     Interface,
     Layout,
     Member,
+    Returns,
     Touches,
 )
 
@@ -28,7 +37,7 @@ Lookup = Callable[[str], Expr]
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 MAX_STORES = 16  # values of one attribute or global
 MAX_OVERLOADS = 32  # with more, only the signature of the implementation counts
-_NO_TOUCHES = Touches()
+_NO_TOUCHES, _NO_RETURNS = Touches(), Returns()
 _GENERIC = re.compile(rb"class\s+[^\s(:\[]+\s*[\[\\]")
 
 
@@ -51,8 +60,7 @@ class InterfaceBuilder:
         scope = Namespace("", "", Global, self._define)
         bindings = Counter(n for node in statements(self._tree.body) for n in bound_by(node))
         scope.final = {name for name, count in bindings.items() if count == 1}
-        if b":=" in self._code:
-            scope.walrus_lines = {n for n, line in enumerate(self.lines, 1) if b":=" in line}
+        scope.walrus_lines = set(lines_with(self._code, [b":="]))
         for node in self._tree.body:  # a module that always raises still shows what it would bind
             scope.run([node])
         names = {name: value for name, value in scope.env.values.items() if value != UNBOUND}
@@ -157,9 +165,11 @@ class InterfaceBuilder:
         receiver = first.arg if first and "staticmethod" not in decorators else ""
         if not owner and receiver != "self":
             receiver = ""
-        text = b"".join(self.lines[node.lineno - 1 : node.end_lineno])
-        body = FunctionBody(node, name, text, outer, trees.owner, receiver)
-        if body.definitions:
+        body = None
+        if not _is_ellipsis(node.body[0]) or len(node.body) > 1:  # as all of a stub's are
+            text = b"".join(self.lines[node.lineno - 1 : node.end_lineno])
+            body = FunctionBody(node, name, text, outer, trees.owner, receiver)
+        if body and body.definitions:
             self._nested(body, name)
         plain = name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name
         if decorators and any(decorator.startswith("abstract") for decorator in decorators):
@@ -173,12 +183,13 @@ class InterfaceBuilder:
             tuple([trees.tree(decorator) for decorator in node.decorator_list]),
             owner,
             isinstance(node, ast.AsyncFunctionDef),
-            body.is_generator,
+            bool(body and body.is_generator),
             tuple(overloads if len(overloads) <= MAX_OVERLOADS else ()),
-            body.only_raises,
+            bool(body and body.only_raises),
         )
-        self._body(node, name, body, owner)
-        release(body)
+        if body:
+            self._body(node, name, body, owner)
+            release(body)
 
     def _nested(self, body: FunctionBody, name: str) -> None:
         nested = [(inner, self._name(f"{name}.<locals>.", inner)) for inner in body.definitions]
@@ -192,7 +203,8 @@ class InterfaceBuilder:
                 self._function(inner, inner_name, signature, body.name, "")
 
     def _body(self, node: FunctionNode, name: str, body: FunctionBody, owner: str) -> None:
-        self._out.returns[name] = body.returns()
+        if (returns := body.returns()) != _NO_RETURNS:
+            self._out.returns[name] = returns
         if (node.args.vararg or node.args.kwarg) and (forward := body.forward()):
             self._out.forwards[name] = forward
         for shared in body.globals:
@@ -216,3 +228,7 @@ class InterfaceBuilder:
     def _update(self, owner: str, name: str, **changes: object) -> None:
         members = self._out.members[owner]
         members[name] = replace(members.get(name) or Member(), **changes)
+
+
+def _is_ellipsis(node: ast.stmt) -> bool:
+    return type(node) is ast.Expr and type(node.value) is ast.Constant and node.value.value is ...

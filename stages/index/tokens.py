@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from typing import Literal
 
-# How a word must stand: anywhere, after a dot, after `def`, or before `=`.
-Place = Literal["anywhere", "attribute", "definition", "assigned"]
+# How a word must stand: anywhere, after a dot, after `def`, before `=`, or as a callee.
+Place = Literal["anywhere", "attribute", "definition", "assigned", "called"]
 
 _LONG = rb'"""(?:[^"\\]++|\\.|"(?!""))*+"""' + rb"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
 _SHORT = rb'"(?:[^"\\\r\n]++|\\\r\n|\\.)*+"' + rb"|'(?:[^'\\\r\n]++|\\\r\n|\\.)*+'"
@@ -23,6 +23,7 @@ _PIECE = re.compile(
 )
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
 _BEFORE = {"attribute": b".", "definition": b"def"}
+_AFTER = {"assigned": rb"\s*=(?!=)", "called": rb"\s*\("}
 _DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+\w+")
 _CALLEE = re.compile(rb"(\w+) ?(?:\[[^\]]*\] ?)?\(")
 
@@ -44,8 +45,9 @@ def spells(code: bytes, word: str, place: Place = "anywhere") -> bool:
     """Whether `word` stands in `code` as a whole word."""
     needle = re.escape(word.encode())
     # The pattern starts with the word, since one that starts with a look-behind is far slower.
-    after = rb"\s*=(?!=)" if place == "assigned" else rb"(?!\w)"
-    found = re.finditer(rb"%b(?<!\w%b)%b" % (needle, needle, after), code)
+    found = re.finditer(rb"%b(?<!\w%b)%b" % (needle, needle, _AFTER.get(place, rb"(?!\w)")), code)
+    if place == "called":
+        return any(not _follows(code, each.start(), (b"def", b"class")) for each in found)
     if place not in _BEFORE:
         return any(found)
     return any(_follows(code, each.start(), _BEFORE[place]) for each in found)
@@ -65,7 +67,7 @@ def edited_calls(old: bytes, new: bytes) -> tuple[set[str], set[str]]:
     return lost, gained
 
 
-def _follows(code: bytes, at: int, token: bytes) -> bool:
+def _follows(code: bytes, at: int, token: bytes | tuple[bytes, ...]) -> bool:
     while code[at - 1 : at] in (b" ", b"\t", b"\r", b"\n", b"\\"):
         at -= 1
     return code.endswith(token, 0, at)

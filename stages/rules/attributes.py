@@ -148,9 +148,9 @@ def _of_outside(unit: Unit, expr: Expr, base: Value, name: str) -> Judgement | N
     kind = "dict" if isinstance(base, Table) else getattr(base, "kind", "")
     if kind == "coroutine":
         return awaiting.of_attribute(unit, expr, name)
-    found = definitions.member_of_value(unit.world, base, name)
-    producer = None if found is definitions.Lacks.PERHAPS else unit.producer_of(expr)
-    if producer is None:
+    producer = unit.producer_of(expr) if definitions.may_be_in_view(unit.world, base) else None
+    found = producer and definitions.member_of_value(unit.world, base, name)
+    if producer is None or found is definitions.Lacks.PERHAPS:
         return None
     if isinstance(found, Place):
         return producer, Ok((), _kind(found))

@@ -1,6 +1,7 @@
 """The table of site kinds: which stage looks at each, what a report calls it, and its checks."""
 
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ from stages.rules import (
 )
 from stages.rules.family import Judgement
 from stages.semantics.unit import Unit
-from stages.semantics.values import CUT, options
+from stages.semantics.values import CUT, Either
 from stages.world import OverBudget
 
 Stage = Literal["relate", "import-check", "call-discover"]
@@ -52,8 +53,10 @@ def _name(unit: Unit, row: int, node: Global) -> Judgement | None:
 
 
 def _attribute(unit: Unit, row: int, node: Attr) -> Judgement | None:
+    if (base := unit.scope.value(node.base)) is None:
+        return None
     found = attributes.of_attribute(unit, row, node.base, node.name)
-    return found or starred.of_attribute(unit.world, unit.scope.value(node.base), node.name)
+    return found or starred.of_attribute(unit.world, base, node.name)
 
 
 def _call(unit: Unit, row: int, node: Call) -> Iterator[Outcome]:
@@ -76,11 +79,11 @@ _USE = Kind("call-discover", "result", _use, subject=lambda node: node.args[0])
 KINDS: dict[SyntaxKind, Kind] = {
     "import": Kind("import-check", "import", _import),
     "name": Kind("call-discover", "attribute", _name),
-    "attribute": Kind("call-discover", "attribute", _attribute, subject=lambda node: node.base),
+    "attribute": Kind("call-discover", "attribute", _attribute, subject=attrgetter("base")),
     "callee": Kind(
-        "call-discover", "call", _attribute, subject=lambda node: node.base, is_counted=False
+        "call-discover", "call", _attribute, subject=attrgetter("base"), is_counted=False
     ),
-    "call": Kind("call-discover", "call", checks=_call, subject=lambda node: node.func),
+    "call": Kind("call-discover", "call", checks=_call, subject=attrgetter("func")),
     "store": Kind("relate", "patch", checks=patches.of_site),
     "patcher": Kind("relate", "patch", checks=patches.of_site),
     "class": Kind("relate", "class", checks=_class),
@@ -96,25 +99,24 @@ KINDS: dict[SyntaxKind, Kind] = {
 
 def judged(unit: Unit, stage: Stage) -> tuple[Outcome, ...]:
     """The outcomes of the module's sites that belong to one stage."""
+    kinds = {name: kind for name, kind in KINDS.items() if kind.stage == stage}
     outcomes: list[Outcome] = []
     for row, site in enumerate(unit.uses.sites):
-        kind = KINDS[site.kind]
-        if kind.stage != stage:
+        if site.kind not in kinds:
             continue
+        _, public, check, checks, subject, _ = kinds[site.kind]
         node, count = unit.uses.nodes[site.node], len(outcomes)
         try:
-            if kind.check and (found := kind.check(unit, row, node)):
-                outcomes.append(
-                    Outcome(row, "", kind.public, found[0], unit.guarded(site, found[1]))
-                )
-            for outcome in kind.checks(unit, row, node) if kind.checks else ():
+            value = unit.scope.value(subject(node)) if subject else None
+            if check and (found := check(unit, row, node)):
+                outcomes.append(Outcome(row, "", public, found[0], unit.guarded(site, found[1])))
+            for outcome in checks(unit, row, node) if checks else ():
                 verdict = unit.guarded(site, outcome.verdict)
-                outcomes.append(
-                    outcome if verdict is outcome.verdict else replace(outcome, verdict=verdict)
-                )
-            if kind.subject and CUT in options(unit.scope.value(kind.subject(node))):
+                is_same = verdict is outcome.verdict
+                outcomes.append(outcome if is_same else replace(outcome, verdict=verdict))
+            if value is CUT or (type(value) is Either and CUT in value.options):
                 part = "<rest>" if len(outcomes) > count else ""
-                outcomes.append(Outcome(row, part, kind.public, Ref(""), Unknown(Doubt.TOO_LARGE)))
+                outcomes.append(Outcome(row, part, public, Ref(""), Unknown(Doubt.TOO_LARGE)))
         except OverBudget:
-            outcomes[count:] = [Outcome(row, "", kind.public, Ref(""), Unknown(Doubt.TOO_DEEP))]
+            outcomes[count:] = [Outcome(row, "", public, Ref(""), Unknown(Doubt.TOO_DEEP))]
     return tuple(outcomes)

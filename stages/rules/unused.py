@@ -38,10 +38,10 @@ def _unused(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
         return
     contract, symbol = both[1], pair.new.symbol
     nearby = [contract.original.module, *pair.change.edited_calls.get(contract.name, ())]
-    before, after = (
-        upstream_reads.first_use(unit.world, contract.name, nearby)
-        for unit in (pair.before, pair.after)
-    )
+    worlds = pair.before.world, pair.after.world
+    if not any(upstream_reads.may_be_uncalled(world, contract.name, nearby) for world in worlds):
+        return
+    before, after = (upstream_reads.first_use(world, contract.name, nearby) for world in worlds)
     if bool(before) != bool(after):
         message = f"nothing in upstream calls `{symbol.plain}` any more"
         failure = TARGET_UNUSED.failure(

@@ -127,6 +127,10 @@ class World(Answers):
         """The modules of a role whose code holds a word, sorted: the candidates of a search."""
         return self.read(("spelling", f"<{role}>", word, place))  # type: ignore[no-any-return]
 
+    def modules(self, role: Role) -> tuple[str, ...]:
+        """All of a role's modules, sorted, for a search that may well stop early."""
+        return self.read(("modules", f"<{role}>", "", ""))  # type: ignore[no-any-return]
+
     # What follows holds line numbers or a whole module, so any edit of the blob changes it.
 
     def interface(self, module: str) -> Interface:
@@ -146,8 +150,8 @@ class World(Answers):
             self.header(module)
         return found
 
-    def spells(self, module: str, word: str) -> bool:
-        return spells(self.code(module), word)
+    def spells(self, module: str, word: str, place: Place = "anywhere") -> bool:
+        return word.encode() in self.source(module) and spells(self.code(module), word, place)
 
     def code(self, module: str) -> bytes:
         """For `stages.index.tokens`, to choose candidates with."""
@@ -233,6 +237,8 @@ class World(Answers):
         if kind == "version":
             root = self.roots.of(name)
             return root and root.version
+        if kind == "modules":
+            return tuple(sorted(self.roots.modules(_SEARCHED[module])))
         if kind == "spelling":
             return self._spelling(_SEARCHED[module], name, member)
         if kind in ("blob", "module"):

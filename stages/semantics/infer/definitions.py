@@ -40,6 +40,13 @@ def member(world: World, outside: str, name: str) -> members.Place | Lacks:
     return member_of(world, ref, name) if ref else Lacks.PERHAPS
 
 
+def may_be_in_view(world: World, value: Value) -> bool:
+    """False if no root can have the class of a value. It opens no stub."""
+    package = value.kind.partition(".")[0] if isinstance(value, Builtin) else ""
+    is_plain = not package or package in BUILTIN_CLASSES
+    return is_plain or world.is_context(package) or bool(world.module(f"{STANDARD}.{package}"))
+
+
 def member_of_value(world: World, value: Value, name: str) -> members.Place | Lacks:
     """The same, for a builtin value or an instance of an outside class."""
     if isinstance(value, Instance):

@@ -93,14 +93,14 @@ def _spelling(draft: Draft, root: ast.Name, imports: list[ast.alias], module: st
     """
     path = path_of(module)
     earlier = [a for a in imports if draft.scopes.runs_before(draft.statement_of(a), root)]
-    anchors = earlier[:1] or imports
+    neighbours = earlier[:1] or imports
     if earlier and (present := _already_imported(draft, root, earlier[0], path)):
         return present
-    rewrites = [draft.rewrite_of(anchor) for anchor in anchors]
-    if root.id == path[0] and draft.bound_path(anchors[0]) == path[:1]:
+    rewrites = [draft.rewrite_of(anchor) for anchor in neighbours]
+    if root.id == path[0] and draft.bound_path(neighbours[0]) == path[:1]:
         spelling, wanted = module, Imported("", module)
     else:
-        if any(map(draft.scopes.is_declared, anchors)):
+        if any(map(draft.scopes.is_declared, neighbours)):
             raise CannotRepair(f"`{root.id}` is declared global or nonlocal where it is imported")
         key = (tuple[ast.AST, ...](rewrite.node for rewrite in rewrites), module)
         if key not in draft.module_names:

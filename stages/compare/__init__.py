@@ -6,7 +6,7 @@
 4. `guard_doubts.py` does the same for conditions that could not be evaluated.
 5. The families look for changes that are no failure, and for edits to upstream's callers.
 
-Nothing here knows any rule. A search that gives up, in any step, leaves a review.
+A search that gives up, in any of these, leaves a review.
 """
 
 from collections import Counter
@@ -30,8 +30,8 @@ from stages.world import OverBudget
 
 __all__ = ["Change", "compare", "is_exposed"]
 
-_HINTS = [step for family in FAMILIES for step in family.hint_steps]
-_CONFIRMS = [step for family in FAMILIES for step in family.confirm_steps]
+_HINTS = [each for family in FAMILIES for each in family.hint_hooks]
+_CONFIRMS = [each for family in FAMILIES for each in family.confirm_hooks]
 _COMPARISONS = [each for family in FAMILIES for each in family.comparisons]
 _WATCHERS = [each for family in FAMILIES for each in family.edit_watchers]
 
@@ -80,7 +80,7 @@ def _rulings(pair: Pair, wanted: Wanted) -> list[Ruling]:
     if is_changed or wanted.reasons or (wanted.preexisting and isinstance(pair.new.verdict, Fails)):
         rulings += _of_verdicts(pairing.guarded(pair), wanted, is_changed)
     if pair.old and pair.new.contract:
-        rulings += _unless_given_up(pair, _of_edits(pair, rulings))
+        rulings += _unless_given_up(pair, _of_edits(pair, rulings), rulings)
     for family in FAMILIES if wanted.notes and pair.old else ():
         with suppress(OverBudget):  # a note never decides a result
             rulings += [note for notes in family.site_notes for note in notes(pair)]
@@ -95,7 +95,9 @@ def _of_verdicts(pair: Pair, wanted: Wanted, is_changed: bool) -> list[Ruling]:
         if row.status != "preexisting" or wanted.preexisting or pair.is_audit
     ]
     if pair.old and is_changed:
-        rulings += _unless_given_up(pair, filter(None, (each(pair) for each in _COMPARISONS)))
+        rulings += _unless_given_up(
+            pair, filter(None, (each(pair) for each in _COMPARISONS)), rulings
+        )
     if wanted.reasons and not rulings:
         return [pair.dropped(table.why_no_row(old, pairing.as_run(pair.after, pair.new).verdict)())]
     return rulings
@@ -108,12 +110,15 @@ def _of_edits(pair: Pair, rulings: list[Ruling]) -> Iterator[Ruling]:
             yield from watcher(pair, reported)
 
 
-def _unless_given_up(pair: Pair, rulings: Iterable[Ruling]) -> list[Ruling]:
+def _unless_given_up(pair: Pair, rulings: Iterable[Ruling], earlier: list[Ruling]) -> list[Ruling]:
+    """The rulings and, if they end in giving up, a review, unless the site has a finding anyway."""
     found: list[Ruling] = []
     try:
         found.extend(rulings)
     except OverBudget:
-        found.append(undecided.finding(pair, pair.new.symbol, Why.GAVE_UP()))
+        said = (each for each in (*earlier, *found) if isinstance(each, Difference))
+        if not any(each.status == "introduced" and each.severity != "note" for each in said):
+            found.append(undecided.finding(pair, pair.new.symbol, Why.GAVE_UP()))
     return found
 
 

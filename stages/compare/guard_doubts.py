@@ -12,9 +12,8 @@ from stages.model.difference import Difference, Ruling
 from stages.model.expr import NONE, Attr, Call, Choice, Def, Expr, Global, Import, Op, children
 from stages.model.reasons import Doubt, Reason
 from stages.model.verdict import Ref
-from stages.rules import enums
 from stages.rules.family import Pair
-from stages.semantics import constants, presence_tests
+from stages.semantics import constants, enum_members, presence_tests
 from stages.semantics.guards import Gate, is_shared
 from stages.semantics.infer import containers, definitions, evaluate, members, probes
 from stages.semantics.unit import Unit
@@ -39,7 +38,7 @@ from stages.world import OverBudget
 
 # These read string literals that a test is given, such as `"up>=2"`.
 _REQUIREMENT = re.compile(r"[\w-]+")
-_VERSION = re.compile(r"[<>=!~]=?\s*v?\d|\d+\.\d+")
+_VERSION = re.compile(r"(\[.*\])?\s*([<>=!~]=?\s*v?\d|v?\d+\.\d)")
 
 
 class Why(Reason):
@@ -94,10 +93,10 @@ def _looks_at_version(start: evaluate.Scope, test: Expr) -> bool:
             continue
         # As in `RequirementCache("up>=2")` and `compare_version("up", ge, "2.0")`.
         given = _texts_after_upstream(scope, node)
-        if constants.is_probe(value) or (given is not None and _VERSION.search(given)):
+        if constants.is_probe(value) or any(map(_VERSION.match, given or ())):
             return True
         # As in `found, up_version = look_up("up")`.
-        names_upstream |= given == ""
+        names_upstream |= given == [""]
         names_version |= isinstance(node, Global | Import) and "version" in str(node.name).lower()
         is_flag = isinstance(node, Op) and node.op == "either"  # a function sets it
         if is_flag and any(scope.truth(part) in (YES, NO) for part in children(node)):
@@ -119,13 +118,17 @@ def _definitions(scope: evaluate.Scope, node: Expr) -> list[tuple[evaluate.Scope
     return [(evaluate.Scope(world, module), expr) for module, expr in found]
 
 
-def _texts_after_upstream(scope: evaluate.Scope, node: Expr) -> str | None:
+def _texts_after_upstream(scope: evaluate.Scope, node: Expr) -> list[str] | None:
     """If a call's literal texts start with upstream's name, the rest of them."""
     if not isinstance(node, Call):
         return None
-    given = " ".join(filter(None, (text(scope.value(part)) for part in children(node)[1:])))
-    word = _REQUIREMENT.search(given)
-    return given[word.end() :] if word and scope.world.roots.upstream_named(word[0]) else None
+    given = list(filter(None, (text(scope.value(part)) for part in children(node)[1:])))
+    word = _REQUIREMENT.match(given[0]) if given else None
+    return (
+        [given[0][word.end() :], *given[1:]]
+        if word and scope.world.roots.upstream_named(word[0])
+        else None
+    )
 
 
 def _answers_differ(pair: Pair, test: Expr) -> bool:
@@ -158,7 +161,7 @@ def _has(scope: evaluate.Scope, searched: Expr, name: str) -> Truth:
     """Whether a value has an attribute, a key or an enum member by that name."""
     world = scope.world
     for form in presence_tests.forms(scope, searched):
-        if (listed := enums.lists(world, scope.value(form), name)) is not None:
+        if (listed := enum_members.lists(world, scope.value(form), name)) is not None:
             return YES if listed else NO
     value = containers.structure(world, sole(scope.value(searched)))
     if isinstance(value, Table) and name in value.items:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stages.model.reasons import Because, Decorator, Doubt, Opaque, Reason, Shared, any_of
+from stages.model.reasons import Because, Decorator, Doubt, Opaque, Reason, Shared, StubOf, any_of
 from stages.model.report import Severity, Status
 from stages.model.verdict import Absent, Dead, Fails, Failure, Ok, Unknown, Verdict, failures_of
 from stages.rules.catalog import RULES
@@ -129,7 +129,11 @@ def _introduced(old: Verdict | None, new: Fails | Absent, failure: Failure) -> R
             doubt = None if unseen is None else Why.MAY_COME_FROM(any_of(unseen))
             return _row(failure, "introduced", Why.NEWLY_UNGUARDED, new.doubt or doubt)
         case Ok():
-            added = tuple(each for each in unseen or () if each not in old.opaque)
+            added = tuple(
+                each
+                for each in unseen or ()
+                if not (each in old.opaque or isinstance(each, StubOf))
+            )
             doubt = Why.MAY_COME_FROM(any_of(added)) if added else None
             because = Why.NEWLY_FAILS if unseen is None or added else Why.NEWLY_ABSENT
             return _row(failure, "introduced", because, new.doubt or doubt)

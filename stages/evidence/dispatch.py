@@ -26,6 +26,7 @@ from stages.world import Joined, World
 class Target(NamedTuple):
     contract: Contract
     is_patched_in: bool  # downstream puts the host in the place of one of upstream's classes
+    by_protocol: bool = True  # a receiver that is declared as any protocol may be the host
 
 
 def target(side: Joined, contract: Contract) -> Target:
@@ -154,7 +155,9 @@ def _may_be_host(world: World, value: Instance | Class, target: Target) -> bool:
     elif value.exact and not target.is_patched_in and not _is_swapped(world, value.ref):
         return False
     return classes.is_subclass(world, host, value.ref) or (
-        classes.lineage(world, value.ref).is_protocol and contract.name != "__init__"
+        target.by_protocol
+        and classes.lineage(world, value.ref).is_protocol
+        and contract.name != "__init__"
     )
 
 

@@ -27,9 +27,10 @@ def reader(
     """The first read of `name` on something that may be an instance of `host`.
 
     A read on an unknown receiver counts if the name has no namesake. With `certain`, only a read on
-    a known receiver counts, and only if no test of upstream's features guards it.
+    `host` or one of its bases counts, and only if no test of upstream's features guards it.
     """
     target = dispatch.target(side, Contract(name, host.child(name), host))
+    target = target._replace(by_protocol=not certain)
     for unit, site, node in _reads(side.world, target.contract):
         is_on_self = getattr(unit.scope.node(node.base), "name", "") == "self"
         if never_runs(unit, site) or (is_on_self and not on_self):
@@ -82,7 +83,7 @@ def reads_in_class(world: World, ref: Ref, name: str) -> Iterator[Site]:
 
 def quoting(world: World, host: Ref, name: str) -> Line | None:
     """A call that is given the name as a string, such as `run_hook("on_start")`."""
-    for module in within_budget(world.spelling("upstream", name)):
+    for module in within_budget(world.spelling("upstream", name, "quoted")):
         for mention in world.mentions(module, name):
             if mention.kind == "argument":
                 is_others = namesakes.has_namesake(world, host, name)

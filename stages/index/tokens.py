@@ -8,49 +8,73 @@ import re
 from collections import Counter
 from typing import Literal
 
-# How a word must stand: anywhere, after a dot, after `def`, before `=`, or as a callee.
-Place = Literal["anywhere", "attribute", "definition", "assigned", "called"]
+Position = Literal[
+    "anywhere",
+    "attribute",  # x.word
+    "definition",  # def word
+    "assigned",  # word = 1, or f(word=1)
+    "called",  # word(), but not its definition
+    "stored",  # x.word = 1, where x is not self
+    "quoted",  # "word"
+    "base",  # class C(word), or import word as other
+]
 
 _LONG = rb'"""(?:[^"\\]++|\\.|"(?!""))*+"""' + rb"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
 _SHORT = rb'"(?:[^"\\\r\n]++|\\\r\n|\\.)*+"' + rb"|'(?:[^'\\\r\n]++|\\\r\n|\\.)*+'"
 _FORMATTED = rb"(?:(?<=\W[fFtT])|(?<=\W[fFtT][rR])|(?<=\W[rR][fFtT]))(?:%b|%b)" % (_LONG, _SHORT)
 _NAMED = rb'"(?!"")[\w.:+!\-\x80-\xff]*+"' + rb"|'(?!'')[\w.:+!\-\x80-\xff]*+'"
-# Code that stays, and then a comment, a text that goes, or a quote that nothing closes.
+# Code that stays, and then a comment, an f-string, another text, or a quote that nothing closes.
 _PIECE = re.compile(
-    rb"""((?:[^#"']++|%b|%b)*+)(?:#[^\r\n]*+|(%b|%b|["'])|\Z)"""
+    rb"""((?:[^#"']++|%b)*+)(?:#[^\r\n]*+|(%b)|(%b|%b|["'])|\Z)"""
     % (_NAMED, _FORMATTED, _LONG, _SHORT),
     re.DOTALL,
 )
+_FIELD = re.compile(rb"\{\{|\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[\r\n]")
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
-_BEFORE = {"attribute": b".", "definition": b"def"}
-_AFTER = {"assigned": rb"\s*=(?!=)", "called": rb"\s*\("}
-_DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+\w+")
-_CALLEE = re.compile(rb"(\w+) ?(?:\[[^\]]*\] ?)?\(")
+_LETTER = rb"[\w\x80-\xff]"
+# What must follow the word, and what must and must not end the code before it.
+_CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
+    "anywhere": (b"", b"", b""),
+    "attribute": (b"", rb"\.", b""),
+    "definition": (b"", rb"\bdef", b""),
+    "assigned": (rb"\s*=(?!=)", b"", b""),
+    "called": (rb"\s*\(", b"", rb"\b(?:def|class)"),
+    "stored": (rb"\s*(?::[^=\n]+)?=(?!=)", rb"\.", rb"\bself\s*\."),
+    "quoted": (rb"[\"']", rb"[\"']", b""),
+    "base": (b"", rb"\bclass\s+\w+[^:]*", b""),
+}
+_DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
+_CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (_LETTER, _LETTER))
+_UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")
 
 
 def code_of(source: bytes) -> bytes:
-    """The same lines, less their comments and every string but a name or version.
+    """The same lines, less their comments and every string but a name or a version.
 
-    `f("a.b", "two words")  # why` becomes `f("a.b", "")  `. An f-string stays, as it holds code.
+    `f("a.b", "two words", f"{x} left")  # why` becomes `f("a.b", "", f"" (x))  `.
     """
     return b"".join(
         [
-            b'%b""%b' % (code, text.translate(None, _ALL_BUT_LINE_ENDS)) if text else code
-            for code, text in _PIECE.findall(source)
+            b'%b""%b' % (code, text.translate(None, _ALL_BUT_LINE_ENDS) if text else _fields(form))
+            if text or form
+            else code
+            for code, form, text in _PIECE.findall(source)
         ]
     )
 
 
-def spells(code: bytes, word: str, place: Place = "anywhere") -> bool:
-    """Whether `word` stands in `code` as a whole word."""
-    needle = re.escape(word.encode())
+def spells(code: bytes, word: str, position: Position = "anywhere") -> bool:
+    """Whether `word` stands in `code` as a whole word, in that position."""
+    needle, (after, before, not_before) = re.escape(word.encode()), _CONTEXTS[position]
     # The pattern starts with the word, since one that starts with a look-behind is far slower.
-    found = re.finditer(rb"%b(?<!\w%b)%b" % (needle, needle, _AFTER.get(place, rb"(?!\w)")), code)
-    if place == "called":
-        return any(not _follows(code, each.start(), (b"def", b"class")) for each in found)
-    if place not in _BEFORE:
-        return any(found)
-    return any(_follows(code, each.start(), _BEFORE[place]) for each in found)
+    whole = rb"%b(?<!%b%b)(?!%b)" % (needle, _LETTER, needle, _LETTER)
+    if position == "base" and re.search(rb"%b\s+as\b" % whole, code):
+        return True
+    return any(
+        (not before or _ends_with(code, each.start(), before))
+        and not (not_before and _ends_with(code, each.start(), not_before))
+        for each in re.finditer(whole + after, code)
+    )
 
 
 def edited_calls(old: bytes, new: bytes) -> tuple[set[str], set[str]]:
@@ -61,16 +85,35 @@ def edited_calls(old: bytes, new: bytes) -> tuple[set[str], set[str]]:
         for bodies in (before - after, after - before)
     )
     lost, gained = (
-        {name.decode() for statement in each for name in _CALLEE.findall(statement)}
+        {name.decode("utf-8", "replace") for name in set(_CALLEE.findall(b"\n".join(each)))}
         for each in (earlier - later, later - earlier)
     )
     return lost, gained
 
 
-def _follows(code: bytes, at: int, token: bytes | tuple[bytes, ...]) -> bool:
-    while code[at - 1 : at] in (b" ", b"\t", b"\r", b"\n", b"\\"):
-        at -= 1
-    return code.endswith(token, 0, at)
+def may_pass_to_unnamed(code: bytes, keyword: str) -> bool:
+    """Whether a statement with `keyword=` calls a result or a class variable: `cls(size=1)`."""
+    word = keyword.encode()
+    return any(
+        word + b"=" in statement and _UNNAMED_CALLEE.search(statement)
+        for body in _DEFINITION.split(code)
+        if word in body and _UNNAMED_CALLEE.search(body.replace(b" ", b""))
+        for statement in _statements(body)
+    )
+
+
+def _fields(formatted: bytes) -> bytes:
+    """The code in an f-string, and its line ends."""
+    pieces = (
+        b" (%b)" % code_of(each[1].replace(b"#", b"")) if each[1] else each[0].strip(b"{}")
+        for each in _FIELD.finditer(formatted)
+    )
+    return b"".join(pieces)
+
+
+def _ends_with(code: bytes, end: int, pattern: bytes) -> bool:
+    start = code.rfind(b":", 0, end) + 1  # no pattern reaches over a colon
+    return bool(re.search(rb"%b[\s\\]*\Z" % pattern, code[start:end]))
 
 
 def _statements(code: bytes) -> list[bytes]:

@@ -191,3 +191,5 @@ AWAITS_IF_NEEDED = frozenset(
     {"isawaitable", "iscoroutine", "iscoroutinefunction", "ensureasync"}
     | {"maybeawait", "maybeawaitable", "maybedeferred"}
 )
+# typeshed declares these for subclasses to define. `visit_Constant` alone is real.
+ONLY_IN_STUBS = r"ast\.NodeVisitor\.visit_(?!Constant).*"

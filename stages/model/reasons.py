@@ -83,6 +83,15 @@ class OutsideBase(_Opaque, frozen=True, tag="outside-base"):
         return self.name
 
 
+class StubOf(_Opaque, frozen=True, tag="stub"):
+    """An outside base whose stub lacks the member. That proves a change, but no older failure."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"what the stub of {self.name} leaves out"
+
+
 class BrokenBase(_Opaque, frozen=True, tag="broken-base"):
     def __str__(self) -> str:
         return "a base whose import fails"
@@ -158,6 +167,7 @@ class StarImport(_Opaque, frozen=True, tag="star-import"):
 OpaqueBase = OutsideBase | BrokenBase | BaseCycle | GivenNamespace
 Opaque = (
     OpaqueBase
+    | StubOf
     | Getattr
     | ComputedNames
     | Decorator

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from stages.evidence import conditions, suppliers
 from stages.model.difference import Difference, Ruling
 from stages.model.expr import Attr, Call, Expr, children, dotted
-from stages.model.reasons import ComputedNames, Doubt, Getattr, Reason
+from stages.model.reasons import Because, ComputedNames, Doubt, Getattr, Reason
 from stages.model.verdict import Absent, Dead, Fails, MemberKind, Ok, Outcome, Ref, Unknown, Verdict
 from stages.rules import awaiting, presence, unions
 from stages.rules.family import Effect, Family, Judgement, Pair, raises
@@ -30,6 +30,7 @@ from stages.semantics.values import (
     is_none,
     present,
     sole,
+    widen,
 )
 from stages.world import World
 
@@ -62,6 +63,8 @@ class Why(Reason):
     GETATTR_MAY_SERVE = "a `__getattr__` may serve the name"
     GETATTRIBUTE_MAY_SERVE = "its `__getattribute__` may serve the name"
     FUNCTION_MAY_SET = "`{}` may set it"
+    ONLY_WIDENED = "it is now declared as a base of what it was, and may still be {}"
+    UPSTREAM_SETS_IT = "upstream sets an attribute by that name from outside its class"
     HEIR_HAS_IT = "the value may be a `{}`, which has it"
 
 
@@ -248,6 +251,8 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
     if found.severity != "break" or found.was is None:
         return found
     old, world, name = pair.before.world, pair.after.world, found.failure.detail
+    if doubt := _may_be_richer(pair, name):
+        return found.doubted(doubt)
     was_method = old.is_function(found.was)
     for receiver in _receivers(pair):
         ref, hidden = receiver.ref, members.hidden(world, receiver.ref)
@@ -286,6 +291,20 @@ def _became_method(pair: Pair) -> Ruling | None:
 def _receivers(pair: Pair) -> list[Instance | Class]:
     values = present(pair.after.scope.value(pair.node.base)) if isinstance(pair.node, Attr) else []
     return [value for value in values if isinstance(value, Instance | Class)]
+
+
+def _may_be_richer(pair: Pair, name: str) -> Because | None:
+    """Why a value that is declared as an outside class may have more than that class."""
+    world, base = pair.after.world, getattr(pair.node, "base", None)
+    for value in present(pair.after.scope.value(base)):
+        is_context = isinstance(value, Instance) and not classes.lineage(world, value.ref).upstream
+        if is_context or (isinstance(value, Builtin) and "." in value.kind):
+            for was in present(pair.before.scope.value(base)):
+                if widen(was) != widen(value) and definitions.derives_from(world, was, value):
+                    return Why.ONLY_WIDENED(shapes.describe(pair.before.world, was))
+            if suppliers.is_set_from_outside(world, name):
+                return Why.UPSTREAM_SETS_IT()
+    return None
 
 
 def _is_filled_in(pair: Pair) -> bool:

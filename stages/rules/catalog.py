@@ -1,4 +1,4 @@
-"""Every family and every rule, in the order in which they are listed and their steps run."""
+"""Every family and every rule, in the order in which they are listed and their hooks run."""
 
 from stages.rules import (
     attributes,

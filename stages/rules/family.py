@@ -1,4 +1,4 @@
-"""What a rule is, and how a family hands its rules and their steps to compare.
+"""What a rule is, and how a family hands its rules and their hooks to compare.
 
 A family's file declares `FAMILY = Family()` and its rules. Its checks give a verdict on one site in
 one world; `sites.py` calls them. Whatever needs both worlds is a function that it registers:
@@ -151,7 +151,7 @@ F = TypeVar("F")
 H = TypeVar("H", bound=Hint)
 
 
-class Step(NamedTuple):
+class Hook(NamedTuple):
     rules: frozenset[str]  # empty for all rules
     run: Any
     any_status: bool = False
@@ -165,8 +165,8 @@ class Family:
 
     def __init__(self) -> None:
         self.rules: list[Rule] = []
-        self.hint_steps: list[Step] = []
-        self.confirm_steps: list[Step] = []
+        self.hint_hooks: list[Hook] = []
+        self.confirm_hooks: list[Hook] = []
         self.comparisons: list[Between] = []
         self.edit_watchers: list[tuple[IsEdited, OnEdit]] = []
         self.site_notes: list[Callable[[Pair], Iterable[Difference]]] = []
@@ -180,11 +180,11 @@ class Family:
 
     def hints(self, *rules: Rule) -> Callable[[H], H]:
         """Rewords an introduced finding, or adds its repair, now that old is known too."""
-        return lambda run: _added(self.hint_steps, Step(_names(rules), run), run)
+        return lambda run: _added(self.hint_hooks, Hook(_names(rules), run), run)
 
     def confirms(self, *rules: Rule, any_status: bool = False) -> Callable[[Confirm], Confirm]:
         """Keeps, doubts or drops an introduced finding; with `any_status`, the others too."""
-        return lambda run: _added(self.confirm_steps, Step(_names(rules), run, any_status), run)
+        return lambda run: _added(self.confirm_hooks, Hook(_names(rules), run, any_status), run)
 
     def compares(self, run: Between) -> Between:
         """Looks at a site whose two outcomes differ, for a change that is no failure."""

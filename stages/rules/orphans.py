@@ -90,7 +90,11 @@ def _other_use(pair: Pair, was: Outcome, *, by_string: bool) -> Because | None:
         return Why.MAY_STILL_BE_READ(min(now - before))
     base = functions.defined(pair.before.world, was.symbol)
     if isinstance(base, Function) and "property" in base.mode:
-        own = (each for _, each in mentions(world, "downstream", name) if each.receiver != "super")
+        own = (
+            each
+            for _, each in mentions(world, "downstream", name, "attribute")
+            if each.receiver != "super"
+        )
         if any(each.kind in ("attribute", "store") for each in own):
             return Shared.DOWNSTREAMS_OWN()
     return None

@@ -257,7 +257,7 @@ def _unless_it_is_still_of_use(pair: Pair, found: Difference) -> Ruling:
     if any(map(pair.change.new.patches, later)):
         return found.dropped(Why.SUCCESSOR_PATCHED())
     if found.severity == "break" and failure.symbol.owner.name:
-        own = (each for _, each in mentions(new, "downstream", failure.detail))
+        own = (each for _, each in mentions(new, "downstream", failure.detail, "attribute"))
         if any(each.kind == "attribute" and each.is_called for each in own):
             return found.doubted(Shared.DOWNSTREAMS_OWN())
     return found

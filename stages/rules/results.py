@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from stages.evidence import suppliers
 from stages.model.difference import Difference, Proof, Ruling
 from stages.model.expr import Attr, Call, Op
-from stages.model.reasons import ComputedNames, Getattr, Reason
+from stages.model.reasons import ComputedNames, Getattr, Reason, StubOf
 from stages.model.verdict import Fails, Ok, Ref, Shape, Verdict
 from stages.rules import awaiting, unions
 from stages.rules.family import Effect, Family, Judgement, Pair, Rule, raises
@@ -194,7 +194,7 @@ def _lacks(world: World, shape: Value, use: str, methods: tuple[str, ...]) -> bo
 
 def _is_opaque(missing: Missing) -> bool:
     """Whether something unseen may supply a special method. Only what is on the class can."""
-    return any(not isinstance(each, ComputedNames | Getattr) for each in missing.opaque)
+    return any(not isinstance(each, ComputedNames | Getattr | StubOf) for each in missing.opaque)
 
 
 def _has_no(shape: Value, key: object) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct
 
 from stages.model.expr import Parameter
-from stages.model.reasons import Doubt, Opaque
+from stages.model.reasons import Doubt, Opaque, StubOf
 from stages.model.verdict import Ref
 
 MAX_OPTIONS = 12
@@ -189,6 +189,11 @@ class Missing(_Value, frozen=True):
     what: Literal["module", "name", "member"]
     symbol: Ref  # where it was looked for
     opaque: tuple[Opaque, ...] = ()
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether nothing may supply it, if stubs are believed."""
+        return all(isinstance(each, StubOf) for each in self.opaque)
 
 
 class Truth(Enum):

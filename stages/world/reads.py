@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from stages.index.excerpt import excerpt, outline_of, setter_in
 from stages.index.steps import steps_of
-from stages.index.tokens import Place, spells
+from stages.index.tokens import Position, spells
 from stages.model.expr import UNBOUND, Expr
 from stages.model.facts import (
     ClassFacts,
@@ -123,9 +123,9 @@ class World(Answers):
         """The version of the snapshot that holds a module."""
         return self.read(("version", _VERSIONS, module, ""))  # type: ignore[no-any-return]
 
-    def spelling(self, role: Role, word: str, place: Place = "anywhere") -> tuple[str, ...]:
+    def spelling(self, role: Role, word: str, position: Position = "anywhere") -> tuple[str, ...]:
         """The modules of a role whose code holds a word, sorted: the candidates of a search."""
-        return self.read(("spelling", f"<{role}>", word, place))  # type: ignore[no-any-return]
+        return self.read(("spelling", f"<{role}>", word, position))  # type: ignore[no-any-return]
 
     def modules(self, role: Role) -> tuple[str, ...]:
         """All of a role's modules, sorted, for a search that may well stop early."""
@@ -150,8 +150,8 @@ class World(Answers):
             self.header(module)
         return found
 
-    def spells(self, module: str, word: str, place: Place = "anywhere") -> bool:
-        return word.encode() in self.source(module) and spells(self.code(module), word, place)
+    def spells(self, module: str, word: str, position: Position = "anywhere") -> bool:
+        return word.encode() in self.source(module) and spells(self.code(module), word, position)
 
     def code(self, module: str) -> bytes:
         """For `stages.index.tokens`, to choose candidates with."""
@@ -273,7 +273,7 @@ class World(Answers):
             self._unparsed.add(module)
         return facts
 
-    def _spelling(self, role: Role, word: str, place: Any) -> tuple[str, ...]:
+    def _spelling(self, role: Role, word: str, position: Any) -> tuple[str, ...]:
         needle = word.encode()
         found = {
             module
@@ -281,6 +281,6 @@ class World(Answers):
             for module, entry in snapshot.manifest.modules.items()
             if entry.blob
             and needle in snapshot.source(module)
-            and spells(snapshot.code(module), word, place)
+            and spells(snapshot.code(module), word, position)
         }
         return tuple(sorted(found))

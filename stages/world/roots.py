@@ -23,6 +23,9 @@ class Root(NamedTuple):
     def version(self) -> str | None:
         return self.snapshot.manifest.version
 
+    def is_named(self, distribution: str) -> bool:
+        return canonicalize_name(distribution) == canonicalize_name(self.snapshot.manifest.name)
+
 
 class Roots:
     """Finds the root of a module. As on `sys.path`, an earlier root hides a later one.
@@ -75,9 +78,8 @@ class Roots:
 
     def upstream_named(self, name: str) -> Root | None:
         """The upstream root with this distribution or package name, however it is spelt."""
-        wanted = canonicalize_name(name)
         for root in self.having("upstream"):
-            if wanted in map(canonicalize_name, (root.package, root.snapshot.manifest.name)):
+            if root.is_named(name) or canonicalize_name(name) == canonicalize_name(root.package):
                 return root
         return None
 

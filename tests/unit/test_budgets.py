@@ -79,3 +79,11 @@ def test_the_manual_says_how_each_limit_ends():
     }
     manual = (harness.ROOT / "docs" / "contributing.md").read_text("utf-8")
     assert declared == set(re.findall(r"`(\w+\.MAX_\w+)`", manual))
+
+
+def test_locals_with_the_same_name_use_up_no_search(tmp_path):
+    crowd = {f"up/a{n}.py": "def f():\n    size = 1\n" for n in range(MAX_MODULES + 1)}
+    old = {"up/__init__.py": "class A:\n    def __init__(self): self.size = 1\n"}
+    new = {"up/__init__.py": "class A: ...\n"}
+    report = check(tmp_path, old | crowd, new | crowd, "import up\ndef f(a: up.A): a.size\n")
+    assert [finding.severity for finding in report.findings] == ["break"]

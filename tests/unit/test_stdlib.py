@@ -33,7 +33,6 @@ SAMPLE = """
 # These act when they are imported, need a display, or patch other modules.
 UNSAFE = {"antigravity", "this", "idlelib", "turtledemo", "tix", "test", "tests", "__main__"}
 BOOKKEEPING = {"__warningregistry__", "_abc_impl"}  # what the interpreter keeps for itself
-NOT_IN_TYPESHED = {"characters_written", "__set_name__", "__del__"}  # OSError, property, socket
 
 
 def manifest(modules):
@@ -105,7 +104,7 @@ def test_no_name_that_exists_is_absent(world, modules):
     absent = [
         f"{module}.{name}"
         for module, name in pairs
-        if name not in BOOKKEEPING | NOT_IN_TYPESHED
+        if name not in BOOKKEEPING
         and is_certainly_absent(names.attribute, world, module, name, False)
     ]
     print(f"{len(pairs)} names of {len(modules)} modules")
@@ -125,7 +124,7 @@ def test_no_member_that_exists_is_absent(world, known_classes):
         str(ref.child(name))
         for ref, name in pairs
         for on_class in (True, False)
-        if name not in BOOKKEEPING | NOT_IN_TYPESHED
+        if name not in BOOKKEEPING
         and is_certainly_absent(members.find, world, ref, name, None, on_class)
     }
     print(f"{len(pairs)} members of {len(known_classes)} classes")

@@ -17,6 +17,8 @@ from stages.index.tokens import code_of, edited_calls, spells
         ("a = '#'; go()", True),
         ("a = 'it\\'s'; go()", True),
         ("a = ''; b = \"\"; go()", True),
+        ("f'{x:#x} {go}'", True),
+        ("f'go {x} {{go}}'", False),
         ("# go()", False),
         ("'''go'''", False),
         ('"call go now"', False),

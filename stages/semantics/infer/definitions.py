@@ -7,9 +7,10 @@ whether or not its source is in view. Only the question "has it this member?" lo
 from __future__ import annotations
 
 import builtins
+import re
 from enum import Enum
 
-from stages.model.library import BUILTIN_CLASSES, LIBRARY_NAMES
+from stages.model.library import BUILTIN_CLASSES, LIBRARY_NAMES, ONLY_IN_STUBS
 from stages.model.reasons import Getattr, OutsideBase
 from stages.model.verdict import Ref
 from stages.semantics.infer import classes, members, names
@@ -63,19 +64,21 @@ def member_of(world: World, ref: Ref, name: str) -> members.Place | Lacks:
     """The same, for a class of a context root."""
     found = members.find(world, ref, name, None, False)
     if isinstance(found, members.Place):
-        return found
-    is_stub = (world.module(ref.module) or ("",))[0] == "stub"
+        return Lacks.SURELY if _is_only_in_stub(found) else found
+    line, from_stub = classes.lineage(world, ref), is_stub(world, ref)
+    if any(world.member(each, name) for each in line.refs):  # another version of Python has it
+        return Lacks.PERHAPS
     is_private = name.startswith("_") and not name.endswith("__")
     # A stub leaves out private members, which only a class that is written in C is sure to lack.
-    if name in members.OF_INSTANCES or (is_stub and is_private and not is_builtin(ref)):
+    if name in members.OF_INSTANCES or (from_stub and is_private and not is_builtin(ref)):
         return Lacks.PERHAPS
     for cause in members.hidden(world, ref):
         if isinstance(cause, OutsideBase):
             if member(world, cause.name, name) is not Lacks.SURELY:
                 return Lacks.PERHAPS
-        elif not is_stub or isinstance(cause, Getattr):  # a stub shows what the others would add
+        elif not from_stub or isinstance(cause, Getattr):  # a stub shows what the others would add
             return Lacks.PERHAPS
-    hooks = (world.member(each, "__getattribute__") for each in classes.lineage(world, ref).refs)
+    hooks = (world.member(each, "__getattribute__") for each in line.refs)
     return Lacks.PERHAPS if not is_builtin(ref) and any(hooks) else Lacks.SURELY
 
 
@@ -98,12 +101,38 @@ def recognised(world: World, value: Class | Function) -> Value:
     return External(name) if name else value
 
 
+def derives_from(world: World, value: Value, base: Value) -> bool:
+    """Whether a value's class is, or extends, that of another value, outside ones included."""
+    wanted, pending = _class_of(world, base), [_class_of(world, value)]
+    for ref in filter(None, pending):  # it grows as it is walked
+        line = classes.lineage(world, ref)
+        if wanted in line.refs:
+            return True
+        pending += {class_named(world, name) for name in line.outside}.difference(pending)
+    return False
+
+
+def is_stub(world: World, ref: Ref) -> bool:
+    return (world.module(ref.module) or ("",))[0] == "stub"
+
+
 def is_standard(ref: Ref) -> bool:
     return ref.module.startswith(STANDARD)
 
 
 def is_builtin(ref: Ref) -> bool:
     return ref.module == f"{STANDARD}.builtins"
+
+
+def _class_of(world: World, value: Value) -> Ref | None:
+    if isinstance(value, Builtin):
+        return class_named(world, BUILTIN_CLASSES.get(value.kind, (value.kind,))[0])
+    return value.ref if isinstance(value, Instance) else None
+
+
+def _is_only_in_stub(place: members.Place) -> bool:
+    name = str(place.symbol).removeprefix(f"{STANDARD}.")
+    return bool(re.fullmatch(ONLY_IN_STUBS, name))
 
 
 @query({})

@@ -23,6 +23,7 @@ from stages.model.reasons import (
     Metaclass,
     Opaque,
     OutsideBase,
+    StubOf,
 )
 from stages.model.verdict import Ref
 from stages.semantics import constants
@@ -168,7 +169,9 @@ def find(
             return inherited and Place(inherited.owner, inherited.symbol, doubt=inherited.doubt)
     if nearest is None:
         return None
-    causes = tuple([each for each in hidden(world, ref) if not _rules_out(world, each, name)])
+    causes = tuple(
+        filter(None, [_if_it_may_supply(world, each, name) for each in hidden(world, ref)])
+    )
     missing = Missing("member", nearest.child(name), causes)
     if any(fnmatchcase(name, pattern) for pattern in line.patterns):
         return Place(nearest, missing.symbol, on_class=on_class, doubt=Doubt.COMPUTED)
@@ -278,9 +281,13 @@ def _outside_member(world: World, base: Opaque, name: str) -> Place | None:
     return found if isinstance(found, Place) else None
 
 
-def _rules_out(world: World, cause: Opaque, name: str) -> bool:
-    found = isinstance(cause, OutsideBase) and definitions.member(world, cause.name, name)
-    return found is definitions.Lacks.SURELY
+def _if_it_may_supply(world: World, cause: Opaque, name: str) -> Opaque | None:
+    if not isinstance(cause, OutsideBase):
+        return cause
+    if definitions.member(world, cause.name, name) is not definitions.Lacks.SURELY:
+        return cause
+    ref = definitions.class_named(world, cause.name)
+    return StubOf(cause.name) if ref and definitions.is_stub(world, ref) else None
 
 
 @query()

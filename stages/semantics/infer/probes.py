@@ -195,7 +195,7 @@ def _has(world: World, value: Value, name: str) -> Truth:
     if isinstance(found, Missing):
         if not world.is_upstream(found.symbol.module):
             return MAYBE
-        return UNSURE if found.opaque else NO
+        return NO if found.is_sure else UNSURE
     if found is None or (isinstance(found, members.Place) and world.is_context(found.owner.module)):
         ref = value.ref if isinstance(value, Instance | Class) else None
         if ref is None or not classes.lineage(world, ref).upstream:
@@ -240,8 +240,8 @@ def _getattr(scope: evaluate.Scope, call: Call) -> Value:
 def _module_argument(scope: evaluate.Scope, call: Call) -> Found | Missing | None:
     name = text(scope.value(call.args[0])) if call.args else None
     if name and name.startswith("."):
-        anchors = [*call.args[1:], *(value for _, value in call.keywords)]
-        package = text(scope.value(anchors[0])) if anchors else None
+        packages = [*call.args[1:], *(value for _, value in call.keywords)]
+        package = text(scope.value(packages[0])) if packages else None
         name = package + name if package and not name.startswith("..") else None
     return names.module_named(scope.world, name) if name else None
 
@@ -266,9 +266,12 @@ def _installed(convert: Callable[[str], Any]) -> Callable[[evaluate.Scope, Call]
     def handler(scope: evaluate.Scope, call: Call) -> Value:
         name = text(scope.value(call.args[0])) if call.args else None
         root = scope.world.roots.upstream_named(name) if name else None
-        if root is None:
+        if root is None or name is None:
             return None
         version = scope.world.version(root.package)
+        if not root.is_named(name) and not root.is_main:  # it may be another distribution
+            own = names.attribute(scope.world, root.package, "__version__", False)
+            version = text(own.value) if isinstance(own, Found) else None
         if version:
             return constants.fold(convert, Const(version, True))
         # Upstream asks this of itself to learn how it was built, which guards no interface.

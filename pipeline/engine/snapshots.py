@@ -10,6 +10,7 @@ from pipeline.engine.memo import MIB, Memo
 from pipeline.errors import KnockonError
 from pipeline.schedulers.payload import Payload
 from pipeline.sources import standard
+from stages.index.tokens import words
 from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
 
@@ -22,6 +23,7 @@ class StoredSnapshot:
         self.manifest = manifest
         self._memo = memo
         self._read = read
+        self._words: dict[str, set[str]] = {}
 
     def source(self, module: str) -> bytes:
         return self.read(self.manifest.modules[module].blob)
@@ -34,6 +36,11 @@ class StoredSnapshot:
 
     def code(self, module: str) -> bytes:
         return self._memo.code(self.manifest.modules[module].blob, self.read)
+
+    def words(self, module: str) -> set[str]:
+        if module not in self._words:
+            self._words[module] = words(self.source(module))
+        return self._words[module]
 
     def mentions(self, module: str, name: str) -> tuple[Mention, ...]:
         return self._memo.mentions(self.manifest.modules[module].blob, name, self.read)

@@ -114,7 +114,9 @@ class _Fold:
             return self._modules
         before, after = (each.reach.items() for each in results.relations.values())
         change = runner.change(results)
-        exposed = (module for module, own in self._contracts.items() if is_exposed(change, own))
+        exposed = (
+            module for module, own in self._contracts.items() if is_exposed(change, module, own)
+        )
         return sorted({*self._state.computed, *(module for module, _ in before ^ after), *exposed})
 
     def _note_contracts(self, results: Results, modules: Sequence[str]) -> None:

@@ -5,6 +5,7 @@
 3. Each row's own family words it, and keeps, doubts or drops it.
 4. `guard_doubts.py` does the same for conditions that could not be evaluated.
 5. The families look for changes that are no failure, and for edits to upstream's callers.
+6. They scan the module for what the change did to sites that have no verdict.
 
 A search that gives up, in any of these, leaves a review.
 """
@@ -19,10 +20,10 @@ from stages.compare import guard_doubts, pairing, table
 from stages.evidence.change import Change
 from stages.model.difference import Compared, Difference, Dropped, Ruling, Wanted
 from stages.model.reasons import Doubt, Reason
-from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Unknown, Verdict
+from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Ref, Unknown, Verdict
 from stages.rules import undecided
 from stages.rules.catalog import FAMILIES, RULES
-from stages.rules.family import Confirm, Pair
+from stages.rules.family import Confirm, Pair, Scan
 from stages.rules.sites import KINDS
 from stages.semantics.infer import classes
 from stages.semantics.unit import Unit
@@ -34,6 +35,7 @@ _HINTS = [each for family in FAMILIES for each in family.hint_hooks]
 _CONFIRMS = [each for family in FAMILIES for each in family.confirm_hooks]
 _COMPARISONS = [each for family in FAMILIES for each in family.comparisons]
 _WATCHERS = [each for family in FAMILIES for each in family.edit_watchers]
+_SCANNERS = [each for family in FAMILIES for each in family.scanners]
 
 
 class Why(Reason):
@@ -62,6 +64,9 @@ def compare(
         rulings += [_difference(pair, row) for row in rows] or [
             pair.dropped(table.Why.LOST_SIGHT())
         ]
+    for is_concerned, scan in _SCANNERS if change.old else ():
+        if is_concerned(change, module):
+            rulings += _scanned(scan, change, before, after, rulings)
     for family in FAMILIES if wanted.notes and change.old else ():
         rulings += (note for notes in family.module_notes for note in notes(before, after))
     differences = tuple(each for each in rulings if isinstance(each, Difference))
@@ -69,9 +74,24 @@ def compare(
     return Compared(differences, sites, unknown, dropped)
 
 
-def is_exposed(change: Change, outcomes: Sequence[Outcome]) -> bool:
+def is_exposed(change: Change, module: str, outcomes: Sequence[Outcome]) -> bool:
     """Whether a module whose outcomes are the same in both worlds can have a finding anyway."""
-    return any(is_edited(change, outcome) for outcome in outcomes for is_edited, _ in _WATCHERS)
+    return any(is_concerned(change, module) for is_concerned, _ in _SCANNERS) or any(
+        is_edited(change, outcome) for outcome in outcomes for is_edited, _ in _WATCHERS
+    )
+
+
+def _scanned(
+    scan: Scan, change: Change, before: Unit, after: Unit, earlier: list[Ruling]
+) -> list[Ruling]:
+    found: list[Ruling] = []
+    try:
+        found.extend(scan(change, before, after, [d for d in earlier if isinstance(d, Difference)]))
+    except OverBudget:  # no one site is to blame, so the review is on the module's first
+        first = Outcome(0, "<scan>", "attribute", Ref(after.module), Ok())
+        pair = Pair(change, before, after, first, first, {}, {})
+        found.append(undecided.finding(pair, first.symbol, Why.GAVE_UP()))
+    return found
 
 
 def _rulings(pair: Pair, wanted: Wanted) -> list[Ruling]:

@@ -1,9 +1,19 @@
 """Two worlds, and which of upstream's modules and calls differ between them."""
 
 from functools import cached_property
+from typing import NamedTuple
 
-from stages.index.tokens import edited_calls
+from stages.index import tokens
 from stages.world import Joined
+
+
+class Edits(NamedTuple):
+    """What is spelt in the statements of upstream's that only one of the worlds has."""
+
+    lost_words: frozenset[str]
+    lost_texts: frozenset[str]
+    gained_words: frozenset[str]
+    gained_texts: frozenset[str]
 
 
 class Change:
@@ -27,6 +37,20 @@ class Change:
     def changed_set(self) -> frozenset[str]:
         return frozenset(self.changed)
 
+    @cached_property
+    def statements(self) -> dict[str, tuple[bytes, bytes]]:
+        """For each changed module, the statements that only old has, and only new has."""
+        if self.old is None:
+            return {}
+        old, new = self.old.world, self.new.world
+        return {each: tokens.edited(old.code(each), new.code(each)) for each in self.changed}
+
+    @cached_property
+    def edits(self) -> Edits:
+        sides = (b"\n".join(each[side] for each in self.statements.values()) for side in (0, 1))
+        readers = (tokens.words, tokens.texts)
+        return Edits(*(frozenset(read(code)) for code in sides for read in readers))
+
     @property
     def edited_calls(self) -> dict[str, list[str]]:
         """For each name, the modules in which an edited statement calls it."""
@@ -41,9 +65,8 @@ class Change:
     def _calls(self) -> tuple[dict[str, list[str]], set[str]]:
         edited: dict[str, list[str]] = {}
         toggled: set[str] = set()
-        for module in self.changed:
-            assert self.old
-            lost, gained = edited_calls(self.old.world.code(module), self.new.world.code(module))
+        for module, statements in self.statements.items():
+            lost, gained = map(tokens.callees, statements)
             names = lost | gained
             if any(map(is_class_variable, names)):
                 names.add(CLASS_VARIABLE)

@@ -6,6 +6,7 @@ and allow any white space, so no comment, docstring or layout changes what they 
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 Position = Literal[
@@ -44,6 +45,8 @@ _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
     "base": (b"", rb"\bclass\s+\w+[^:]*", b""),
 }
 _DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
+_START = re.compile(rb"\n[ \t]*(?=(?:async\s+)?(?:def|class)\s)")
+_ONLY_LETTERS = bytes(b if re.match(_LETTER, bytes([b])) else ord(" ") for b in range(256))
 _CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (_LETTER, _LETTER))
 _UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")
 
@@ -77,18 +80,28 @@ def spells(code: bytes, word: str, position: Position = "anywhere") -> bool:
     )
 
 
-def edited_calls(old: bytes, new: bytes) -> tuple[set[str], set[str]]:
-    """The names that are called in the statements which only `old` has, and only `new` has."""
-    before, after = (Counter(_DEFINITION.split(b"\n" + code)) for code in (old, new))
+def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+    """The statements that only `old` has, and those that only `new` has, one to a line."""
+    before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
     earlier, later = (
         Counter(statement for body in bodies.elements() for statement in _statements(body))
         for bodies in (before - after, after - before)
     )
-    lost, gained = (
-        {name.decode("utf-8", "replace") for name in set(_CALLEE.findall(b"\n".join(each)))}
-        for each in (earlier - later, later - earlier)
-    )
-    return lost, gained
+    return b"\n".join(earlier - later), b"\n".join(later - earlier)
+
+
+def callees(statements: bytes) -> set[str]:
+    return _decoded(_CALLEE.findall(_DEFINITION.sub(b"\n", b"\n" + statements)))
+
+
+def words(code: bytes) -> set[str]:
+    """Its names, keywords and numbers, and the words in its strings."""
+    return _decoded(code.translate(_ONLY_LETTERS).split())
+
+
+def texts(code: bytes) -> set[str]:
+    """The strings that `code_of` keeps."""
+    return _decoded(each[1:-1] for each in re.findall(rb'"[^"]*"|\'[^\']*\'', code)) - {""}
 
 
 def may_pass_to_unnamed(code: bytes, keyword: str) -> bool:
@@ -100,6 +113,10 @@ def may_pass_to_unnamed(code: bytes, keyword: str) -> bool:
         if word in body and _UNNAMED_CALLEE.search(body.replace(b" ", b""))
         for statement in _statements(body)
     )
+
+
+def _decoded(found: Iterable[bytes]) -> set[str]:
+    return {each.decode("utf-8", "replace") for each in set(found)}
 
 
 def _fields(formatted: bytes) -> bytes:

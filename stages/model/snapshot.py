@@ -1,5 +1,6 @@
 """How a world reads source. Stages ask the world, which records each read."""
 
+from collections.abc import Set
 from typing import Protocol
 
 from stages.model.facts import Interface, Mention, Uses
@@ -16,6 +17,10 @@ class Snapshot(Protocol):
 
     def code(self, module: str) -> bytes:
         """The source without comments and docstrings; see `stages.index.tokens`."""
+        ...
+
+    def words(self, module: str) -> Set[str]:
+        """Every word of the source, in comments too."""
         ...
 
     def interface(self, module: str) -> Interface: ...

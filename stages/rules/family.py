@@ -146,6 +146,8 @@ Confirm = Callable[[Pair, Difference], Ruling]
 Between = Callable[[Pair], Ruling | None]
 OnEdit = Callable[[Pair, Sequence[Difference]], Iterable[Ruling]]
 IsEdited = Callable[[Change, Outcome], bool]
+IsConcerned = Callable[[Change, str], bool]
+Scan = Callable[[Change, Unit, Unit, Sequence[Difference]], Iterable[Difference]]
 Restate = Callable[[Unit, Outcome], Outcome | None]
 F = TypeVar("F")
 H = TypeVar("H", bound=Hint)
@@ -169,6 +171,7 @@ class Family:
         self.confirm_hooks: list[Hook] = []
         self.comparisons: list[Between] = []
         self.edit_watchers: list[tuple[IsEdited, OnEdit]] = []
+        self.scanners: list[tuple[IsConcerned, Scan]] = []
         self.site_notes: list[Callable[[Pair], Iterable[Difference]]] = []
         self.module_notes: list[Callable[[Unit, Unit], Iterable[Difference]]] = []
         self.old_restatements: list[Restate] = []
@@ -196,6 +199,14 @@ class Family:
         The function is also given the findings that the site has so far.
         """
         return lambda run: _added(self.edit_watchers, (is_edited, run), run)
+
+    def scans(self, is_concerned: IsConcerned) -> Callable[[Scan], Scan]:
+        """Looks through a module for what the change did to sites that have no verdict.
+
+        The function is given the change, the module in both worlds and its findings so far.
+        `is_concerned` is asked of every module at every commit of a history, so it must be cheap.
+        """
+        return lambda run: _added(self.scanners, (is_concerned, run), run)
 
     def notes(
         self, run: Callable[[Pair], Iterable[Difference]]

@@ -1,12 +1,12 @@
 """The facts that a world gives, the record of their reads, and inheriting from another world."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from typing import Any, Literal
 
 from stages.index.excerpt import excerpt, outline_of, setter_in
 from stages.index.steps import steps_of
-from stages.index.tokens import Position, spells
+from stages.index.tokens import Position, spells, words
 from stages.model.expr import UNBOUND, Expr
 from stages.model.facts import (
     ClassFacts,
@@ -127,6 +127,10 @@ class World(Answers):
         """The modules of a role whose code holds a word, sorted: the candidates of a search."""
         return self.read(("spelling", f"<{role}>", word, position))  # type: ignore[no-any-return]
 
+    def naming(self, word: str) -> tuple[str, ...]:
+        """As `spelling` in downstream, from an index, for a search with many words."""
+        return self.read(("naming", "<downstream>", word, ""))  # type: ignore[no-any-return]
+
     def modules(self, role: Role) -> tuple[str, ...]:
         """All of a role's modules, sorted, for a search that may well stop early."""
         return self.read(("modules", f"<{role}>", "", ""))  # type: ignore[no-any-return]
@@ -157,6 +161,10 @@ class World(Answers):
         """For `stages.index.tokens`, to choose candidates with."""
         snapshot = self._open(module)
         return snapshot.code(module) if snapshot else b""
+
+    def words(self, module: str) -> Set[str]:
+        """Of a downstream module, comments and all. It only rules a module out."""
+        return self.roots.downstream.words(module)
 
     def source(self, module: str) -> bytes:
         """For merge, to quote a line. It decides nothing."""
@@ -241,6 +249,10 @@ class World(Answers):
             return tuple(sorted(self.roots.modules(_SEARCHED[module])))
         if kind == "spelling":
             return self._spelling(_SEARCHED[module], name, member)
+        if kind == "naming":
+            parts, own = words(name.encode()), self.roots.downstream
+            holding = (m for m, entry in self._own.items() if entry.blob and parts <= own.words(m))
+            return tuple(sorted(each for each in holding if spells(own.code(each), name)))
         if kind in ("blob", "module"):
             if entry := self.roots.entry(module):
                 return entry.blob if kind == "blob" else (entry.kind, entry.is_package)

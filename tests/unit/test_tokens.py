@@ -3,7 +3,7 @@
 import pytest
 
 from stages.index import index
-from stages.index.tokens import code_of, edited_calls, spells
+from stages.index.tokens import callees, code_of, edited, spells
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_code_keeps_its_lines(end):
 def test_only_an_edit_of_a_statement_edits_its_calls():
     old = b"def f():\n    keep(1, 2)\n    change(\n        a=1,\n    )\n    drop()\n"
     new = b"def f():\n    keep(\n        1,\n        2,\n    )\n    change(\n        a=2,\n    )\n"
-    assert edited_calls(old, new) == ({"change", "drop"}, {"change"})
+    assert list(map(callees, edited(old, new))) == [{"change", "drop"}, {"change"}]
 
 
 def test_mentions_say_how_a_name_is_used():

@@ -10,6 +10,7 @@ from pipeline.engine.inline import Runner, tuned
 from pipeline.engine.memo import Memo, Reader
 from pipeline.engine.question import Question, checked_modules
 from pipeline.engine.results import Results, Side, inputs_of, united
+from pipeline.engine.shipping import blobs_of
 from pipeline.engine.snapshots import StandardSnapshot, StoredSnapshot
 from pipeline.engine.stages import ON_WORLDS, STAGES
 from pipeline.engine.timing import Clock
@@ -142,7 +143,7 @@ class Inspection:
 
 
 def inspection_of(question: Question, clock: Clock, side: Side | None = None) -> Inspection:
-    stores = {e.blob: s.blobs for s in question.sources for e in s.manifest.modules.values()}
+    stores = {blob: source.blobs for source in question.sources for blob in blobs_of(source)}
     setup = Setup(
         {own: source.manifest for own, source in question.upstream.items()},
         question.downstream.manifest,

@@ -70,4 +70,4 @@ class Shipper:
 
 
 def blobs_of(source: Source) -> set[str]:
-    return {entry.blob for entry in source.manifest.modules.values()}
+    return {blob for entry in source.manifest.modules.values() for blob in entry.blobs}

@@ -31,6 +31,9 @@ class StoredSnapshot:
     def interface(self, module: str) -> Interface:
         return self._memo.interface(self.manifest.modules[module].blob, self.read)
 
+    def stub(self, module: str) -> Interface:
+        return self._memo.interface(self.manifest.modules[module].stub, self.read)
+
     def uses(self, module: str, focus: str = "") -> Uses:
         return self._memo.uses(self.manifest.modules[module].blob, focus, self.read)
 

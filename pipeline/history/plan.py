@@ -82,7 +82,8 @@ def _run_segments(
     segments = list(_cut(diffs, SEGMENTS_PER_WORKER * engine.workers if engine.workers > 1 else 1))
     sizes: dict[Key, int] = {}
     for segment in segments:
-        edited = {entry.blob for diff in segment for entry in diff.changed.values() if entry}
+        entries = (entry for diff in segment for entry in diff.changed.values() if entry)
+        edited = {blob for entry in entries for blob in entry.blobs}
         ref, own = engine.shipper.snapshot(builder, start, (blobs_of(start) | edited) - shipped)
         here, encoded = job._replace(upstream={"new": ref}), msgpack.encode(segment)
         counts = count_sites and segment is segments[-1]

@@ -2,7 +2,9 @@
 
 import ast
 
+from stages.index.loops import loops_of
 from stages.index.syntax import is_name, last_name, lines_with, spans_any
+from stages.model.facts import Header
 
 _HINTS = (
     *(b"globals", b"locals", b"vars(", b"vars (", b"exec(", b"exec (", b".modules", b". modules"),
@@ -10,10 +12,11 @@ _HINTS = (
 )
 
 
-def dynamics(tree: ast.Module, code: bytes) -> tuple[bool, bool]:
-    """Whether it makes names of its own, and whether it makes modules."""
+def dynamics(tree: ast.Module, code: bytes) -> Header:
+    """Whether it makes names of its own, and from what, and whether it makes modules."""
     lines = lines_with(code, _HINTS)
     names, modules = any(map(_replaces_module, tree.body)), False
+    writes: list[ast.AST] = []
     pending: list[tuple[ast.AST, bool]] = [(node, True) for node in tree.body] if lines else []
     while pending:
         node, top = pending.pop()
@@ -24,10 +27,29 @@ def dynamics(tree: ast.Module, code: bytes) -> tuple[bool, bool]:
             if node.name in ("__getattr__", "__dir__"):  # they cache or list what is served anyway
                 continue
             top = False
-        names |= _writes_globals(node, top)
+        if _writes_globals(node, top):
+            writes.append(node)
         modules |= _writes_modules(node)
         pending += [(child, top) for child in ast.iter_child_nodes(node)]
-    return names, modules
+    loops = loops_of(tree.body, [*writes, *_through_aliases(tree, writes)]) if writes else {}
+    return Header(
+        dynamic=names or bool(writes),
+        aliases_modules=modules,
+        loops=tuple(loops.values()),
+        only_loops=bool(loops) and not names and all(each in loops for each in writes),
+    )
+
+
+def _through_aliases(tree: ast.Module, writes: list[ast.AST]) -> list[ast.AST]:
+    """`setattr(this, ...)` and `this[...]`, after `this = sys.modules[__name__]` or `globals()`."""
+    aliases = {last_name(each.targets[0]) for each in writes if isinstance(each, ast.Assign)}
+    loops = (each for each in tree.body if aliases and isinstance(each, ast.For))
+    found: list[ast.AST] = []
+    for node in (node for loop in loops for node in ast.walk(loop)):
+        match node:
+            case ast.Call(args=[ast.Name(id=name), *_]) | ast.Subscript(value=ast.Name(id=name)):
+                found += [node] * (name in aliases)
+    return found
 
 
 def _replaces_module(node: ast.stmt) -> bool:

@@ -25,7 +25,6 @@ from stages.model.expr import DELETED, TOO_LARGE, UNBOUND, Choice, Def, Expr, Gl
 from stages.model.facts import (
     ClassFacts,
     FunctionFacts,
-    Header,
     Interface,
     Layout,
     Member,
@@ -38,6 +37,7 @@ _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 MAX_STORES = 16  # values of one attribute or global
 MAX_OVERLOADS = 32  # with more, only the signature of the implementation counts
 _NO_TOUCHES, _NO_RETURNS = Touches(), Returns()
+_ADDS_EXPORT = re.compile(rb"(?<![.\w])__all__\s*\.\s*(?:append|extend)\b")
 _GENERIC = re.compile(rb"class\s+[^\s(:\[]+\s*[\[\\]")
 
 
@@ -53,6 +53,7 @@ class InterfaceBuilder:
         self._counts: dict[str, int] = {}
         self._set_by_functions: dict[str, list[tuple[str, Expr]]] = {}
         self._computed: dict[str, set[str]] = {}
+        self._adds_exports = False  # some function adds to `__all__`
         self._abstract: set[str] = set()
         self._overloads: dict[str, list[str]] = {}
 
@@ -73,6 +74,8 @@ class InterfaceBuilder:
             later = Op("typed", (scope.annotations.get(name), Op("either", values)))
             on_import = any(function in called for function, _ in stores)
             names[name] = Choice(None, later, names.get(name, None if on_import else UNBOUND))
+        if self._adds_exports and "__all__" in names:
+            names["__all__"] = Op("+", (names["__all__"], Op("list", (None,))))
         for name, annotation in scope.annotations.items():  # a stub's variables have no value
             names.setdefault(name, Op("declared", (annotation,)))
         for owner, name, value in scope.attached:
@@ -82,7 +85,7 @@ class InterfaceBuilder:
         for name, line in scope.lines.items():
             self._out.places.setdefault(name, (line, line))
         raises = any(type(node) is ast.Raise for node in self._tree.body)
-        header = Header("", stars, *dynamics(self._tree, self._code), raises)
+        header = replace(dynamics(self._tree, self._code), stars=stars, raises=raises)
         release(scope)
         return replace(self._out, header=header, names=names)
 
@@ -207,6 +210,8 @@ class InterfaceBuilder:
             self._out.returns[name] = returns
         if (node.args.vararg or node.args.kwarg) and (forward := body.forward()):
             self._out.forwards[name] = forward
+        if not owner and b"__all__" in body.text:
+            self._adds_exports |= bool(_ADDS_EXPORT.search(body.text))
         for shared in body.globals:
             self._set_by_functions.setdefault(shared, []).append((name, body.assigned(shared)))
         if body.receiver and (touches := body.touches()) != _NO_TOUCHES:

@@ -19,6 +19,9 @@ class Header(_Fact, frozen=True):
     dynamic: bool = False  # it writes to its own globals, or replaces itself
     aliases_modules: bool = False  # it adds to `sys.modules` or the import hooks
     raises: bool = False  # it is only there to say that it is gone
+    loops: tuple[Expr, ...] = ()  # tables whose keys it writes to its globals
+    only_loops: bool = False  # it writes no others
+    needs: tuple[str, ...] = ()  # packages without which it raises an error of its own
 
 
 class Member(_Fact, frozen=True):

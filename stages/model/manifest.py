@@ -13,6 +13,11 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     path: str  # relative to the snapshot's root, with forward slashes
     blob: str  # the git blob id of its bytes; empty when there is nothing to read
     kind: Literal["source", "stub", "compiled"] = "source"
+    stub: str = ""  # the blob id of a `.pyi` beside the source
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        return (self.blob, self.stub) if self.stub else (self.blob,)
 
     @property
     def is_package(self) -> bool:

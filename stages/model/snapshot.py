@@ -25,6 +25,10 @@ class Snapshot(Protocol):
 
     def interface(self, module: str) -> Interface: ...
 
+    def stub(self, module: str) -> Interface:
+        """That of the `.pyi` beside the module's source, if its entry has one."""
+        ...
+
     def uses(self, module: str, focus: str = "") -> Uses:
         """With a focus, only functions whose code holds it are looked into."""
         ...

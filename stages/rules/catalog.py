@@ -8,6 +8,7 @@ from stages.rules import (
     copies,
     deprecations,
     drift,
+    dynamic_modules,
     enums,
     guarded,
     initialisers,
@@ -32,6 +33,7 @@ FAMILIES: tuple[Family, ...] = tuple(
         *(presence, attributes, read_only, enums, calls, drift, callbacks, results, awaiting),
         *(overrides, orphans, subclasses, initialisers, patches),
         *(unused, undecided, guarded, copies, deprecations, unions),
+        *(dynamic_modules,),
     )
 )
 RULES: dict[str, Rule] = {rule.name: rule for family in FAMILIES for rule in family.rules}

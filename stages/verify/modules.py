@@ -62,7 +62,9 @@ def entry_of(paths: list[str], files: Mapping[str, str]) -> Entry:
     path = paths[0] if len(paths) == 1 else min(paths, key=_precedence)
     if path not in files or not path.endswith((".py", ".pyi")):
         return Entry(path, "", "compiled")
-    return Entry(path, files[path], "source" if path.endswith(".py") else "stub")
+    if path.endswith(".pyi"):
+        return Entry(path, files[path], "stub")
+    return Entry(path, files[path], "source", files.get(f"{path}i", "") if paths[1:] else "")
 
 
 _MODULE_FILE = re.compile(r"([^.]*[^./])\.(?:pyi?|pyx|(?:[\w-]+\.)?(?:so|pyd))")

@@ -81,6 +81,10 @@ class World(Answers):
     def binding(self, module: str, name: str) -> Expr:
         return self.read(("name", module, name, ""))  # type: ignore[no-any-return]
 
+    def stub_has(self, module: str, name: str) -> bool | None:
+        """Whether the `.pyi` beside the source has a name. None if there is none that can tell."""
+        return self.read(("stub", module, name, ""))  # type: ignore[no-any-return]
+
     def class_facts(self, ref: Ref) -> ClassFacts:
         return self.read(("class", ref.module, ref.name, "")) or ClassFacts((), (), (), False)
 
@@ -253,6 +257,8 @@ class World(Answers):
             parts, own = words(name.encode()), self.roots.downstream
             holding = (m for m, entry in self._own.items() if entry.blob and parts <= own.words(m))
             return tuple(sorted(each for each in holding if spells(own.code(each), name)))
+        if kind == "stub":
+            return self._stub_has(module, name)
         if kind in ("blob", "module"):
             if entry := self.roots.entry(module):
                 return entry.blob if kind == "blob" else (entry.kind, entry.is_package)
@@ -284,6 +290,14 @@ class World(Answers):
         if facts.header.error:
             self._unparsed.add(module)
         return facts
+
+    def _stub_has(self, module: str, name: str) -> bool | None:
+        root, entry = self.roots.of(module), self.roots.entry(module)
+        if not (root and entry and entry.stub):
+            return None
+        stub = root.snapshot.stub(module)
+        is_partial = stub.header.error or stub.header.stars or "__getattr__" in stub.names
+        return name in stub.names or (None if is_partial else False)
 
     def _spelling(self, role: Role, word: str, position: Any) -> tuple[str, ...]:
         needle = word.encode()

@@ -25,6 +25,7 @@ from stages.semantics.values import (
 from stages.world import World, query
 
 _RAISES = Broken(Missing("name", Ref("")))
+REFUSED = Broken(Missing("name", Ref("", "refused")))  # it picks this name out to raise for it
 
 
 def serve(world: World, getter: Value, name: str) -> Value:
@@ -64,12 +65,14 @@ def _follow(world: World, function: Function, arguments: Bindings, serving: bool
         if NO in answers:
             continue
         value = _RAISES if step.raises else scope.value(step.value)
+        singled_out = any(_selects(test, True) for test in step.tests) and answers == {YES}
+        if serving and step.raises and singled_out and not values:
+            return REFUSED
         if isinstance(value, Broken):
             if not step.raises and any(map(_is_handler, steps[position + 1 :])):
                 continue
             raises = True
         else:
-            singled_out = any(_selects(test, True) for test in step.tests) and answers == {YES}
             values.append(None if serving and singled_out and value is UNDECIDED else value)
         unsure |= UNSURE in answers
         if not answers & {MAYBE, UNSURE}:

@@ -8,7 +8,7 @@ from stages.model.expr import DELETED, UNBOUND, Choice, Expr, Import, Lit, Op
 from stages.model.library import ALIASES, BACKPORTS
 from stages.model.reasons import Doubt, Opaque, RegisteredModules, RuntimeNames, StarImport
 from stages.model.verdict import Ref
-from stages.semantics.infer import evaluate, interpret, probes
+from stages.semantics.infer import evaluate, interpret, probes, runtime_names
 from stages.semantics.values import (
     MAYBE,
     NO,
@@ -98,6 +98,8 @@ def imported(world: World, module: str, node: Import, typed: bool) -> Found | Mi
 def attribute(world: World, module: str, name: str, typed: bool) -> Found | Missing:
     """`module.name`. With `typed`, as a type checker sees it."""
     found = _attribute(world, module, name, typed)
+    if isinstance(found, Missing) and found.opaque and world.stub_has(module, name):
+        return Found(None, Ref(module, name))  # the source cannot tell, so the stub is believed
     if isinstance(found, Missing) and world.is_context(found.symbol.module):
         return Found(external(f"{module}.{name}"), Ref(module, name))  # context is never blamed
     return found
@@ -120,13 +122,18 @@ def _attribute(world: World, module: str, name: str, typed: bool) -> Found | Mis
         return Found(Const(module) if name == "__name__" else None, here)
     if kind == "folder" and not world.is_upstream(module):  # others share a namespace package
         return module_named(world, f"{module}.{name}")
+    if (made := runtime_names.makes(world, module, name)) is YES:
+        described = None if typed else bound(world, module, name, True)
+        return Found(described.value if isinstance(described, Found) else None, here)
     getter = bound(world, module, "__getattr__", False)
     served: Value = Broken(Missing("name", here))
     if isinstance(getter, Found):
         if world.member(Ref(module, "__getattr__"), name):  # a class that a decorator converts
             return _versioned(world, here, Found(None, here))
         served = interpret.serve(world, getter.value, name)
-    if header.dynamic or not isinstance(served, Broken):
+    if served is interpret.REFUSED:
+        return Missing("name", here)
+    if made is MAYBE or (own and header.dynamic) or not isinstance(served, Broken):
         described = None if typed else bound(world, module, name, True)
         certain = served is not UNDECIDED and not isinstance(served, Broken)
         if isinstance(described, Found):
@@ -299,7 +306,8 @@ def _exported(world: World, module: str, name: str, typed: bool) -> Found | Miss
     found = bound(world, module, name, typed)
     if listed is MAYBE and isinstance(found, Found):
         return Found(found.value, found.symbol, None, hidden.opaque)
-    return found or (hidden if header.dynamic else None)
+    made = NO if found else runtime_names.makes(world, module, name)
+    return Found(None, here) if made is YES else hidden if made is MAYBE else found
 
 
 def _lists(exports: Value, name: str) -> Truth:

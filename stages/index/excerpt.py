@@ -4,10 +4,11 @@ import ast
 import re
 
 from stages.index.parse import ParseFailure, decode_lines, parse
+from stages.index.rest import rest_of
 from stages.index.syntax import FunctionNode, last_name
 from stages.index.uses import uses_of
 from stages.model.expr import Global, Param, children
-from stages.model.facts import Body, Interface, Outline, Uses
+from stages.model.facts import Body, Interface, Outline, Rest, Uses
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 
 
@@ -44,6 +45,12 @@ def outline_of(source: bytes, facts: Interface, function: str) -> Outline:
         any(isinstance(each, ast.Expr) and each.value in warnings for each in node.body),
         frozenset(_deprecated_names(inside, warnings)),
     )
+
+
+def rest_in(source: bytes, facts: Interface, function: str, parameter: str) -> Rest:
+    nodes = ast.walk(_parsed(source, facts, function))
+    node = next((each for each in nodes if isinstance(each, FunctionNode)), None)
+    return rest_of(node, function, parameter) if node else Rest()
 
 
 def setter_in(uses: Uses) -> tuple[str, ...]:

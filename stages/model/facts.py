@@ -80,6 +80,27 @@ class Forward(_Fact, frozen=True):
     given: tuple[str, ...]  # keys set first
 
 
+class Onward(_Fact, frozen=True):
+    """A call that is given a mapping of keywords."""
+
+    callee: Expr
+    place: int | str  # the argument's position or keyword; empty for `**mapping`
+    chooser: str = ""  # a keyword with which the caller may put another callee in its place
+
+
+class Rest(_Fact, frozen=True):
+    """What a function does with the mapping of keywords in one of its parameters."""
+
+    read: tuple[str, ...] = ()  # the keys that it looks up
+    taken: tuple[str, ...] = ()  # and takes out
+    refused: tuple[str, ...] = ()  # it raises if one is there
+    refused_if_set: tuple[str, ...] = ()  # it raises if one is there and is not None
+    is_closed: bool = False  # it raises if any key is left
+    is_checked: bool = False  # it raises for some keys, which it does not name
+    is_unsure: bool = False  # it may take out any key, or handle a failure
+    onward: tuple[Onward, ...] = ()
+
+
 class Touches(_Fact, frozen=True):
     """What a method does with `self`."""
 

@@ -193,3 +193,9 @@ AWAITS_IF_NEEDED = frozenset(
 )
 # typeshed declares these for subclasses to define. `visit_Constant` alone is real.
 ONLY_IN_STUBS = r"ast\.NodeVisitor\.visit_(?!Constant).*"
+
+# Functions whose stub takes any keyword: where those go, and the keyword that diverts them.
+KEYWORD_SINKS = {
+    **dict.fromkeys(("json.dump", "json.dumps"), ("json.JSONEncoder", "cls")),
+    **dict.fromkeys(("json.load", "json.loads"), ("json.JSONDecoder", "cls")),
+}

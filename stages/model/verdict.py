@@ -64,6 +64,8 @@ class Binding(_Record, frozen=True, tag="binding"):
     is_async: bool
     landed: tuple[str, ...] = ()  # the parameter of each positional argument; `*` for `*args`
     parameters: tuple[str, ...] = ()
+    spilled: tuple[tuple[str, str, str], ...] = ()  # keywords in `**kwargs`, their end, and where
+    owed: tuple[str, ...] = ()  # required parameters that only a `**mapping` can fill
 
 
 class MemberKind(_Record, frozen=True, tag="member-kind"):

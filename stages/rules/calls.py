@@ -20,9 +20,9 @@ from stages.model.library import AWAITERS, CONSUMERS, RUNNERS
 from stages.model.reasons import Doubt, Reason
 from stages.model.report import RenameKeyword
 from stages.model.verdict import Absent, Binding, Fails, Failure, Ok, Ref, Unknown, Verdict
-from stages.rules import attributes, enums, presence, results, subclasses, unions
+from stages.rules import attributes, enums, keywords, presence, results, subclasses, unions
 from stages.rules.family import Family, Judgement, Pair, raises
-from stages.semantics import shapes
+from stages.semantics import shapes, spills
 from stages.semantics.binding import Arguments, Mismatch, Signature, Wrong, mismatches
 from stages.semantics.infer import classes, functions, members, patching, signatures
 from stages.semantics.unit import Unit
@@ -112,14 +112,14 @@ def _of_standard(unit: Unit, row: int, call: Call, name: str) -> Judgement | Non
         return _of_deferred(unit, row, call)
     if name not in ("functools.partial", "dataclasses.replace") or not call.args:
         return None
-    target, keywords = sole(unit.scope.value(call.args[0])), (*call.keywords, ("", None))
+    target, named = sole(unit.scope.value(call.args[0])), (*call.keywords, ("", None))
     if name == "dataclasses.replace":
         if not isinstance(target, Instance):
             return None
-        return _of_one(unit, row, Call(None, (), keywords), Class(target.ref))
+        return _of_one(unit, row, Call(None, (), named), Class(target.ref))
     if not isinstance(target, Function | Class):
         return None
-    given = Call(call.args[0], (*call.args[1:], *ANY_ARGUMENTS), keywords)
+    given = Call(call.args[0], (*call.args[1:], *ANY_ARGUMENTS), named)
     answer = _of_one(unit, row, given, target)
     is_called = unit.uses.sites[row].node in unit.callees  # then a failure is reported there
     return answer if answer and (isinstance(answer[1], Ok) or not is_called) else None
@@ -175,7 +175,7 @@ def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Judgement | None
     if isinstance(callee, Partial):
         unknown = tuple(keyword for keyword in callee.keywords if not found.named(keyword))
         arguments = replace(arguments, keywords=(*arguments.keywords, *unknown))
-    verdict = _bind(unit, found, arguments, callee)
+    verdict = _bind(unit, call, found, arguments, callee)
     node = scope.node(call.func)
     replaced = patching.replacements(scope, node) if isinstance(node, Attr) else []
     if replaced and not unit.reads_callee(row):  # it calls what it saved before the patch
@@ -191,21 +191,22 @@ def _of_one(unit: Unit, row: int, call: Call, callee: Value) -> Judgement | None
     return found.upstream, verdict
 
 
-def _bind(unit: Unit, found: Signature, arguments: Arguments, callee: Value) -> Verdict:
-    wrong = mismatches(found, arguments)
+def _bind(unit: Unit, call: Call, found: Signature, arguments: Arguments, callee: Value) -> Verdict:
     world = unit.world
+    wrong = [e for e in mismatches(found, arguments) if not spills.is_swallowed(world, found, e)]
     if not wrong and (refusal := _refusal(world, callee)):
         return Fails(refusal)
     if not wrong:
         asynchronous = isinstance(callee, Function) and world.function(callee.ref).is_async
         if asynchronous and isinstance(callee, Function):
             asynchronous = not functions.changes_result(world, callee.ref)
-        if not arguments.exact or found.overloads:
-            return Ok(found.opaque, Binding(asynchronous))
+        refused, trait = keywords.of_binding(unit, call, found, arguments, Binding(asynchronous))
+        if refused or not arguments.exact or found.overloads:
+            return Fails(refused) if refused else Ok(found.opaque, trait)
         landed = [slot.name for slot in found.positional[: arguments.exact]]
         landed += ["*"] * (arguments.exact - len(landed))
         parameters = tuple([slot.name for slot in found.slots])
-        return Ok(found.opaque, Binding(asynchronous, tuple(landed), parameters))
+        return Ok(found.opaque, replace(trait, landed=tuple(landed), parameters=parameters))
     failures = tuple(_failure(world, found, each) for each in wrong)
     doubt = Doubt.UNDECIDED_VALUE if arguments.undecided else None
     return Absent(failures, found.opaque, doubt) if found.opaque else Fails(failures, doubt)

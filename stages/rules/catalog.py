@@ -12,6 +12,7 @@ from stages.rules import (
     enums,
     guarded,
     initialisers,
+    keywords,
     orphans,
     overrides,
     patches,
@@ -33,7 +34,7 @@ FAMILIES: tuple[Family, ...] = tuple(
         *(presence, attributes, read_only, enums, calls, drift, callbacks, results, awaiting),
         *(overrides, orphans, subclasses, initialisers, patches),
         *(unused, undecided, guarded, copies, deprecations, unions),
-        *(dynamic_modules,),
+        *(dynamic_modules, keywords),
     )
 )
 RULES: dict[str, Rule] = {rule.name: rule for family in FAMILIES for rule in family.rules}

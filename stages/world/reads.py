@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from stages.index.excerpt import excerpt, outline_of, setter_in
+from stages.index.excerpt import excerpt, outline_of, rest_in, setter_in
 from stages.index.steps import steps_of
 from stages.index.tokens import Position, spells, words
 from stages.model.expr import UNBOUND, Expr
@@ -18,6 +18,7 @@ from stages.model.facts import (
     Member,
     Mention,
     Outline,
+    Rest,
     Returns,
     Step,
     Touches,
@@ -119,6 +120,9 @@ class World(Answers):
     def setter(self, ref: Ref) -> tuple[str, ...]:
         """The parameters that a function always hands to `setattr`, if it does."""
         return self.read(("setter", ref.module, ref.name, ""))  # type: ignore[no-any-return]
+
+    def rest(self, ref: Ref, parameter: str) -> Rest:
+        return self.read(("rest", ref.module, ref.name, parameter)) or Rest()
 
     def outline(self, ref: Ref) -> Outline:
         return self.read(("outline", ref.module, ref.name, "")) or Outline()
@@ -272,10 +276,12 @@ class World(Answers):
                 return facts.members.get(name, {}).get(member)
             case "header":
                 return facts.header
-            case "steps" | "setter" | "outline":
+            case "steps" | "setter" | "rest" | "outline":
                 root = self.roots.of(module)
                 if root is None or name not in facts.functions:
                     return ()
+                if kind == "rest":
+                    return rest_in(root.snapshot.source(module), facts, name, member)
                 if kind == "outline":
                     return outline_of(root.snapshot.source(module), facts, name)
                 uses = excerpt(root.snapshot.source(module), facts, name)

@@ -95,6 +95,11 @@ def class_named(world: World, outside: str) -> Ref | None:
     return value.ref if isinstance(value, Class) else None
 
 
+def outside(world: World, name: str) -> Value:
+    """The definition with a qualified name, in a context root or the standard library."""
+    return _defined(world, name if world.is_context(name) else f"{STANDARD}.{name}")
+
+
 def recognised(world: World, value: Class | Function) -> Value:
     """A context root's `torch.nn.Module` as the name that the library's tables know it by."""
     name = _library_names(world, value.ref.module.partition(".")[0]).get(value.ref)

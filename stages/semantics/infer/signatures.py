@@ -110,7 +110,7 @@ def _function(world: World, function: Function) -> Signature:
         if function.receiver and facts.parameters:
             bindings += (((ref.name, facts.parameters[0].name), function.receiver),)
         scope = evaluate.Scope(world, ref.module, bindings=bindings)
-        inner = signature(world, sole(scope.value(forward.call.func)))
+        inner = _target(scope, forward.call.func)
         if inner := inner or _last_constructor(scope, forward.call.func):
             found = _forwarded(found, forward, inner)
     takes_anything = found.has("*") and found.has("**")
@@ -125,6 +125,15 @@ def _function(world: World, function: Function) -> Signature:
         ]
         found = replace(found, slots=found.slots + tuple(launch))
     return given(found, 1, ()) if function.receiver else found
+
+
+def _target(scope: evaluate.Scope, callee: Expr) -> Signature | None:
+    """A class that an attribute holds may be a subclass, which supplies what its base requires."""
+    value = sole(scope.value(callee))
+    found = signature(scope.world, value)
+    if found and isinstance(value, Class) and not value.exact and isinstance(callee, Attr):
+        return given(found, 0, tuple(slot.name for slot in found.slots))
+    return found
 
 
 def _last_constructor(scope: evaluate.Scope, callee: Expr) -> Signature | None:

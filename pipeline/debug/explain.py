@@ -30,7 +30,8 @@ from stages.model.verdict import Ok, Outcome, Related
 from stages.semantics.unit import Unit
 from stages.world import Joined
 
-_PASSIVE = ("test", "discard", "patcher")  # sites that mostly repeat another on their line
+# Sites that mostly repeat another on their line.
+_PASSIVE = ("test", "discard", "patcher", "operand", "class test", "field")
 
 
 class _Case(NamedTuple):

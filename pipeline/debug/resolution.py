@@ -59,8 +59,8 @@ _TAKEN = {
     "enter": "`with` gives",
     "index": "the item is",
     "item": "the item is",
-    "narrow": "`isinstance` makes it",
-    "exclude": "`isinstance` leaves",
+    "narrow": "a test of its type makes it",
+    "exclude": "a test of its type leaves",
     "typed": "its annotation makes it",
 }
 
@@ -88,7 +88,11 @@ def _source(node: Expr) -> Expr:
             return node.base
         case Call():
             return node.func
-        case Op() if node.op in (*_TAKEN, "assigned", "store", "unpack", "discard") and node.args:
+        case Op() if (
+            node.op
+            in (*_TAKEN, "assigned", "store", "unpack", "discard", "operand", "class test", "field")
+            and node.args
+        ):
             return node.args[_SOURCE.get(node.op, 0)]
     return None
 

@@ -4,14 +4,17 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from stages.index import operands
 from stages.index.rows import Positioned, Rows
 from stages.index.syntax import DOTTED_NAME, last_name, mangled, target_names, text_of
 from stages.index.trees import OPERATORS, comparison, dictionary, literal, unpacked
-from stages.model.expr import NONE, Attr, Call, Expr, Global, Lambda, Lit, Op, Operator
+from stages.model.expr import NONE, Attr, Call, Expr, Global, Lambda, Lit, Op, Operator, UseOperator
 from stages.model.facts import Body, SyntaxKind
-from stages.model.library import MUTATORS, PATCHER_NAMES
+from stages.model.library import CONSUMERS, MUTATORS, PATCHER_NAMES
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+_ADDERS = frozenset({"append", "extend", "insert", "add"})
+_USERS = _ADDERS | {"isinstance", "issubclass", *(name.rpartition(".")[2] for name in CONSUMERS)}
 
 
 class Expressions(Rows):
@@ -72,9 +75,15 @@ class Expressions(Rows):
             case ast.Starred():
                 self.assign(target.value, None, at, whole)
             case ast.Subscript():
-                self.edit(
-                    target.value, "with", self.visit(target.value), self.visit(target.slice), value
-                )
+                container = self.visit(target.value)
+                operands.used(self, "set item", container, target)
+                self.edit(target.value, "with", container, self.visit(target.slice), value)
+
+    def protocol(self, use: UseOperator, value: Expr, at: ast.expr, is_async: bool) -> Expr:
+        """What `for` or `with` takes from a value."""
+        if value not in self.results:
+            operands.used(self, f"async {use}" if is_async else use, value, at)
+        return self.use(use, value, at, literal(is_async))
 
     def _attribute(self, node: ast.Attribute, kind: SyntaxKind = "attribute") -> Expr:
         base, name = self.visit(node.value), node.attr
@@ -123,9 +132,26 @@ class Expressions(Rows):
         self.site("call", row, node)
         if name in PATCHER_NAMES or (len(args) + len(keywords) > 2 and _names_a_target(node)):
             self.site("patcher", row, node)
+        if name in _USERS and args:
+            self._hand_over(node, name, func, args)
         if name in MUTATORS and isinstance(callee, ast.Attribute):
             self._mutate(callee, args, keywords)
         return row
+
+    def _hand_over(self, node: ast.Call, name: str, func: Expr, args: tuple[Expr, ...]) -> None:
+        """A builtin that makes use of its argument, or a method that adds to a container."""
+        method = self.nodes[func] if isinstance(func, int) else None
+        if isinstance(method, Attr):
+            if name in _ADDERS:
+                operands.used(self, "add item", method.base, node)
+        elif name in ("isinstance", "issubclass"):
+            operands.class_tested(self, node.args[-1], args[-1])
+        elif (
+            isinstance(first := args[0], int)
+            and type(self.nodes[first]) is not Call
+            and not args[1:]
+        ):
+            operands.used(self, "call builtin", first, node, func)
 
     def _mutate(
         self, callee: ast.Attribute, args: tuple[Expr, ...], keywords: tuple[tuple[str, Expr], ...]
@@ -149,6 +175,8 @@ class Expressions(Rows):
         value = self.visit(node.value)
         if value in self.results:
             self.use("iterate", value, node.value, literal(False))
+        else:
+            operands.used(self, "iterate", value, node.value)
         return value
 
     def _yield_from(self, node: ast.YieldFrom) -> None:
@@ -157,6 +185,7 @@ class Expressions(Rows):
     def _subscript(self, node: ast.Subscript) -> Expr:
         value, key = self.visit(node.value), self.visit(node.slice)
         row = self.use("index", value, node, key)
+        operands.indexed(self, node, value, key)
         if isinstance(row, int) and type(key) is Lit and key.kind == "str":
             name = last_name(node.value)
             if value not in self.results and name[:1].isupper() and not name.isupper():
@@ -183,6 +212,7 @@ class Expressions(Rows):
         value = self.visit(spine[-1].left)
         for step in reversed(spine):
             right, op = self.visit(step.right), OPERATORS.get(type(step.op))
+            operands.binary(self, step, value, right)
             value = self.derive(op, value, right) if op and right is not None else None
         return value
 
@@ -193,8 +223,9 @@ class Expressions(Rows):
         return self.derive("not", operand) if isinstance(node.op, ast.Not) else None
 
     def _compare(self, node: ast.Compare) -> Expr:
-        operands = [self.visit(operand) for operand in (node.left, *node.comparators)]
-        return self.row(comparison(node, operands)) if int in map(type, operands) else None
+        values = [self.visit(operand) for operand in (node.left, *node.comparators)]
+        operands.compared(self, node, values)
+        return self.row(comparison(node, values)) if int in map(type, values) else None
 
     def _boolean(self, node: ast.BoolOp) -> Expr:
         guard, start = self.guard, self.env.mark()
@@ -263,7 +294,7 @@ class Expressions(Rows):
         sources = []
         for loop in node.generators:
             sources.append(self.visit(loop.iter))
-            item = self.use("iterate", sources[-1], loop.iter, literal(bool(loop.is_async)))
+            item = self.protocol("iterate", sources[-1], loop.iter, bool(loop.is_async))
             self.assign(loop.target, item, loop.iter, loop.iter)
             for test in loop.ifs:
                 self.assume(test, self.visit(test), True)

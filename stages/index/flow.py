@@ -14,7 +14,6 @@ from stages.index.syntax import (
     last_name,
     reraises,
 )
-from stages.index.trees import literal
 from stages.model.expr import ALWAYS, NEVER, TOO_LARGE, UNBOUND, Call, Expr, Op
 from stages.model.facts import Catch, When
 
@@ -113,8 +112,8 @@ class Flow(Expressions):
             start = self.env.mark()
             self.assume(node.test, test, True)
         else:
-            is_async = literal(isinstance(node, ast.AsyncFor))
-            item = self.use("iterate", self.visit(node.iter), node.iter, is_async)
+            is_async = isinstance(node, ast.AsyncFor)
+            item = self.protocol("iterate", self.visit(node.iter), node.iter, is_async)
             start = self.env.mark()
             self.assign(node.target, item, node.iter, node.iter)
         self._block(node.body)
@@ -127,11 +126,11 @@ class Flow(Expressions):
         self._join(guard, [(None, self.env.rewind(start), ALWAYS), (None, {}, ALWAYS)])
 
     def _with(self, node: ast.With | ast.AsyncWith) -> bool:
-        is_async = literal(isinstance(node, ast.AsyncWith))
+        is_async = isinstance(node, ast.AsyncWith)
         caught: list[Expr] = []
         for item in node.items:
             manager = self.visit(item.context_expr)
-            value = self.use("enter", manager, item.context_expr, is_async)
+            value = self.protocol("enter", manager, item.context_expr, is_async)
             if item.optional_vars:
                 self.assign(item.optional_vars, value, item.context_expr, item.context_expr)
             call = self.nodes[manager] if isinstance(manager, int) else None

@@ -2,6 +2,7 @@
 
 import ast
 
+from stages.index import operands
 from stages.index.expressions import Expressions
 from stages.index.syntax import captures
 from stages.index.trees import literal
@@ -17,6 +18,9 @@ def match(
         for part in ast.walk(pattern)
         if isinstance(part, ast.MatchValue | ast.MatchClass)
     }
+    for part, row in visited.items():
+        if isinstance(part, ast.MatchClass):
+            operands.matched(rows, part, row)
     whole = pattern.pattern if isinstance(pattern, ast.MatchAs) else pattern
     classes = visited[whole] if isinstance(whole, ast.MatchClass) else None
     if classes is not None:

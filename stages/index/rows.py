@@ -16,11 +16,13 @@ from stages.model.expr import (
     Op,
     Operator,
     UseOperator,
+    children,
 )
 from stages.model.facts import UNGUARDED, Guard, Site, SyntaxKind, When
 
 Positioned = ast.expr | ast.stmt | ast.alias
 _SAMENESS = {"is": True, "==": True, "in": True, "is not": False, "!=": False, "not in": False}
+_BUILTINS = frozenset({"hasattr", "getattr", "callable", "issubclass", "len", "any", "all", "bool"})
 _PASSES_RESULT = frozenset({"await", "iterate", "enter", "item", "index", "typed", "assigned"})
 
 
@@ -87,11 +89,20 @@ class Rows:
     def choose(self, test: Expr, then: Expr, otherwise: Expr) -> Expr:
         plain = self.narrowed.get(then, then)
         if plain == self.narrowed.get(otherwise, otherwise):
-            return plain
+            shared = self._narrowed_in_both(then, otherwise)
+            return shared if (shared in self.results) == (plain in self.results) else plain
         row = self.row(Choice(test, then, otherwise))
         if then in self.results or otherwise in self.results:
             self.results.add(row)
         return row
+
+    def _narrowed_in_both(self, one: Expr, other: Expr) -> Expr:
+        """What two narrowings of a value share: the tests that were made before they parted."""
+        while one != other:
+            if one not in self.narrowed or (other in self.narrowed and _row(other) > _row(one)):
+                one, other = other, one
+            one = children(self.nodes[_row(one)])[0]
+        return one
 
     def derive(self, op: Operator, value: Expr, *rest: Expr) -> Expr:
         if value is None:
@@ -125,6 +136,11 @@ class Rows:
             tests_type = last_name(node.func) == "isinstance" and len(expr.args) == 2
             if tests_type:
                 self.refine(node.args[0], expr.args[0], expr.args[1], expected)
+            elif node.args and _may_be_type_guard(node) and isinstance(expr.args[0], int):
+                predicate = self.row(Op("predicate", (expr.func,)))
+                row = self.refine(node.args[0], expr.args[0], predicate, expected)
+                if expr.args[0] in self.results:
+                    self.results.add(row)
         elif isinstance(node, ast.Compare) and isinstance(expr, Op) and expr.op in _SAMENESS:
             left = self.nodes[expr.args[0]] if isinstance(expr.args[0], int) else None
             is_type = isinstance(node.left, ast.Call) and is_name(node.left.func, "type")
@@ -133,7 +149,7 @@ class Rows:
                 is_same = expected == _SAMENESS[expr.op]
                 self.refine(node.left.args[0], left.args[0], expr.args[1], is_same)
 
-    def refine(self, node: ast.expr, value: Expr, classes: Expr, expected: bool) -> None:
+    def refine(self, node: ast.expr, value: Expr, classes: Expr, expected: bool) -> int:
         row = self.row(Op("narrow" if expected else "exclude", (value, classes)))
         plain = self.narrowed[row] = self.narrowed.get(value, value)
         if isinstance(node, ast.Name | ast.NamedExpr):
@@ -143,3 +159,20 @@ class Rows:
             key = known.args[1] if isinstance(known, Op) and known.op == "assigned" else plain
             if isinstance(key, int) and isinstance(self.nodes[key], Attr):
                 self.env.set(key, row)
+        return row
+
+
+def _row(expr: Expr) -> int:
+    assert isinstance(expr, int)
+    return expr
+
+
+def _may_be_type_guard(call: ast.Call) -> bool:
+    """No builtin is one, and a method's own receiver keeps its class."""
+    subject = call.args[0]
+    if not isinstance(subject, ast.Name | ast.Attribute) or getattr(subject, "id", "") in (
+        "self",
+        "cls",
+    ):
+        return False
+    return not (isinstance(call.func, ast.Name) and call.func.id in _BUILTINS)

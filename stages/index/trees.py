@@ -152,6 +152,9 @@ class Trees:
                 return Op(OPERATORS[type(node)], tuple([tree(item) for item in node.elts]))
             case ast.BinOp() if type(node.op) in OPERATORS:
                 return Op(OPERATORS[type(node.op)], (tree(node.left), tree(node.right)))
+            case ast.BinOp(op=ast.Div()):  # only a path's type is kept, so the rest is left out
+                left = tree(node.left)
+                return None if left is None else Op("/", (left, None))
             case ast.Dict():
                 pairs = zip(node.keys, node.values, strict=True)
                 return dictionary([(tree(k) if k else Op("star"), tree(v)) for k, v in pairs])

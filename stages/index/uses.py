@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from stages.index import operands
 from stages.index.deep import on_fresh_stack, unlimited
 from stages.index.env import Env
 from stages.index.flow import Flow
@@ -103,6 +104,8 @@ class _Walk(Flow):
 
     def _augmented(self, node: ast.AugAssign) -> None:
         current, added = self.visit(node.target), self.visit(node.value)
+        if isinstance(node.op, ast.Add):
+            operands.used(self, "+=", current, node.target, added)
         if isinstance(node.target, ast.Attribute):
             known = self.nodes[current] if isinstance(current, int) else None
             if isinstance(known, Attr):

@@ -19,10 +19,12 @@ Operator = (
     ComparisonOperator
     | UseOperator
     | EditOperator
-    | Literal["+", "|", "and", "or", "not", "star", "slice", "format", "item", "super"]
+    | Literal["+", "/", "|", "and", "or", "not", "star", "slice", "format", "item", "super"]
     | Literal["tuple", "list", "set", "dict", "list of", "iterator of", "dict of"]
     | Literal["store", "update"]  # `a.x = value`, and `a.x += value` with its kin
     | Literal["typed", "declared", "assigned", "narrow", "exclude", "either"]  # what a name holds
+    | Literal["operand", "class test", "field"]  # sites that give no value
+    | Literal["predicate"]  # in place of a class: a function that may be a type guard
     | Literal["succeeds", "always", "never"]  # tests that no source spells
     | Literal["unbound", "deleted", "starred", "too large"]
 )

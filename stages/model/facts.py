@@ -142,6 +142,9 @@ SyntaxKind = Literal[
     "enter",
     "discard",
     "test",
+    "operand",  # Op("operand", (value, other, use)): an operator, or the above on what is no result
+    "class test",  # Op("class test", (class,)), for `isinstance` and class patterns
+    "field",  # Op("field", (instance, name or count)), in a class pattern
 ]
 
 

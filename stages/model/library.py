@@ -199,3 +199,63 @@ KEYWORD_SINKS = {
     **dict.fromkeys(("json.dump", "json.dumps"), ("json.JSONEncoder", "cls")),
     **dict.fromkeys(("json.load", "json.loads"), ("json.JSONDecoder", "cls")),
 }
+# These give no member to a class that they are handed.
+HARMLESS_CALLS = frozenset(
+    {f"builtins.{name}" for name in ("isinstance", "issubclass", "hasattr", "getattr", "callable")}
+    | {f"builtins.{name}" for name in ("type", "repr", "str", "id", "print")}
+    | {"typing.cast", "inspect.isclass", "inspect.isfunction", "inspect.signature"}
+)
+
+NUMBER_CLASSES = frozenset({"int", "float", "bool"})
+_ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod"} | {
+    "**": "pow",
+    "@": "matmul",
+    "|": "or",
+    "&": "and",
+    "^": "xor",
+}
+# Each operator's method, and the one that its right operand may have instead.
+OPERATOR_METHODS = {
+    **{symbol: (f"__{name}__", f"__r{name}__") for symbol, name in _ARITHMETIC.items()},
+    "<": ("__lt__", "__gt__"),
+    "<=": ("__le__", "__ge__"),
+    ">": ("__gt__", "__lt__"),
+    ">=": ("__ge__", "__le__"),
+}
+_VALUE_CLASSES = (
+    *(f"pathlib.{name}" for name in ("Path", "PurePath", "PurePosixPath")),
+    *(f"datetime.{name}" for name in ("datetime", "date", "timedelta")),
+    "uuid.UUID",
+)
+# Outside names that are classes, and no aliases. True if no builtin is ever equal to one.
+PLAIN_CLASSES = dict.fromkeys(_VALUE_CLASSES, True) | dict.fromkeys(
+    ("decimal.Decimal", "numpy.ndarray", "torch.Tensor"), False
+)
+# The class of what a call gives.
+EVIDENT_RESULTS = {
+    **{name: name for name in (*_VALUE_CLASSES, "decimal.Decimal")},
+    **{f"builtins.{name}": name for name in ("str", "bytes", "int", "float")},
+    **dict.fromkeys(("pathlib.Path.cwd", "pathlib.Path.home"), "pathlib.Path"),
+    **{
+        f"datetime.datetime.{name}": "datetime.datetime"
+        for name in ("now", "utcnow", "fromtimestamp", "fromisoformat", "strptime")
+    },
+    **{
+        f"os.path.{name}": "str"
+        for name in ("join", "abspath", "realpath", "normpath", "dirname", "basename", "expanduser")
+    },
+    **dict.fromkeys(("builtins.repr", "json.dumps", "os.getcwd", "os.fsdecode"), "str"),
+    **dict.fromkeys(("base64.b64encode", "base64.urlsafe_b64encode", "pickle.dumps"), "bytes"),
+    **dict.fromkeys(("base64.b64decode", "base64.urlsafe_b64decode", "os.urandom"), "bytes"),
+    **dict.fromkeys(("time.time", "time.monotonic"), "float"),
+    "builtins.len": "int",
+    "uuid.uuid4": "uuid.UUID",
+}
+# Methods that give their receiver's own type.
+TEXT_METHODS = frozenset(
+    {"join", "format", "replace", "strip", "lstrip", "rstrip", "lower", "upper", "title"}
+    | {"removeprefix", "removesuffix"}
+)
+PATH_METHODS = frozenset(
+    {"resolve", "absolute", "expanduser", "joinpath", "relative_to", "with_name", "with_suffix"}
+)

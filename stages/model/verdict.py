@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from stages.model.expr import Parameter
+from stages.model.expr import Expr, Parameter
 from stages.model.reasons import Doubt, Opaque
 from stages.model.report import SiteKind
 
@@ -66,10 +66,13 @@ class Binding(_Record, frozen=True, tag="binding"):
     parameters: tuple[str, ...] = ()
     spilled: tuple[tuple[str, str, str], ...] = ()  # keywords in `**kwargs`, their end, and where
     owed: tuple[str, ...] = ()  # required parameters that only a `**mapping` can fill
+    gathers: str = ""  # the name of its `*args`
+    declared: tuple[Expr, ...] = ()  # the annotations of the parameters that are filled
 
 
 class MemberKind(_Record, frozen=True, tag="member-kind"):
     is_method: bool
+    is_lazy: bool = False  # neither the class nor its constructor sets it
 
 
 class Shape(_Record, frozen=True, tag="shape"):

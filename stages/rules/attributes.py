@@ -166,7 +166,8 @@ def _of_outside(unit: Unit, expr: Expr, base: Value, name: str) -> Judgement | N
 
 
 def _kind(place: Place) -> MemberKind:
-    return MemberKind(isinstance(place.value, Function) and "property" not in place.value.mode)
+    is_method = isinstance(place.value, Function) and "property" not in place.value.mode
+    return MemberKind(is_method, place.lazy)
 
 
 def _supplied_downstream(
@@ -272,7 +273,8 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
 
 @FAMILY.compares
 def _became_method(pair: Pair) -> Ruling | None:
-    if pair.traits != (MemberKind(False), MemberKind(True)) or pair.site.kind != "attribute":
+    kinds = [each.is_method for each in pair.traits if isinstance(each, MemberKind)]
+    if kinds != [False, True] or pair.site.kind != "attribute":
         return None
     if not pair.runs_in_both:
         return None

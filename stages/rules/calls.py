@@ -200,13 +200,18 @@ def _bind(unit: Unit, call: Call, found: Signature, arguments: Arguments, callee
         asynchronous = isinstance(callee, Function) and world.function(callee.ref).is_async
         if asynchronous and isinstance(callee, Function):
             asynchronous = not functions.changes_result(world, callee.ref)
-        refused, trait = keywords.of_binding(unit, call, found, arguments, Binding(asynchronous))
+        trait = Binding(
+            asynchronous, declared=signatures.filled_annotations(world, found, arguments)
+        )
+        refused, trait = keywords.of_binding(unit, call, found, arguments, trait)
         if refused or not arguments.exact or found.overloads:
             return Fails(refused) if refused else Ok(found.opaque, trait)
         landed = [slot.name for slot in found.positional[: arguments.exact]]
         landed += ["*"] * (arguments.exact - len(landed))
         parameters = tuple([slot.name for slot in found.slots])
-        return Ok(found.opaque, replace(trait, landed=tuple(landed), parameters=parameters))
+        gathers = next((slot.name for slot in found.slots if slot.kind == "*"), "")
+        trait = replace(trait, landed=tuple(landed), parameters=parameters, gathers=gathers)
+        return Ok(found.opaque, trait)
     failures = tuple(_failure(world, found, each) for each in wrong)
     doubt = Doubt.UNDECIDED_VALUE if arguments.undecided else None
     return Absent(failures, found.opaque, doubt) if found.opaque else Fails(failures, doubt)

@@ -1,10 +1,12 @@
 """Every family and every rule, in the order in which they are listed and their hooks run."""
 
 from stages.rules import (
+    annotated,
     attributes,
     awaiting,
     callbacks,
     calls,
+    class_tests,
     copies,
     deprecations,
     drift,
@@ -13,12 +15,14 @@ from stages.rules import (
     guarded,
     initialisers,
     keywords,
+    operands,
     orphans,
     overrides,
     patches,
     presence,
     read_only,
     results,
+    retyped,
     subclasses,
     undecided,
     unions,
@@ -33,7 +37,8 @@ FAMILIES: tuple[Family, ...] = tuple(
     for module in (
         *(presence, attributes, read_only, enums, calls, drift, callbacks, results, awaiting),
         *(overrides, orphans, subclasses, initialisers, patches),
-        *(unused, undecided, guarded, copies, deprecations, unions),
+        *(operands, class_tests, retyped),
+        *(unused, undecided, guarded, copies, deprecations, annotated, unions),
         *(dynamic_modules, keywords),
     )
 )

@@ -71,6 +71,8 @@ def _drifted(pair: Pair) -> Ruling | None:
 def _reordered(old: Binding, new: Binding) -> _Moved | None:
     """The first argument that lands on another parameter. A mere rename is harmless."""
     for position, (was, now) in enumerate(zip(old.landed, new.landed, strict=False)):
+        if now == "*" and was == new.gathers:
+            continue  # it became `*args` under the same name
         is_other = was in new.parameters or (now in old.parameters and now != "*")
         if was not in (now, "*") and is_other:
             return _Moved(position, was, now)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from stages.evidence import suppliers
 from stages.model.difference import Difference, Proof, Ruling
-from stages.model.expr import Attr, Call, Op
+from stages.model.expr import Attr, Call, Expr, Op
 from stages.model.reasons import ComputedNames, Getattr, Reason, StubOf
 from stages.model.verdict import Fails, Ok, Ref, Shape, Verdict
 from stages.rules import awaiting, unions
@@ -60,6 +60,7 @@ SHAPE_CHANGED = FAMILY.rule(
 class Why(Reason):
     HEIR_SUPPORTS_IT = "the result may be a `{}`, which has `{}`"
     OTHER_ITEMS = "it runs in both worlds, but takes other things out of the result at new"
+    MAY_SUIT_BOTH = "what is done with the items here may suit both kinds"
     SUITS_NEW_ITEMS = "downstream reads a member that the new kind of item has"
 
 
@@ -99,7 +100,7 @@ def of_use(unit: Unit, node: Op, use: str = "") -> Judgement | None:
         use = f"async {use}"
     known = present(value) or ([value] if is_none(value) else [])
     answers: list[Judgement | None] = [
-        (producer, _verdict(unit.world, producer, use, option, rest)) for option in known
+        (producer, verdict(unit.world, producer, use, option, rest)) for option in known
     ]
     answers += [None] * has_unknown(value)
     undecided = isinstance(value, Either) and value.undecided
@@ -131,7 +132,7 @@ def of_spread(unit: Unit, call: Call, own: Signature) -> Judgement | None:
     )
 
 
-def _verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Value]) -> Verdict:
+def verdict(world: World, producer: Ref, use: str, value: Value, rest: list[Value]) -> Verdict:
     def fails(rule: Rule, detail: str, problem: str, remedy: str, exception: str) -> Verdict:
         message = f"`{producer.plain}` gives {shapes.describe(world, value)}{problem}"
         if isinstance(value, Instance) and value.ref == producer:
@@ -189,6 +190,8 @@ def _lacks(world: World, shape: Value, use: str, methods: tuple[str, ...]) -> bo
         kind = shape.kind
     elif isinstance(shape, Table | Const):
         kind = "dict" if isinstance(shape, Table) else type(shape.value).__name__
+    if kind.startswith("pathlib."):
+        return use != "enter"
     return kind in _SUPPORTS and use not in _SUPPORTS[kind]
 
 
@@ -234,12 +237,25 @@ def _reshaped(pair: Pair) -> Ruling | None:
         symbol, message, "Take the result apart as upstream now builds it."
     )
     found = pair.finding(failure, Why.OTHER_ITEMS()).doubted(pair.guard_doubt)
+    if pair.site.kind == "operand":
+        return found.doubted(Why.MAY_SUIT_BOTH())
     call = unit.call_behind(pair.new.site)
     if call is None or unit.uses.sites[call].line == pair.site.line:
         return found
     # Nothing fails at any one use, and the call is where all of them are mended.
     proof = Proof("downstream", unit.module, pair.site.line, "its items are read here")
     return replace(found, site=call).proved(proof)
+
+
+def is_reshaped(pair: Pair, item: Expr) -> bool:
+    """Whether an expression takes an item out of a result, and that is reported as changed."""
+    for key, now in pair.later.items():
+        site, was = pair.after.uses.sites[now.site], pair.earlier.get(key)
+        if was and site.node == item:
+            old, new = (getattr(each.verdict, "trait", None) for each in (was, now))
+            if isinstance(old, Shape) and isinstance(new, Shape) and _contrast(old, new):
+                return True
+    return False
 
 
 def _contrast(old: Shape, new: Shape) -> str:

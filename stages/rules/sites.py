@@ -15,8 +15,10 @@ from stages.rules import (
     attributes,
     callbacks,
     calls,
+    class_tests,
     enums,
     initialisers,
+    operands,
     overrides,
     patches,
     presence,
@@ -94,6 +96,9 @@ KINDS: dict[SyntaxKind, Kind] = {
     "enter": _USE,
     "discard": _USE._replace(subject=None, is_counted=False),
     "test": Kind(None, "attribute"),
+    "operand": Kind("call-discover", "result", operands.of_operand, is_counted=False),
+    "class test": Kind("call-discover", "call", class_tests.of_class, is_counted=False),
+    "field": Kind("call-discover", "attribute", class_tests.of_field, is_counted=False),
 }
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from stages.model.difference import Difference, Ruling
 from stages.model.expr import Attr, Call, Choice, Expr, children
 from stages.model.reasons import Doubt, Reason
-from stages.model.verdict import Absent, Fails, Ok
+from stages.model.verdict import Absent, Fails, Ok, failures_of
 from stages.rules.family import Family, Judgement, Pair
 from stages.semantics import shapes
 from stages.semantics.infer import members
@@ -17,6 +17,7 @@ FAMILY = Family()
 class Why(Reason):
     GAINED_A_TYPE = "the value is a result that gained a possible type, and only that type fails"
     SOME_TYPES = "it fails for only some of the types that the value may have"
+    SOME_DEFINITIONS = "it has a definition in each of several branches, and only some fail"
 
 
 def combine(answers: list[Judgement | None], undecided: bool) -> Judgement | None:
@@ -48,9 +49,19 @@ def _one_of_several(pair: Pair, found: Difference) -> Ruling:
     has_more, is_result = _has_more_options(pair), _is_result(pair)
     if has_more and is_result:
         return found.dropped(Why.GAINED_A_TYPE())
-    is_union = len(present(pair.after.scope.value(subject(pair)))) > 1
-    if found.severity == "break" and is_union and (has_more or is_result):
+    if found.severity != "break":
+        return found
+    scope, failure = pair.after.scope, found.failure
+    types = len(present(scope.value(subject(pair))))
+    failing = sum(
+        (f.rule, f.detail) == (failure.rule, failure.detail) for f in failures_of(pair.new.verdict)
+    )
+    total = len(failures_of(pair.new.verdict))
+    if types > 1 and (has_more or is_result or total < types):
         return found.doubted(Why.SOME_TYPES())
+    callees = present(scope.value(pair.node.func)) if isinstance(pair.node, Call) else []
+    if len(callees) > max(failing, 1):
+        return found.doubted(Why.SOME_TYPES() if types > 1 else Why.SOME_DEFINITIONS())
     return found
 
 

@@ -1,11 +1,12 @@
 """Coarse shapes of values: enough to say that a result no longer fits, and no more."""
 
 from stages.model.library import SCALARS
-from stages.semantics.infer import containers, members
+from stages.semantics.infer import classes, containers, members
 from stages.semantics.values import (
     Anonymous,
     Builtin,
     Const,
+    Either,
     Function,
     Instance,
     Items,
@@ -110,6 +111,24 @@ def describe(world: World, value: Value) -> str:
     return "a function"
 
 
+def spelled(world: World, value: Value, depth: int = 3) -> str:
+    """As an annotation would have it."""
+    parts: tuple[Value, ...] = ()
+    match value := widen(value):
+        case Either():
+            return " | ".join(dict.fromkeys(spelled(world, o, depth) for o in value.options))
+        case Instance():
+            return value.ref.plain
+        case Builtin():
+            name, parts = value.kind, value.args
+        case Items():
+            name, parts = value.kind, value.items
+        case _:
+            name = "None" if is_none(value) else "Any"
+    inner = ", ".join(spelled(world, part, depth - 1) for part in parts) if depth else ""
+    return f"{name}[{inner}]" if any(parts) and inner else name
+
+
 def contrast(world: World, expected: Value, actual: Value) -> tuple[str, str]:
     """Both in words. Where it is an item that does not fit, that is named too."""
     theirs, ours = describe(world, expected), describe(world, actual)
@@ -138,6 +157,15 @@ def _fits(world: World, expected: Value, actual: Value) -> bool:
         )
         if streams and expected.args and actual.args:
             return _inner(world, expected.args[0], actual.args[0])
+    if (
+        isinstance(expected, Instance)
+        and wanted == "object"
+        and isinstance(actual, Builtin)
+        and actual.kind == "iterator"
+    ):
+        return classes.lineage(world, expected.ref).is_protocol or bool(
+            classes.lineage(world, expected.ref).opaque
+        )
     if UNKNOWN in (wanted, given):
         return True
     if wanted != given:

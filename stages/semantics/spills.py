@@ -7,7 +7,7 @@ from stages.model.facts import Onward
 from stages.model.library import KEYWORD_SINKS
 from stages.model.verdict import Ref
 from stages.semantics.binding import NAMED, Mismatch, Signature, Wrong
-from stages.semantics.infer import definitions, evaluate, functions, signatures
+from stages.semantics.infer import decorators, definitions, evaluate, signatures
 from stages.semantics.values import Class, External, Function, Value, sole
 from stages.world import World, query
 
@@ -49,7 +49,7 @@ def is_swallowed(world: World, found: Signature, mismatch: Mismatch) -> bool:
     if mismatch.wrong is not Wrong.UNEXPECTED or not found.opaque:
         return False
     for decorator in world.function(function).decorators:
-        if isinstance(made := functions.wrapper_of(world, function.module, decorator), tuple):
+        if isinstance(made := decorators.wrapper_of(world, function.module, decorator), tuple):
             rest = [each.name for each in world.function(made[0]).parameters if each.kind == "**"]
             if rest and _takes_out(world, made[0], rest[0], mismatch.name):
                 return True

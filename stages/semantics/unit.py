@@ -75,6 +75,8 @@ class Unit:
     def symbol_of(self, expr: Expr) -> Ref | None:
         """The upstream definition that a name or attribute stands for."""
         world, node = self.world, self.scope.node(expr)
+        while isinstance(node, Op) and node.op in ("narrow", "exclude"):
+            node = self.scope.node(node.args[0])
         found: object = None
         if isinstance(node, Global):
             found = names.bound(world, self.module, node.name, False)

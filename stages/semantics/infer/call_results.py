@@ -91,7 +91,7 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
     found = signatures.signature(world, function) if facts.decorators else None
     is_wrapped = bool(found and found.opaque)
     if (facts.annotation is None or vague or is_factory(world, ref)) and not is_wrapped:
-        value = or_else(_inferred(world, function, function.closure + arguments), value)
+        value = or_else(inferred(world, function, function.closure + arguments), value)
     names = functions.decorator_names(world, ref)
     if kind := next((CONTEXT_MANAGERS[name] for name in names if name in CONTEXT_MANAGERS), None):
         return Builtin(kind, (containers.element(world, value),))
@@ -124,7 +124,7 @@ def _is_vague(declared: Value) -> bool:
     return isinstance(declared, Builtin) and is_open and not any(declared.args[:1])
 
 
-def _inferred(world: World, function: Function, bindings: Bindings) -> Value:
+def inferred(world: World, function: Function, bindings: Bindings) -> Value:
     ref, returns = function.ref, world.returns(function.ref)
     scope = evaluate.Scope(world, ref.module, bindings=bindings)
     if world.function(ref).is_generator:

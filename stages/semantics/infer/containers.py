@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from stages.model.verdict import Ref
 from stages.semantics import constants
-from stages.semantics.infer import call_results, members, records
+from stages.semantics.infer import call_results, evident, members, records
 from stages.semantics.values import (
     CUT,
     NOTHING,
@@ -140,7 +140,10 @@ def edited(op: str, value: Value, args: list[Value]) -> Value:
 def method_result(world: World, method: Method, args: list[Value], running: bool) -> Value:
     receiver, name = method.receiver, method.name
     if isinstance(receiver, Const):
-        return constants.fold(lambda text, *rest: getattr(text, name)(*rest), receiver, *args)
+        folded = None
+        if name in constants.STRING_METHODS:
+            folded = constants.fold(lambda text, *rest: getattr(text, name)(*rest), receiver, *args)
+        return folded if folded is not None or running else evident.of_method(Builtin("str"), name)
     if isinstance(receiver, Function):  # its `__get__`
         return Partial(receiver, 1, ())
     if isinstance(receiver, Table):
@@ -171,7 +174,9 @@ def method_result(world: World, method: Method, args: list[Value], running: bool
         if name in views:
             return Builtin("iterable", (views[name],))
         return receiver.args[1] if name in ("get", "pop", "setdefault") else None
-    return element(world, receiver) if name in ("pop", "popleft") else None
+    if name in ("pop", "popleft"):
+        return element(world, receiver)
+    return None if running else evident.of_method(receiver, name)
 
 
 def _item(world: World, base: Value, key: Value, running: bool) -> Value:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from stages.model.expr import Call, Def, Expr, Param, Parameter, children, dotted
+from stages.model.expr import Call, Parameter, dotted
 from stages.model.library import CACHED_PROPERTIES, PLAIN_DECORATORS, PROPERTIES
 from stages.model.verdict import Ref
-from stages.semantics.infer import classes, definitions, evaluate, members, types
+from stages.semantics.infer import classes, decorators, definitions, evaluate, members, types
 from stages.semantics.values import (
     SELF,
     Builtin,
@@ -17,7 +17,6 @@ from stages.semantics.values import (
     Value,
     either,
     present,
-    sole,
 )
 from stages.world import Joined, World, query
 
@@ -51,42 +50,14 @@ def defined(world: World, ref: Ref) -> Value:
     return Function(ref, mode)
 
 
-def wrapper_of(world: World, module: str, decorator: Expr) -> tuple[Ref, Param] | bool:
-    """The function that a decorator puts in place of its argument, and that argument.
-
-    True if it gives back its argument, and False if it cannot be followed.
-    """
-    is_factory = isinstance(decorator, Call)
-    maker = sole(
-        evaluate.Scope(world, module).value(
-            decorator.func if isinstance(decorator, Call) else decorator
-        )
-    )
-    if not isinstance(maker, Function):
-        return False
-    ref, skip = maker.ref, int(maker.receiver is not None)
-    if is_factory:
-        made = [v for v in world.returns(ref).values if isinstance(v, Def) and not v.is_class]
-        if len(made) != 1:
-            return False
-        ref, skip = Ref(ref.module, made[0].name), 0
-    parameters, values = world.function(ref).parameters[skip:], world.returns(ref).values
-    if not parameters or not values:
-        return False
-    wrapped = Param(ref.name, parameters[0].name)
-    others = [value for value in values if value != wrapped]
-    if not others:
-        return True
-    inner = [d for d in (others[0], *children(others[0])) if isinstance(d, Def) and not d.is_class]
-    return (Ref(ref.module, inner[0].name), wrapped) if inner else False
-
-
 @query(False)
 def changes_result(world: World, ref: Ref) -> bool:
     """Whether a decorator's wrapper makes a coroutine function of a plain one, or the reverse."""
     facts = world.function(ref)
     for decorator, name in zip(facts.decorators, decorator_names(world, ref), strict=True):
-        wrapper = name not in PLAIN_DECORATORS and wrapper_of(world, ref.module, decorator)
+        wrapper = name not in PLAIN_DECORATORS and decorators.wrapper_of(
+            world, ref.module, decorator
+        )
         if isinstance(wrapper, tuple) and world.function(wrapper[0]).is_async != facts.is_async:
             values = world.returns(wrapper[0]).values
             passes_on = all(isinstance(v, Call) and v.func == wrapper[1] for v in values)

@@ -30,6 +30,7 @@ from stages.semantics import constants
 from stages.semantics.infer import (
     call_results,
     classes,
+    decorators,
     definitions,
     evaluate,
     interpret,
@@ -126,7 +127,7 @@ def value_of(world: World, base: Value, name: str, typed: bool) -> Value:
             return probes.signature_attribute(base, name)
         case Builtin() | Table() | Items():
             return Method(base, name)
-        case Const(value=str()) if name in constants.STRING_METHODS:
+        case Const(value=str()) if name in constants.STRING_METHODS or not base.probe:
             return Method(base, name)
         case Const(probe=True) if base.value is not None:
             return probes.version_field(base, name)
@@ -169,9 +170,8 @@ def find(
             return inherited and Place(inherited.owner, inherited.symbol, doubt=inherited.doubt)
     if nearest is None:
         return None
-    causes = tuple(
-        filter(None, [_if_it_may_supply(world, each, name) for each in hidden(world, ref)])
-    )
+    able = [each for each in hidden(world, ref) if not decorators.is_idle(world, ref, each, name)]
+    causes = tuple(filter(None, [_if_it_may_supply(world, each, name) for each in able]))
     missing = Missing("member", nearest.child(name), causes)
     if any(fnmatchcase(name, pattern) for pattern in line.patterns):
         return Place(nearest, missing.symbol, on_class=on_class, doubt=Doubt.COMPUTED)

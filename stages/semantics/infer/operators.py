@@ -7,14 +7,13 @@ from collections.abc import Callable
 from stages.model.expr import NONE, Call, Expr, Global, Lit, Op, Operator
 from stages.model.library import PYTHONS
 from stages.semantics import constants
-from stages.semantics.infer import classes, containers, evaluate, handlers, probes, types
+from stages.semantics.infer import containers, evaluate, evident, handlers, narrowing, probes, types
 from stages.semantics.values import (
     CUT,
     MAYBE,
     NO,
     UNDECIDED,
     UNSURE,
-    UNTYPED,
     YES,
     Broken,
     Builtin,
@@ -119,7 +118,14 @@ def _add(scope: evaluate.Scope, node: Op) -> Value:
         return Builtin(left.kind, (CUT if isinstance(right, Items) else None,))
     if isinstance(left, Builtin) and left.kind == "list":
         return left
-    return constants.fold(constants.add, left, right)
+    folded = constants.fold(constants.add, left, right)
+    texts = {widen(left), widen(right)} if folded is None and not scope.running else set()
+    return texts.pop() if texts in ({Builtin("str")}, {Builtin("bytes")}) else folded
+
+
+def _divide(scope: evaluate.Scope, node: Op) -> Value:
+    left = scope.value(node.args[0])
+    return left if evident.is_path(left) else None
 
 
 def _boolean(scope: evaluate.Scope, node: Op) -> Value:
@@ -160,7 +166,7 @@ def _compare(scope: evaluate.Scope, node: Op) -> Value:
         answer = probes.is_listed(scope, name, node.args[1])
         if answer is not None:
             return from_truth(answer if node.op == "in" else {YES: NO, NO: YES}.get(answer, answer))
-    if left is None and isinstance(right, Const):
+    if left in (None, Builtin("int")) and isinstance(right, Const):
         left = _length(scope, scope.node(node.args[0]))
     answers = {
         constants.compare(node.op, a, b, scope.running)
@@ -223,22 +229,6 @@ def _assigned(scope: evaluate.Scope, node: Op) -> Value:
     return widen(declared) if isinstance(declared, Instance | Builtin | Either) else None
 
 
-def _narrow(scope: evaluate.Scope, node: Op) -> Value:
-    world, value, given = scope.world, scope.value(node.args[0]), scope.value(node.args[1])
-    wanted = [
-        option
-        for kind in (given.items if isinstance(given, Items) else (given,))
-        for option in options(types.instance_of(scope, kind))
-    ]
-    known = [option for option in options(value) if option and option is not UNTYPED]
-    matching = [o for o in known if any(classes.is_instance(world, o, kind) for kind in wanted)]
-    if node.op == "narrow":
-        return either(matching or wanted)
-    if not all(wanted):  # it might have been any of them
-        return value if len(present(value)) == 1 else None
-    return either([option for option in options(value) if option not in matching])
-
-
 def _comprehension(scope: evaluate.Scope, node: Op) -> Value:
     if node.op == "dict of":
         return Builtin("dict", tuple(widen(scope.value(arg)) for arg in node.args))
@@ -272,17 +262,21 @@ OPERATORS: dict[Operator, Callable[[evaluate.Scope, Op], Value]] = {
     **dict.fromkeys(("with", "without", "updated", "mutated"), _edited),
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">=", "is", "is not", "in", "not in"), _compare),
     **dict.fromkeys(("and", "or"), _boolean),
-    **dict.fromkeys(("narrow", "exclude"), _narrow),
+    **dict.fromkeys(("narrow", "exclude"), lambda scope, node: narrowing.narrowed(scope, node)),
     **dict.fromkeys(("list of", "iterator of", "dict of"), _comprehension),
     # These have no value. Whoever makes use of one looks at its parts.
     **dict.fromkeys(("star", "slice", "super", "store", "update", "unpack"), _no_value),
-    **dict.fromkeys(("discard", "declared", "unbound", "deleted", "starred"), _no_value),
+    **dict.fromkeys(
+        ("discard", "declared", "unbound", "deleted", "starred", "predicate"), _no_value
+    ),
     "too large": lambda scope, node: CUT,
     "dict": _dict,
     "index": _index,
     "item": _unpacked,
     "|": _union,
     "+": _add,
+    "/": _divide,
+    **dict.fromkeys(("operand", "class test", "field"), _no_value),
     "not": _not,
     "typed": _typed,
     "assigned": _assigned,

@@ -295,15 +295,19 @@ def _described(world: World, function: Value, kind: str) -> Value:
 
 
 def _signature(scope: evaluate.Scope, call: Call) -> Value:
-    return (
-        _described(scope.world, sole(scope.value(call.args[0])), "signature") if call.args else None
-    )
+    given = present(scope.value(call.args[0])) if call.args else []
+    return _agreed([_described(scope.world, each, "signature") for each in given])
 
 
 def _argspec(scope: evaluate.Scope, call: Call) -> Value:
-    function = sole(scope.value(call.args[0])) if call.args else None
-    unbound = Function(function.ref) if isinstance(function, Function) else function
-    return _described(scope.world, unbound, "signature")
+    given = present(scope.value(call.args[0])) if call.args else []
+    unbound = [Function(each.ref) if isinstance(each, Function) else each for each in given]
+    return _agreed([_described(scope.world, each, "signature") for each in unbound])
+
+
+def _agreed(described: list[Value]) -> Value:
+    """The one answer of all that a function may be. If they differ, the test picks among them."""
+    return UNDECIDED if len(set(described)) > 1 else next(iter(described), None)
 
 
 def _is_async(scope: evaluate.Scope, call: Call) -> Value:

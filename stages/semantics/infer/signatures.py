@@ -15,7 +15,14 @@ from stages.model.library import (
 from stages.model.reasons import Decorator, Metaclass, Opaque, OwnNew
 from stages.model.verdict import Ref
 from stages.semantics.binding import NAMED, POSITIONAL, Arguments, Signature, Slot, supplied
-from stages.semantics.infer import classes, containers, evaluate, functions, members, records
+from stages.semantics.infer import (
+    classes,
+    containers,
+    decorators,
+    evaluate,
+    members,
+    records,
+)
 from stages.semantics.values import (
     Anonymous,
     Class,
@@ -102,6 +109,24 @@ def declared(world: World, ref: Ref) -> Signature:
     return Signature(slots, ref, ref if world.is_upstream(ref.module) else None)
 
 
+def filled_annotations(world: World, found: Signature, arguments: Arguments) -> tuple[Expr, ...]:
+    """Those of the parameters that a call fills, as they are spelled."""
+    slots = (*found.positional[: arguments.exact], *map(found.named, arguments.keywords))
+    return tuple([annotation(world, slot) for slot in slots if slot])
+
+
+def annotation(world: World, slot: Slot) -> Expr:
+    if not slot.symbol.module:
+        return None
+    if not world.is_function(slot.symbol):
+        field = world.member(slot.symbol.owner, slot.symbol.last)
+        return field.annotation if field else None
+    for parameter in world.function(slot.symbol).parameters:
+        if parameter.name == slot.name:
+            return parameter.annotation
+    return None
+
+
 def _function(world: World, function: Function) -> Signature:
     ref, facts = function.ref, world.function(function.ref)
     found = declared(world, ref)
@@ -165,7 +190,7 @@ def _decorated(world: World, ref: Ref, found: Signature, decorator: Expr) -> Sig
         return given(found, 0, keys)
     if name in PLAIN_DECORATORS:
         return found
-    wrapper = functions.wrapper_of(world, ref.module, decorator)
+    wrapper = decorators.wrapper_of(world, ref.module, decorator)
     if wrapper is True:
         return found
     if wrapper is not False:
@@ -216,8 +241,12 @@ def _constructor(world: World, ref: Ref) -> Signature | None:
     if maker and not (maker.has("*") or maker.has("**")):
         return maker
     init = sole(members.value_of(world, Instance(ref), "__init__", False))
-    hidden = members.hidden(world, ref)
-    opaque = list[Opaque](each for each in hidden if isinstance(each, Decorator | Metaclass))
+    hidden = (
+        each for each in members.hidden(world, ref) if isinstance(each, Decorator | Metaclass)
+    )
+    opaque = list[Opaque](
+        each for each in hidden if not decorators.is_idle(world, ref, each, "__init__")
+    )
     new = members.find(world, ref, "__new__", None, True)
     if isinstance(new, members.Place) and isinstance(new.value, Function):
         if init is None or (isinstance(init, Generated) and not init.ref.module):

@@ -10,7 +10,7 @@ from stages.model.expr import Call, Expr, Op, Param
 from stages.model.library import CONTAINERS, VERSION_PARSERS
 from stages.model.verdict import Ref
 from stages.semantics import constants
-from stages.semantics.infer import classes, containers, evaluate, probes, types
+from stages.semantics.infer import classes, containers, evaluate, evident, probes, types
 from stages.semantics.values import (
     UNDECIDED,
     Built,
@@ -61,7 +61,9 @@ def result(scope: evaluate.Scope, name: str, call: Call) -> Value:
         return probes.parsed(scope, call)
     # Third parties that are given a version mostly compare it.
     suspect = scope.running or "vers" in name.lower() or name.startswith(("re.", "builtins."))
-    return UNDECIDED if suspect and last != "isinstance" and takes_probe(scope, call) else None
+    if suspect and last != "isinstance" and takes_probe(scope, call):
+        return UNDECIDED
+    return None if scope.running else evident.of_call(name)
 
 
 def takes_probe(scope: evaluate.Scope, call: Call) -> bool:

@@ -57,7 +57,10 @@ def applied(manifest: Manifest, diffs: Sequence[CommitDiff]) -> Manifest:
     modules = manifest.modules
     if edits:
         modules = {name: entry for name, entry in (modules | edits).items() if entry}
-    return replace(manifest, modules=modules, version=diffs[-1].version) if diffs else manifest
+    if not diffs:
+        return manifest
+    last = diffs[-1]
+    return replace(manifest, modules=modules, version=last.version, requirements=last.requirements)
 
 
 class _Fold:
@@ -78,7 +81,8 @@ class _Fold:
         """Move on to a commit, and give its findings."""
         old, roots = self._state, self._state.world.roots
         manifest = roots.snapshots("upstream")[0].manifest
-        if not diff.changed and diff.version == manifest.version:
+        is_alike = (diff.version, diff.requirements) == (manifest.version, manifest.requirements)
+        if is_alike and not diff.changed:
             return Merged()
         upstream = self._at.snapshot(self._job.upstream["new"], applied(manifest, [diff]))
         roots = Roots(roots.downstream, [upstream], roots.snapshots("context"), roots.standard)

@@ -116,6 +116,7 @@ def _after(source: Source, diffs: Sequence[CommitDiff]) -> Source:
 
 
 def _changing(manifest: Manifest, diffs: Sequence[CommitDiff]) -> list[int]:
-    """The numbers of the commits that change Python or the version."""
-    versions = [manifest.version, *(diff.version for diff in diffs)]
-    return [n for n, diff in enumerate(diffs) if diff.changed or diff.version != versions[n]]
+    """The numbers of the commits that change Python, the version or the requirements."""
+    stated = [(manifest.version, manifest.requirements)]
+    stated += [(diff.version, diff.requirements) for diff in diffs]
+    return [n for n, diff in enumerate(diffs) if diff.changed or stated[n + 1] != stated[n]]

@@ -26,9 +26,11 @@ R = TypeVar("R", Report, History)
 
 
 def is_unchanged(inputs: Inputs) -> bool:
-    """Whether old and new have the same modules and version, so that nothing can have broken."""
+    """Whether old and new have the same modules, version and requirements: nothing broke."""
     old, new = inputs.old and inputs.old.manifest, inputs.new.manifest
-    return old is not None and (old.modules, old.version) == (new.modules, new.version)
+    if old is None or old.requirements != new.requirements:
+        return False
+    return (old.modules, old.version) == (new.modules, new.version)
 
 
 def needs_stages(request: Request, inputs: Inputs) -> bool:

@@ -50,7 +50,7 @@ def parse_cases(text: str, name: str) -> tuple[Case, ...]:
     return tuple(_case(tokens[start:end], name) for start, end in pairwise(bounds))
 
 
-_BLOCK = re.compile(r"py (old|new|up|down|lib|context):(\S+)")
+_BLOCK = re.compile(r"(?:py|toml) (old|new|up|down|lib|context):(\S+)")
 _MARK = re.compile(r"(Versions|Unreadable|Not run|Known fault): (.+)", re.DOTALL)
 _VERSIONS = re.compile(r"(\S+) to (\S+)")
 _COMMENT = re.compile(

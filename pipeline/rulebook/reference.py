@@ -95,7 +95,7 @@ def _listings(case: Case) -> Iterator[tuple[str, str, str]]:
         state = " (added)" if path not in case.old else "" if path in case.new else " (deleted)"
         yield path + state, "diff", "\n".join(_diff(case.old.get(path, ""), case.new.get(path, "")))
     for path, text in case.down.items():
-        yield path, "py", text.rstrip("\n")
+        yield path, path.rpartition(".")[2], text.rstrip("\n")
 
 
 def _diff(old: str, new: str) -> Iterator[str]:

@@ -20,17 +20,19 @@ from pipeline.sources.commit import (
     tree_of,
 )
 from pipeline.sources.tree import matters
-from stages.model.manifest import Entry, Manifest
+from stages.model.manifest import Entry, Manifest, Requirements
 from stages.model.report import Commit
 from stages.verify.manifests import version_of
 from stages.verify.metadata import METADATA_FILES, Project, project_of
 from stages.verify.modules import Claims, entry_of, is_within, locate, module_at, paths_of, roots_of
+from stages.verify.requirements import requirements_of
 
 
 class CommitDiff(Struct, frozen=True):
     commit: Commit
     changed: dict[str, Entry | None]  # module -> its new entry; None if it is gone
     version: str | None
+    requirements: Requirements | None = None
 
 
 def walk(
@@ -67,7 +69,8 @@ def walk(
     diffs = []
     for commit in commits:
         changed = cursor.advance(changes[commit.sha])
-        diffs.append(CommitDiff(commit, changed, cursor.version(tags.get(commit.sha, ()))))
+        version = cursor.version(tags.get(commit.sha, ()))
+        diffs.append(CommitDiff(commit, changed, version, cursor.requirements))
     return diffs
 
 
@@ -101,6 +104,7 @@ class _Cursor:
     """One snapshot that moves from commit to commit, at the cost of what each one changes."""
 
     _project: Project
+    requirements: Requirements | None
 
     def __init__(self, repository: git.Repository, start: Manifest, entries: Entries) -> None:
         self._repository = repository
@@ -117,6 +121,7 @@ class _Cursor:
             is_local = is_local and self._apply(change, touched)
         if is_local and any(change.path in METADATA_FILES for change in changes):
             before, self._project = self._project, project_of(self._listing)
+            self.requirements = requirements_of(self._listing)
             is_local = before.roots == self._project.roots
         if not is_local:
             self._survey()
@@ -145,6 +150,7 @@ class _Cursor:
         read = lru_cache(maxsize=64)(tree.listing.read)
         self._listing = replace(tree.listing, files=self._files, read=read)
         self._project = project_of(self._listing)
+        self.requirements = requirements_of(self._listing)
         self._roots = roots_of(self._project)
         self._root_of: dict[str, str] = {}
         self._claims: Claims = {}

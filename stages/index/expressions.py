@@ -77,7 +77,10 @@ class Expressions(Rows):
             case ast.Subscript():
                 container = self.visit(target.value)
                 operands.used(self, "set item", container, target)
-                self.edit(target.value, "with", container, self.visit(target.slice), value)
+                key = self.visit(target.slice)
+                if type(container) is int and type(key) is Lit and key.kind == "str":
+                    self.site("key", self.row(Op("with", (container, key, None))), target)
+                self.edit(target.value, "with", container, key, value)
 
     def protocol(self, use: UseOperator, value: Expr, at: ast.expr, is_async: bool) -> Expr:
         """What `for` or `with` takes from a value."""
@@ -190,6 +193,8 @@ class Expressions(Rows):
             name = last_name(node.value)
             if value not in self.results and name[:1].isupper() and not name.isupper():
                 self.site("index", row, node)  # it may be an enum
+            elif value not in self.results:
+                self.site("key", row, node)
         return row
 
     def _slice(self, node: ast.Slice) -> Expr:

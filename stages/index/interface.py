@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stages.index.bodies import FunctionBody, slots_of
 from stages.index.dynamics import dynamics
 from stages.index.namespace import Namespace
+from stages.index.needs import needs_of
 from stages.index.syntax import (
     FunctionNode,
     bound_by,
@@ -87,7 +88,7 @@ class InterfaceBuilder:
         raises = any(type(node) is ast.Raise for node in self._tree.body)
         header = replace(dynamics(self._tree, self._code), stars=stars, raises=raises)
         release(scope)
-        return replace(self._out, header=header, names=names)
+        return replace(self._out, header=header, names=names, needs=needs_of(self._tree.body))
 
     def _define(self, scope: Namespace, node: FunctionNode | ast.ClassDef) -> Expr:
         name = self._name(scope.prefix, node)

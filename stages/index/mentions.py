@@ -1,9 +1,12 @@
 """Where a module's code mentions one name, and how. Comments and docstrings mention nothing."""
 
 import ast
+from typing import Literal
 
 from stages.index.syntax import FunctionNode, is_name, last_name, walk_lines
 from stages.model.facts import Mention, MentionKind, Receiver
+
+_KEYED = ("get", "pop", "setdefault", "register", "add", "define", "hasattr", "emit")
 
 
 def mentions_of(tree: ast.Module, lines: list[int], name: str) -> tuple[Mention, ...]:
@@ -17,7 +20,10 @@ def mentions_of(tree: ast.Module, lines: list[int], name: str) -> tuple[Mention,
             callee = parent if isinstance(parent, ast.Subscript) else node  # as `kernel[grid](x)`
             is_called = getattr(parents.get(callee), "func", None) is callee
             line = getattr(node, "end_lineno" if isinstance(node, ast.Attribute) else "lineno")
-            found.append(Mention(line, kind, is_called, _receiver(node), _other(kind, parent)))
+            is_string = isinstance(node, ast.Constant) and node.value == name
+            holder = _holder(node, parents) if is_string else ""
+            other = _other(kind, parent)
+            found.append(Mention(line, kind, is_called, _receiver(node), other, is_string, holder))
     return tuple(sorted(found))
 
 
@@ -35,9 +41,30 @@ def _kind(node: ast.AST, parent: ast.AST | None, name: str) -> MentionKind | Non
         case ast.Constant(value=str(text)) if not isinstance(parent, ast.Expr):
             if text == name and isinstance(parent, ast.Call):
                 return "store" if last_name(parent) in ("setattr", "__setattr__") else "argument"
-            return "text" if text.replace(":", ".").rpartition(".")[2] == name else None
+            return "text" if name in (text, text.replace(":", ".").rpartition(".")[2]) else None
     is_defined = isinstance(node, FunctionNode | ast.ClassDef) and node.name == name
     return "definition" if is_defined else None
+
+
+def _holder(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> Literal["", "table", "key"]:
+    """How code holds a string to recognise it by, as against one that it only passes on."""
+    match parent := parents.get(node):
+        case ast.Dict():
+            return "table" if node in parent.keys else ""
+        case ast.Tuple() | ast.List() | ast.Set():
+            return "table"
+        case ast.Subscript():
+            return "table" if last_name(parent.value) == "Literal" else "key"
+        case ast.Compare() | ast.MatchValue():
+            return "key"
+        case ast.Assign() | ast.AnnAssign():  # a constant, or the name that a class goes by
+            return "key" if isinstance(parents.get(parent), ast.ClassDef | None) else ""
+        case ast.Call():
+            is_decorator = parent in getattr(parents.get(parent), "decorator_list", ())
+            return "key" if is_decorator or last_name(parent).lstrip("_").startswith(_KEYED) else ""
+        case ast.keyword(arg="name" | "key" | "alias" | "dest"):
+            return "key"
+    return ""
 
 
 def _other(kind: MentionKind, parent: ast.AST | None) -> str:

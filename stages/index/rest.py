@@ -86,14 +86,13 @@ class _Reader:
                 return
 
     def _present(self, test: ast.AST) -> list[str | bool | None]:
-        match test:
-            case ast.Compare(ops=[ast.In()]):
-                return [self._key(test)]
-            case ast.For(ast.Name(id=name), ast.Tuple() | ast.List() | ast.Set() as keys):
-                match test.body[0]:
-                    case ast.If(ast.Compare(key, [ast.In()], [table]), body) if _raises(body):
-                        if is_name(key, name) and self._is_it(table):
-                            return list(map(text_of, keys.elts))
+        """The keys that a test holds to be there, one by one if it is a loop over them."""
+        if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.In):
+            return [self._key(test)]
+        if isinstance(test, ast.For) and isinstance(inner := test.body[0], ast.If):
+            is_each = is_name(getattr(inner.test, "left", None), last_name(test.target))
+            if is_each and _raises(inner.body) and self._present(inner.test) == [None]:
+                return list(map(text_of, getattr(test.iter, "elts", ())))
         return []
 
     def _set(self, test: ast.AST) -> str | bool | None:
@@ -103,8 +102,8 @@ class _Reader:
                 test = left
         if isinstance(test, ast.NamedExpr):
             test = test.value
-        if isinstance(test, ast.Name) and len(values := self._locals.get(test.id, ())) == 1:
-            test = values[0]
+        if isinstance(test, ast.Name) and len(self._locals.get(test.id, ())) == 1:
+            test = self._locals[test.id][0]
         return isinstance(test, ast.Call) and self._key(test)
 
     def _is_any_left(self, test: ast.AST) -> bool:

@@ -21,7 +21,6 @@ class Header(_Fact, frozen=True):
     raises: bool = False  # it is only there to say that it is gone
     loops: tuple[Expr, ...] = ()  # tables whose keys it writes to its globals
     only_loops: bool = False  # it writes no others
-    needs: tuple[str, ...] = ()  # packages without which it raises an error of its own
 
 
 class Member(_Fact, frozen=True):
@@ -123,6 +122,7 @@ class Interface(_Fact, frozen=True):
     forwards: dict[str, Forward] = {}
     touches: dict[str, Touches] = {}
     places: dict[str, tuple[int, int]] = {}  # the first and last line, by qualified name
+    needs: tuple[tuple[str, bool], ...] = ()  # see `index.needs`
 
 
 # What a site looks like in the source. `stages.rules.sites` says what is asked of each.
@@ -145,6 +145,7 @@ SyntaxKind = Literal[
     "operand",  # Op("operand", (value, other, use)): an operator, or the above on what is no result
     "class test",  # Op("class test", (class,)), for `isinstance` and class patterns
     "field",  # Op("field", (instance, name or count)), in a class pattern
+    "key",  # a subscript with a string that is no `index`; Op("with", ...) if it is stored to
 ]
 
 
@@ -240,3 +241,5 @@ class Mention(_Fact, frozen=True, order=True):
     is_called: bool = False
     receiver: Receiver = "other"
     other: str = ""  # the bare name that a store or binding assigns; the callee of a keyword
+    is_string: bool = False  # the name is the whole of a string
+    holder: Literal["", "table", "key"] = ""  # that string is in a table, or is used as a key

@@ -259,3 +259,19 @@ TEXT_METHODS = frozenset(
 PATH_METHODS = frozenset(
     {"resolve", "absolute", "expanduser", "joinpath", "relative_to", "with_name", "with_suffix"}
 )
+
+# Import packages, in lower case, whose distribution has a name of another kind.
+DISTRIBUTIONS = {
+    "attr": "attrs",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv_python",
+    "git": "gitpython",
+    "pil": "pillow",
+    "pkg_resources": "setuptools",
+    "rest_framework": "djangorestframework",
+    "skimage": "scikit_image",
+    "sklearn": "scikit_learn",
+}
+
+# What a package calls to load a module whose name it is given.
+IMPORTERS = ("import_module", "__import__", "import_string", "iter_modules")

@@ -24,6 +24,19 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
         return self.path.rpartition("/")[2].partition(".")[0] == "__init__"
 
 
+class Requirements(Struct, frozen=True, array_like=True):
+    """The distributions that a project asks for, by their names in lower case with underscores."""
+
+    needed: tuple[str, ...] = ()
+    marked: tuple[str, ...] = ()  # needed on some platforms or versions of Python
+    of_extras: tuple[str, ...] = ()
+    with_extras: tuple[str, ...] = ()  # those of all these that it asks for as `name[extra]`
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.needed, *self.marked, *self.of_extras)
+
+
 class Manifest(Struct, frozen=True):
     """One pinned snapshot. Folders without an `__init__` have no entry of their own."""
 
@@ -33,6 +46,7 @@ class Manifest(Struct, frozen=True):
     version: str | None
     packages: tuple[str, ...]  # dotted roots: `httpx`, `six`, `opentelemetry.sdk`
     modules: dict[str, Entry]
+    requirements: Requirements | None = None  # None if it does not state them
 
 
 class Predicate(Struct, frozen=True):

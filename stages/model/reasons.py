@@ -164,6 +164,13 @@ class StarImport(_Opaque, frozen=True, tag="star-import"):
         return f"from {self.module} import *"
 
 
+class Installed(_Opaque, frozen=True, tag="installed"):
+    package: str
+
+    def __str__(self) -> str:
+        return f"whatever installs {self.package}"
+
+
 OpaqueBase = OutsideBase | BrokenBase | BaseCycle | GivenNamespace
 Opaque = (
     OpaqueBase
@@ -176,6 +183,7 @@ Opaque = (
     | RuntimeNames
     | RegisteredModules
     | StarImport
+    | Installed
 )
 
 

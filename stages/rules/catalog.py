@@ -15,12 +15,14 @@ from stages.rules import (
     guarded,
     initialisers,
     keywords,
+    literals,
     operands,
     orphans,
     overrides,
     patches,
     presence,
     read_only,
+    requirements,
     results,
     retyped,
     subclasses,
@@ -39,7 +41,7 @@ FAMILIES: tuple[Family, ...] = tuple(
         *(overrides, orphans, subclasses, initialisers, patches),
         *(operands, class_tests, retyped),
         *(unused, undecided, guarded, copies, deprecations, annotated, unions),
-        *(dynamic_modules, keywords),
+        *(dynamic_modules, keywords, literals, requirements),
     )
 )
 RULES: dict[str, Rule] = {rule.name: rule for family in FAMILIES for rule in family.rules}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from stages.model.difference import Difference
+from stages.model.expr import UNBOUND, Attr, Choice, Expr, Import, Op
 from stages.model.reasons import Reason
 from stages.model.verdict import Dead, Ref
 from stages.rules.family import Effect, Family, Pair
@@ -15,7 +16,7 @@ from stages.semantics.values import NO, YES, Instance
 FAMILY = Family()
 PATCH_DISABLED = FAMILY.rule(
     "patch-disabled",
-    "A handler now swallows a failure, so a patch is not applied.",
+    "A handler now swallows a failure, so a patch or a registration is not applied.",
     Effect("is skipped without a sign"),
     severity="review",
     silent=True,
@@ -36,6 +37,7 @@ GUARD_OBSOLETE = FAMILY.rule(
     severity="note",
     silent=True,
 )
+_ADDERS = ("setdefault", "append", "extend", "insert", "update", "add", "register")
 
 
 class Why(Reason):
@@ -49,7 +51,7 @@ def _swallowed(pair: Pair, found: Difference) -> Difference:
     if not isinstance(pair.new.verdict, Dead):
         return found
     lost, scope = _scopes_that_lost_a_patch(pair), pair.site.scope
-    disables_patch = scope in lost or (not scope and bool(lost))
+    disables_patch = scope in lost or (not scope and bool(lost)) or _is_a_registry(pair)
     rule = PATCH_DISABLED if disables_patch else FAILURE_SWALLOWED
     found = replace(found, failure=replace(found.failure, rule=rule.name), repair=None)
     return found.doubted(Why.HANDLER_HIDES_IT()) if disables_patch else found
@@ -86,3 +88,27 @@ def _scopes_that_lost_a_patch(pair: Pair) -> set[str]:
         for site in lost
         if not all(isinstance(a.owner, Instance) for a in patching.assignments(unit.scope, site))
     }
+
+
+def _is_a_registry(pair: Pair) -> bool:
+    """Whether a name whose import now fails is a table that the module adds an entry to."""
+    unit, node = pair.before, pair.node
+    if not (isinstance(node, Import) and node.name):
+        return False
+    for site in unit.uses.sites:
+        use = unit.uses.nodes[site.node]
+        is_entry = isinstance(use, Op) and use.op == "with"
+        table = use.args[0] if isinstance(use, Op) and is_entry else None
+        if site.kind == "callee" and isinstance(use, Attr) and use.name.startswith(_ADDERS):
+            table = use.base
+        if table is not None and _is_only(unit, table, node):
+            return True
+    return False
+
+
+def _is_only(unit: Unit, expr: Expr, imported: Import) -> bool:
+    """Whether a value is one import, with no fall-back."""
+    node = unit.scope.node(expr)
+    if isinstance(node, Choice) and UNBOUND in (node.then, node.otherwise):
+        node = unit.scope.node(node.otherwise if node.then == UNBOUND else node.then)
+    return node == imported

@@ -22,6 +22,7 @@ from stages.rules import (
     overrides,
     patches,
     presence,
+    requirements,
     results,
     starred,
     subclasses,
@@ -79,7 +80,7 @@ def _class(unit: Unit, row: int, node: Def) -> Iterator[Outcome]:
 
 _USE = Kind("call-discover", "result", _use, subject=lambda node: node.args[0])
 KINDS: dict[SyntaxKind, Kind] = {
-    "import": Kind("import-check", "import", _import),
+    "import": Kind("import-check", "import", _import, requirements.of_import),
     "name": Kind("call-discover", "attribute", _name),
     "attribute": Kind("call-discover", "attribute", _attribute, subject=attrgetter("base")),
     "callee": Kind(
@@ -99,6 +100,7 @@ KINDS: dict[SyntaxKind, Kind] = {
     "operand": Kind("call-discover", "result", operands.of_operand, is_counted=False),
     "class test": Kind("call-discover", "call", class_tests.of_class, is_counted=False),
     "field": Kind("call-discover", "attribute", class_tests.of_field, is_counted=False),
+    "key": Kind(None, "result"),
 }
 
 

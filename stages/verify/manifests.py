@@ -17,6 +17,7 @@ from stages.verify.metadata import (
 )
 from stages.verify.modules import entry_of, is_within, locate, outermost, paths_of, roots_of
 from stages.verify.packages import detect, has_other_packages, not_found
+from stages.verify.requirements import requirements_of
 
 
 def verify_upstream(
@@ -83,6 +84,7 @@ def manifest_of(
         version=version_of(listing, project, packages, modules),
         packages=packages,
         modules={module: modules[module] for module in sorted(modules)},
+        requirements=requirements_of(listing),
     )
 
 

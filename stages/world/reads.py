@@ -24,7 +24,7 @@ from stages.model.facts import (
     Touches,
     Uses,
 )
-from stages.model.manifest import Settings
+from stages.model.manifest import Requirements, Settings
 from stages.model.snapshot import Snapshot
 from stages.model.verdict import Ref
 from stages.world.queries import Answers, Read, Reads
@@ -130,6 +130,14 @@ class World(Answers):
     def version(self, module: str) -> str | None:
         """The version of the snapshot that holds a module."""
         return self.read(("version", _VERSIONS, module, ""))  # type: ignore[no-any-return]
+
+    def requirements(self, module: str) -> Requirements | None:
+        """What the snapshot that holds a module says that it needs."""
+        return self.read(("requirements", _VERSIONS, module, ""))  # type: ignore[no-any-return]
+
+    def needs(self, module: str) -> tuple[tuple[str, bool], ...]:
+        """The packages that it always imports, and whether it says so when one is missing."""
+        return self.read(("needs", module, "", ""))  # type: ignore[no-any-return]
 
     def spelling(self, role: Role, word: str, position: Position = "anywhere") -> tuple[str, ...]:
         """The modules of a role whose code holds a word, sorted: the candidates of a search."""
@@ -253,6 +261,9 @@ class World(Answers):
         if kind == "version":
             root = self.roots.of(name)
             return root and root.version
+        if kind == "requirements":
+            root = self.roots.of(name)
+            return root and root.snapshot.manifest.requirements
         if kind == "modules":
             return tuple(sorted(self.roots.modules(_SEARCHED[module])))
         if kind == "spelling":
@@ -274,8 +285,8 @@ class World(Answers):
                 return facts.names.get(name, UNBOUND)
             case "member":
                 return facts.members.get(name, {}).get(member)
-            case "header":
-                return facts.header
+            case "header" | "needs":
+                return getattr(facts, kind)
             case "steps" | "setter" | "rest" | "outline":
                 root = self.roots.of(module)
                 if root is None or name not in facts.functions:

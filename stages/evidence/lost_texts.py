@@ -1,0 +1,228 @@
+"""Strings that upstream held as a key, an option or a module's name, and no longer does."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from stages.evidence.budget import within_budget
+from stages.evidence.change import Change
+from stages.evidence.mentions import mentions
+from stages.index import tokens
+from stages.model.difference import Proof
+from stages.model.facts import Mention
+from stages.model.library import IMPORTERS
+from stages.model.verdict import Ref
+from stages.semantics.infer import classes, evaluate, members, names
+from stages.semantics.values import Broken, Class, Found, Items, Module, Table, Value
+from stages.semantics.values import text as text_of
+from stages.world import World
+
+_TABLE = re.compile(rb"^\w+(?::[^=\n]+)?=(?:frozenset)?[(\[{].*", re.MULTILINE)
+_DEFINED = re.compile(rb"^(?:class|def) (\w+)", re.MULTILINE)
+_LAST_WORD = re.compile(r"(\w+)\W*$")
+
+
+class Candidates(NamedTuple):
+    """From tokens alone. Each table gives the changed modules that a string is about."""
+
+    lost: dict[str, list[str]]
+    gained: dict[str, list[str]]
+    tabled: dict[str, list[str]]  # it was in a table that has been edited
+    removed: dict[str, list[str]]  # the last name of a module, class or function that is gone
+    by_word: dict[str, set[str]]  # all of those that are not gained, by their last word
+
+
+_CANDIDATES: WeakKeyDictionary[Change, Candidates] = WeakKeyDictionary()
+
+
+def candidates(change: Change) -> Candidates:
+    if (found := _CANDIDATES.get(change)) is None:
+        found = _CANDIDATES[change] = _candidates(change)
+    return found
+
+
+def may_be_spelt_in(change: Change, module: str) -> bool:
+    """Whether a downstream module may have a string that holds one of the candidates."""
+    by_word, world = candidates(change).by_word, change.new.world
+    shared = by_word.keys() & world.words(module) if by_word else ()
+    code = world.code(module) if shared else b""
+    for text in (text for word in shared for text in by_word[word]):
+        needle = re.escape(text.encode())
+        if re.search(rb"%b(?<=[\"'.:]%b)[\w.:]*+[\"']" % (needle, needle), code):
+            return True
+    return False
+
+
+def is_candidate(change: Change, text: str) -> bool:
+    found = candidates(change)
+    parts = re.split(r"[.:]", text)
+    return text in found.lost or text in found.tabled or any(e in found.removed for e in parts)
+
+
+def left_upstream(change: Change, old: World, text: str) -> Proof | None:
+    """Where old held a string that nothing in new holds, or has turned into a name."""
+    new, found = change.new.world, candidates(change)
+    if text not in found.lost or text in found.gained or _became_a_name(change, old, text):
+        return None
+    if any(_strings(new, each, text) for each in found.lost[text]):
+        return None
+    holders = (_held(each, m) for each in found.lost[text] for m in _strings(old, each, text))
+    if not (proof := next(filter(None, holders), None)):
+        return None
+    others = within_budget(new.spelling("upstream", text, "quoted"))
+    return None if any(_strings(new, each, text) for each in others) else proof
+
+
+def left_tables_of(change: Change, old: World, target: Ref, text: str) -> Proof | None:
+    """Where a table near one function or class held a string, if nothing near it does at new.
+
+    Near are its own code, its class and bases, and the constants that their modules name.
+    """
+    new, found = change.new.world, candidates(change)
+    owner = target if old.is_class(target) else target.owner
+    homes = classes.lineage(old, owner).refs if owner.name else (target,)
+    homes = tuple(each for each in homes if old.is_upstream(each.module))
+    modules = sorted({each.module for each in homes})
+    if text not in found.lost or _became_a_name(change, old, text):
+        return None
+    proofs = (
+        _held(module, each)
+        for module in found.lost[text]
+        for each in _strings(old, module, text)
+        if each.holder == "table" and _is_near(old, homes, module, each)
+    )
+    if not (proof := next(proofs, None)):
+        return None
+    for module in sorted({*modules, proof.module}):
+        if any(_is_near(new, homes, module, each) for each in _strings(new, module, text)):
+            return None
+    for gainer in found.gained.get(text, ()):
+        if any(each == gainer or new.spells(each, gainer.rpartition(".")[2]) for each in modules):
+            return None
+    return proof
+
+
+def left_dict(change: Change, old: World, owner: Ref | None, name: str, key: str) -> Ref | None:
+    """The class's table from which a method fills the attribute `name`, if it lost a key."""
+    new = change.new.world
+    for module in candidates(change).tabled.get(key, ()):
+        for holder, own in old.interface(module).members.items():
+            ref = Ref(module, holder)
+            if name not in own or not new.is_class(ref):
+                continue
+            if owner and not classes.is_subclass(old, owner, ref):
+                continue
+            for method in dict(own[name].stores):
+                for table in old.touches(ref.child(method)).loads:
+                    was, now = (_keys(world, owner or ref, table) for world in (old, new))
+                    if was and now is not None and key in was - now:
+                        return ref.child(table)
+    return None
+
+
+def removed_target(change: Change, old: World, text: str) -> Ref | None:
+    """What a string named at old, by its dotted path or as a submodule that upstream loads."""
+    new, last = change.new.world, re.split(r"[.:]", text)[-1]
+    if old.is_upstream(text.replace(":", ".")) and last != text:
+        was = _named(old, text)
+        return was if isinstance(was, Ref) and _named(new, text) is False else None
+    gone = (each for each in candidates(change).removed.get(text, ()) if not new.module(each))
+    module = next((each for each in gone if each.endswith(f".{text}")), None)
+    if module is None or any(each.endswith(f".{text}") for each in new.modules("upstream")):
+        return None
+    if any(_strings(new, m, text) for m in within_budget(new.spelling("upstream", text, "quoted"))):
+        return None
+    return Ref(module) if _imports_by_name(old) else None
+
+
+def _candidates(change: Change) -> Candidates:
+    found = Candidates({}, {}, {}, {}, {})
+    for module, (before, after) in change.statements.items():
+        lost, gained = tokens.texts(before), tokens.texts(after)
+        gone = {each.decode() for each in {*_DEFINED.findall(before)} - {*_DEFINED.findall(after)}}
+        if not change.new.world.module(module):
+            gone.add(module.rpartition(".")[2])
+        tabled = tokens.texts(b"\n".join(_TABLE.findall(before))) if lost else set()
+        parts = (lost - gained, gained - lost, tabled, gone)
+        for table, texts in zip(found, parts, strict=False):
+            for text in sorted(texts):
+                table.setdefault(text, []).append(module)  # type: ignore[attr-defined]
+    for text in (*found.lost, *found.tabled, *found.removed):
+        if word := _LAST_WORD.search(text):
+            found.by_word.setdefault(word[1], set()).add(text)
+    return found
+
+
+def _strings(world: World, module: str, text: str) -> list[Mention]:
+    spelt = world.mentions(module, text) if world.spells(module, text, "quoted") else ()
+    return [each for each in spelt if each.is_string]
+
+
+def _held(module: str, mention: Mention) -> Proof | None:
+    return Proof("old", module, mention.line, "old had it here") if mention.holder else None
+
+
+def _became_a_name(change: Change, old: World, text: str) -> bool:
+    """Whether a module that lost the string has gained it as a name, as of an enum's member."""
+    spellings = (text, text.upper().replace("-", "_"))
+    return any(
+        change.new.world.spells(module, each) and not _is_name(old, module, each)
+        for module in candidates(change).lost[text]
+        for each in spellings
+        if _is_name(change.new.world, module, each)
+    )
+
+
+def _is_name(world: World, module: str, word: str) -> bool:
+    spelt = world.mentions(module, word) if world.spells(module, word) else ()
+    return any(each.kind in ("definition", "binding", "keyword") for each in spelt)
+
+
+def _is_near(world: World, homes: Sequence[Ref], module: str, mention: Mention) -> bool:
+    facts = world.interface(module)
+    tops = ((first, name) for name, (first, _) in facts.places.items() if "." not in name)
+    _, top = max((each for each in tops if each[0] <= mention.line), default=(0, ""))
+    if Ref(module, top) in homes:
+        return True
+    for home in homes:
+        first, last = world.interface(home.module).places.get(home.name, (0, 0))
+        uses = world.mentions(home.module, top) if top and world.spells(home.module, top) else ()
+        if any(first <= each.line <= last for each in uses):
+            return True
+    return top not in facts.classes and top not in facts.functions and module == homes[0].module
+
+
+def _keys(world: World, owner: Ref, name: str) -> set[str | None] | None:
+    """The strings in a class's constant table. None unless all of them are known."""
+    place = members.lookup(world, Class(owner), name)
+    member = world.member(place.owner, name) if isinstance(place, members.Place) else None
+    if not (member and isinstance(place, members.Place)):
+        return None
+    value = evaluate.Scope(world, place.owner.module).value(member.value)
+    if isinstance(value, Table) and not value.open:
+        return set(value.items)
+    keys = set(map(text_of, value.items)) if isinstance(value, Items) else None
+    return None if keys is None or None in keys else keys
+
+
+def _named(world: World, path: str) -> Ref | bool | None:
+    """What a dotted path leads to. False if it surely leads nowhere."""
+    value: Value
+    value, rest = names.resolve_dotted(world, path)
+    if not isinstance(value, Module):
+        return False if isinstance(value, Broken) else None
+    if not rest:
+        return Ref(value.name)
+    found = names.attribute(world, value.name, rest[0], False)
+    if isinstance(found, Found):
+        return None if found.doubt else Ref(value.name, rest[0])
+    return None if found.opaque else False
+
+
+def _imports_by_name(world: World) -> bool:
+    return any(
+        mention.is_called
+        for word in IMPORTERS
+        for _, mention in mentions(world, "upstream", word, "called")
+    )

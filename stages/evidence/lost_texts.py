@@ -19,8 +19,22 @@ from stages.semantics.values import text as text_of
 from stages.world import World
 
 _TABLE = re.compile(rb"^\w+(?::[^=\n]+)?=(?:frozenset)?[(\[{].*", re.MULTILINE)
+_LIST = re.compile(rb"^(?:\w+(?::[^=\n]+)?=.*[(\[{]|.*(?:\bin[(\[{]|Literal\[)).*", re.MULTILINE)
 _DEFINED = re.compile(rb"^(?:class|def) (\w+)", re.MULTILINE)
 _LAST_WORD = re.compile(r"(\w+)\W*$")
+_Shape = tuple[bytes, bytes]  # patterns for what comes before a text, and after it
+_QUOTED = (rb"[\"']", rb"[\"']")
+_LOOKED_UP = (rb"[\[(\s][\"']", rb"[\"'],?\s*[\])]")
+_DOTTED = (rb"\w[.:]", rb"[\w.:]*+[\"']")
+
+
+class _Needle(NamedTuple):
+    text: str
+    shape: _Shape
+
+    def search(self, code: bytes) -> bool:
+        (before, after), text = self.shape, re.escape(self.text.encode())
+        return bool(re.search(rb"%b(?<=%b%b)%b" % (text, before, text, after), code))
 
 
 class Candidates(NamedTuple):
@@ -30,7 +44,7 @@ class Candidates(NamedTuple):
     gained: dict[str, list[str]]
     tabled: dict[str, list[str]]  # it was in a table that has been edited
     removed: dict[str, list[str]]  # the last name of a module, class or function that is gone
-    by_word: dict[str, set[str]]  # all of those that are not gained, by their last word
+    needles: dict[str, set[_Needle]]  # what downstream would spell, by its last word
 
 
 _CANDIDATES: WeakKeyDictionary[Change, Candidates] = WeakKeyDictionary()
@@ -43,15 +57,11 @@ def candidates(change: Change) -> Candidates:
 
 
 def may_be_spelt_in(change: Change, module: str) -> bool:
-    """Whether a downstream module may have a string that holds one of the candidates."""
-    by_word, world = candidates(change).by_word, change.new.world
-    shared = by_word.keys() & world.words(module) if by_word else ()
+    """Whether a downstream module may use one of the candidates."""
+    needles, world = candidates(change).needles, change.new.world
+    shared = needles.keys() & world.words(module) if needles else ()
     code = world.code(module) if shared else b""
-    for text in (text for word in shared for text in by_word[word]):
-        needle = re.escape(text.encode())
-        if re.search(rb"%b(?<=[\"'.:]%b)[\w.:]*+[\"']" % (needle, needle), code):
-            return True
-    return False
+    return any(needle.search(code) for word in shared for needle in needles[word])
 
 
 def is_candidate(change: Change, text: str) -> bool:
@@ -137,21 +147,30 @@ def removed_target(change: Change, old: World, text: str) -> Ref | None:
 
 
 def _candidates(change: Change) -> Candidates:
-    found = Candidates({}, {}, {}, {}, {})
+    found, world = Candidates({}, {}, {}, {}, {}), change.new.world
     for module, (before, after) in change.statements.items():
         lost, gained = tokens.texts(before), tokens.texts(after)
-        gone = {each.decode() for each in {*_DEFINED.findall(before)} - {*_DEFINED.findall(after)}}
-        if not change.new.world.module(module):
-            gone.add(module.rpartition(".")[2])
-        tabled = tokens.texts(b"\n".join(_TABLE.findall(before))) if lost else set()
-        parts = (lost - gained, gained - lost, tabled, gone)
-        for table, texts in zip(found, parts, strict=False):
-            for text in sorted(texts):
-                table.setdefault(text, []).append(module)  # type: ignore[attr-defined]
-    for text in (*found.lost, *found.tabled, *found.removed):
-        if word := _LAST_WORD.search(text):
-            found.by_word.setdefault(word[1], set()).add(text)
+        listed = tokens.texts(b"\n".join(_LIST.findall(before))) if lost else ()
+        for text in lost - gained:  # one that its module keeps matters only if it left a table
+            if text in listed or not tokens.spells(world.code(module), text, "quoted"):
+                _add(found, found.lost, text, module, _QUOTED)
+        for text in gained - lost:
+            found.gained.setdefault(text, []).append(module)
+        for text in tokens.texts(b"\n".join(_TABLE.findall(before))) if lost else ():
+            _add(found, found.tabled, text, module, _LOOKED_UP)
+        for name in {*_DEFINED.findall(before)} - {*_DEFINED.findall(after)}:
+            _add(found, found.removed, name.decode(), module, _DOTTED)
+        if not world.module(module):
+            _add(found, found.removed, module.rpartition(".")[2], module, _DOTTED, _QUOTED)
     return found
+
+
+def _add(
+    found: Candidates, table: dict[str, list[str]], text: str, module: str, *shapes: _Shape
+) -> None:
+    if word := _LAST_WORD.search(text):
+        table.setdefault(text, []).append(module)
+        found.needles.setdefault(word[1], set()).update(_Needle(text, each) for each in shapes)
 
 
 def _strings(world: World, module: str, text: str) -> list[Mention]:

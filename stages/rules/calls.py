@@ -212,8 +212,10 @@ def _bind(unit: Unit, call: Call, found: Signature, arguments: Arguments, callee
         gathers = next((slot.name for slot in found.slots if slot.kind == "*"), "")
         trait = replace(trait, landed=tuple(landed), parameters=parameters, gathers=gathers)
         return Ok(found.opaque, trait)
+    written = [e for e in wrong if e.wrong is Wrong.UNEXPECTED and e.name in dict(call.keywords)]
+    doubt = Doubt.UNDECIDED_VALUE if arguments.undecided and not written else None
+    wrong = written if arguments.undecided and written else wrong  # these fail with any mapping
     failures = tuple(_failure(world, found, each) for each in wrong)
-    doubt = Doubt.UNDECIDED_VALUE if arguments.undecided else None
     return Absent(failures, found.opaque, doubt) if found.opaque else Fails(failures, doubt)
 
 

@@ -50,9 +50,9 @@ def _dropped(
     for row, site in enumerate(before.uses.sites):
         if site.kind not in ("call", "index", "key") or row in taken:
             continue
-        for text in _texts(before, site):
-            is_open = lost_texts.is_candidate(change, text) and _is_open(before, after, site, text)
-            if loss := is_open and _loss(change, before, site, text):
+        texts = [each for each in _texts(before, site) if lost_texts.is_candidate(change, each)]
+        for text in filter(_texts(after, site, is_run=True).__contains__, texts) if texts else ():
+            if loss := _is_open(before, after, site, text) and _loss(change, before, site, text):
                 message = f"`{loss.symbol.plain}` may no longer know {text!r}"
                 remedy = "Use the string that took its place, if any."
                 yield Difference(
@@ -68,8 +68,11 @@ def _dropped(
                 )
 
 
-def _texts(unit: Unit, site: Site) -> list[str]:
-    """The strings among a call's arguments or in a subscript, and in the containers there."""
+def _texts(unit: Unit, site: Site, *, is_run: bool = False) -> list[str]:
+    """The strings among a call's arguments or in a subscript, and in the containers there.
+
+    With `is_run`, not those that depend on what upstream is. That costs far more to find.
+    """
     node = unit.uses.nodes[site.node]
     pending: list[Expr] = [*node.args[1:]] if isinstance(node, Op) else []
     if isinstance(node, Call):
@@ -87,15 +90,11 @@ def _texts(unit: Unit, site: Site) -> list[str]:
                 pending += part.args
             case Op(op="typed"):
                 pending += part.args[1:]
-            case Choice() if part.test is None or not _is_probe(unit, part.test):
+            case Choice() if not is_run or unit.gates.truth(part.test) is MAYBE:
                 pending += (part.then, part.otherwise)
             case Global():
                 pending.append(unit.world.binding(unit.module, part.name))
     return list(dict.fromkeys(found))
-
-
-def _is_probe(unit: Unit, test: Expr) -> bool:
-    return unit.gates.truth(test) is not MAYBE
 
 
 def _is_open(before: Unit, after: Unit, site: Site, text: str) -> bool:

@@ -5,6 +5,7 @@ import ast
 from stages.index.rows import Positioned, Rows
 from stages.index.trees import literal
 from stages.model.expr import NONE, Attr, Call, Choice, Expr, Global, Import, Lit, Op, Param
+from stages.model.library import SCALARS
 
 SYMBOLS: dict[type, str] = {
     ast.Add: "+",
@@ -23,24 +24,20 @@ SYMBOLS: dict[type, str] = {
     ast.Gt: ">",
     ast.GtE: ">=",
 }
-_HOLDERS = frozenset({Attr, Call, Choice, Global, Import, Param})
+# The right operand of another operator is a site only beside a literal, as there are so many.
+_SELECTIVE = ("+", "-", "/", "|")
+_HOLDERS = frozenset({Attr, Global, Import, Param})
 _PASSING = frozenset(
     {"await", "iterate", "enter", "item", "index", "typed", "narrow", "exclude", "or"}
 )
+_OWN_RESULTS = frozenset({"len", "range", "int", "float", "str", "min", "max", "sum", "zip", "set"})
 _GENERICS = frozenset({"list", "dict", "tuple", "set", "frozenset", "type"})
-
-
-def may_be_upstreams(rows: Rows, value: Expr) -> bool:
-    """False for what the module plainly builds itself."""
-    if type(value) is not int:
-        return False
-    node = rows.nodes[value]
-    return type(node) in _HOLDERS or (type(node) is Op and node.op in _PASSING)
+_BUILTIN_TYPES = _GENERICS | SCALARS
 
 
 def used(rows: Rows, use: str, value: Expr, at: Positioned, other: Expr = None) -> None:
     """`use` is an operator's symbol, with `r` before it for the right operand, or a name."""
-    if may_be_upstreams(rows, value):
+    if type(value) is int and _may_be_upstreams(rows, value):
         rows.site("operand", rows.row(Op("operand", (value, other, Lit("str", use)))), at)
 
 
@@ -48,7 +45,8 @@ def binary(rows: Rows, node: ast.BinOp, left: Expr, right: Expr) -> None:
     symbol = SYMBOLS.get(type(node.op))
     if symbol and NONE not in (left, right):  # which would make it a type
         used(rows, symbol, left, node.left, right)
-        used(rows, f"r{symbol}", right, node.right, left)
+        if symbol in _SELECTIVE or type(left) is Lit:
+            used(rows, f"r{symbol}", right, node.right, left)
 
 
 def compared(rows: Rows, node: ast.Compare, values: list[Expr]) -> None:
@@ -73,7 +71,8 @@ def compared(rows: Rows, node: ast.Compare, values: list[Expr]) -> None:
 def indexed(rows: Rows, node: ast.Subscript, value: Expr, key: Expr) -> None:
     name = getattr(node.value, "id", "")
     is_type = name in _GENERICS or (name[:1].isupper() and not name.isupper())
-    if value not in rows.results and not is_type:
+    # No builtin takes several indices, so no change from one of those can be seen.
+    if value not in rows.results and not is_type and type(node.slice) is not ast.Tuple:
         used(rows, "index", value, node, key)
 
 
@@ -98,6 +97,42 @@ def matched(rows: Rows, pattern: ast.MatchClass, classes: Expr) -> None:
         fields = [literal(len(pattern.patterns))] if pattern.patterns else []
         for field in (*fields, *map(literal, pattern.kwd_attrs)):
             rows.site("field", rows.row(Op("field", (instance, field))), pattern.cls)
+
+
+def is_builtin_type(annotation: ast.expr | None) -> bool:
+    """Whether a parameter that is declared so is of the same type whatever upstream does."""
+    if isinstance(annotation, ast.BinOp):
+        return is_builtin_type(annotation.left) and isinstance(annotation.right, ast.Constant)
+    named = annotation.value if isinstance(annotation, ast.Subscript) else annotation
+    return isinstance(named, ast.Name) and named.id in _BUILTIN_TYPES
+
+
+def _may_be_upstreams(rows: Rows, row: int) -> bool:
+    """False for what the module plainly makes itself, which saves most of these sites."""
+    if (known := rows.from_outside.get(row)) is not None:
+        return known
+    node = rows.nodes[row]
+    sources: tuple[Expr, ...] = ()
+    if type(node) is Call:
+        callee = rows.nodes[node.func] if type(node.func) is int else None
+        known = not (type(callee) is Global and callee.name in _OWN_RESULTS)
+    elif type(node) is Choice:
+        sources = (node.then, node.otherwise)
+    elif type(node) is Op:
+        sources = node.args[node.op == "typed" :][:1] if node.op in _PASSING else ()
+    else:
+        known = type(node) in _HOLDERS
+    if known is None:  # only one step is taken, so that a long chain costs no more
+        known = any(
+            type(each) is int and rows.from_outside.get(each, _is_open(rows.nodes[each]))
+            for each in sources
+        )
+    rows.from_outside[row] = known
+    return known
+
+
+def _is_open(node: Expr) -> bool:
+    return type(node) is not Op or node.op in _PASSING
 
 
 def _is_literal(node: ast.expr) -> bool:

@@ -42,6 +42,7 @@ class Rows:
         self.scope = ""
         self.owner = ""
         self.results: set[Expr] = set()  # rows that come from a call
+        self.from_outside: dict[int, bool] = {}  # whether upstream may decide a row's type
         self.narrowed: dict[Expr, Expr] = {}
         self._rows: dict[Expr, int] = {}
 

@@ -207,7 +207,10 @@ class _Walk(Flow):
             args = node.args
             for arg in (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg):
                 if arg:
-                    self.env.set(arg.arg, saved.get(arg.arg, self.row(Param(self.scope, arg.arg))))
+                    row = self.row(Param(self.scope, arg.arg))
+                    self.env.set(arg.arg, saved.get(arg.arg, row))
+                    if operands.is_builtin_type(arg.annotation) or not (arg.annotation or owner):
+                        self.from_outside[row] = False
             if first := next(iter(args.posonlyargs or args.args), None):
                 self.env.set("super", self.row(Op("super", (Param(self.scope, first.arg),))))
             if self._block(node.body):

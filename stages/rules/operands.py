@@ -12,7 +12,7 @@ from stages.model.verdict import Absent, Fails, Ok, Ref, Shape, Verdict
 from stages.rules import results, unions
 from stages.rules.family import Effect, Family, Judgement, Pair, Rule, raises
 from stages.semantics import kinds, presence_tests, shapes
-from stages.semantics.infer import classes, containers
+from stages.semantics.infer import containers
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     Builtin,
@@ -61,12 +61,11 @@ class Why(Reason):
 
 
 def of_operand(unit: Unit, row: int, node: Op) -> Judgement | None:
-    value = unit.scope.value(node.args[0])
-    known = present(value)
-    if not any(type(each) in _TYPED for each in known):
-        return None
-    producer = unit.producer_of(node.args[0]) or _own_class(unit.world, sole(value))
+    producer = unit.producer_of(node.args[0])  # it costs less than the value
     if producer is None:
+        return None
+    known = present(value := unit.scope.value(node.args[0]))
+    if not any(type(each) in _TYPED for each in known):
         return None
     use, other = _use(node), unit.scope.value(node.args[1])
     verdicts = [_verdict(unit.world, producer, use, each, other) for each in known]
@@ -79,10 +78,6 @@ def _use(node: Expr) -> str:
     use = children(node)[2]
     assert isinstance(use, Lit)
     return use.text
-
-
-def _own_class(world: World, value: Value) -> Ref | None:
-    return classes.lineage(world, value.ref).upstream if isinstance(value, Instance) else None
 
 
 def _verdict(world: World, producer: Ref, use: str, value: Value, other: Value) -> Verdict | None:

@@ -115,6 +115,8 @@ def judged(unit: Unit, stage: Stage) -> tuple[Outcome, ...]:
         node, count = unit.uses.nodes[site.node], len(outcomes)
         try:
             value = unit.scope.value(subject(node)) if subject else None
+            if value is None and check is _attribute:  # most are, and nothing can be said of them
+                continue
             if check and (found := check(unit, row, node)):
                 outcomes.append(Outcome(row, "", public, found[0], unit.guarded(site, found[1])))
             for outcome in checks(unit, row, node) if checks else ():

@@ -31,6 +31,16 @@ _COLLECTIONS = ("list", "tuple", "sequence", "set", "iterator", "iterable")
 _BUILTIN = frozenset({"number", "dict", *_TEXTS, *_COLLECTIONS})
 _CONCRETE = frozenset({"number", "dict", "set", *_SEQUENCES})
 _ORDERINGS = ("<", "<=", ">", ">=")
+_READ_ONLY = frozenset({"__contains__", "__iter__", "__getitem__"})
+_ITEM_METHODS = _READ_ONLY | {"__setitem__", "__iadd__"}
+# These answers need no stub.
+_BUILTIN_METHODS = {
+    **dict.fromkeys(("str", "bytes", "tuple"), _READ_ONLY),
+    "list": _ITEM_METHODS,
+    "dict": _ITEM_METHODS - {"__iadd__"},
+    "set": _READ_ONLY - {"__getitem__"},
+    "number": frozenset(),
+}
 _DEPTH = 3  # of containers in containers
 
 
@@ -88,6 +98,8 @@ def has_method(world: World, value: Value, name: str) -> Answer:
             return True if found else None
         harmless = ComputedNames | Getattr | StubOf
         return False if all(isinstance(each, harmless) for each in found.opaque) else None
+    if (own := _BUILTIN_METHODS.get(kind(world, value))) is not None and name in _ITEM_METHODS:
+        return name in own
     if not definitions.may_be_in_view(world, value) or not isinstance(
         value, Builtin | Items | Table
     ):

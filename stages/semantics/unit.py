@@ -92,7 +92,7 @@ class Unit:
 
     def producer_of(self, expr: Expr) -> Ref | None:
         """The upstream function or class whose result an expression is, or is part of."""
-        return self._source(expr)[0]
+        return (self._sources.get(expr) or self._source(expr))[0]
 
     def calls(self, row: int, callee: int) -> bool:
         """Whether one site is the call of another."""

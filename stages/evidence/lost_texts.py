@@ -73,15 +73,15 @@ def is_candidate(change: Change, text: str) -> bool:
 def left_upstream(change: Change, old: World, text: str) -> Proof | None:
     """Where old held a string that nothing in new holds, or has turned into a name."""
     new, found = change.new.world, candidates(change)
-    if text not in found.lost or text in found.gained or _became_a_name(change, old, text):
+    if text not in found.lost or text in found.gained:
         return None
-    if any(_strings(new, each, text) for each in found.lost[text]):
-        return None
-    holders = (_held(each, m) for each in found.lost[text] for m in _strings(old, each, text))
-    if not (proof := next(filter(None, holders), None)):
+    if any(_strings(new, each, text) for each in found.lost[text]):  # which saves most searches
         return None
     others = within_budget(new.spelling("upstream", text, "quoted"))
-    return None if any(_strings(new, each, text) for each in others) else proof
+    if any(_strings(new, each, text) for each in others) or _became_a_name(change, old, text):
+        return None
+    holders = (_held(each, m) for each in found.lost[text] for m in _strings(old, each, text))
+    return next(filter(None, holders), None)
 
 
 def left_tables_of(change: Change, old: World, target: Ref, text: str) -> Proof | None:
@@ -94,15 +94,17 @@ def left_tables_of(change: Change, old: World, target: Ref, text: str) -> Proof 
     homes = classes.lineage(old, owner).refs if owner.name else (target,)
     homes = tuple(each for each in homes if old.is_upstream(each.module))
     modules = sorted({each.module for each in homes})
-    if text not in found.lost or _became_a_name(change, old, text):
+    if text not in found.lost:
         return None
     proofs = (
         _held(module, each)
         for module in found.lost[text]
+        if any(each == module or old.spells(each, Ref(module).last) for each in modules)
         for each in _strings(old, module, text)
         if each.holder == "table" and _is_near(old, homes, module, each)
+        if target == owner or not _is_in_other_method(old, target, module, each)
     )
-    if not (proof := next(proofs, None)):
+    if not (proof := next(proofs, None)) or _became_a_name(change, old, text):
         return None
     for module in sorted({*modules, proof.module}):
         if any(_is_near(new, homes, module, each) for each in _strings(new, module, text)):
@@ -202,14 +204,30 @@ def _is_near(world: World, homes: Sequence[Ref], module: str, mention: Mention) 
     facts = world.interface(module)
     tops = ((first, name) for name, (first, _) in facts.places.items() if "." not in name)
     _, top = max((each for each in tops if each[0] <= mention.line), default=(0, ""))
-    if Ref(module, top) in homes:
+    if Ref(module, top) in homes or any(_names(world, home, Ref(module, top)) for home in homes):
         return True
-    for home in homes:
-        first, last = world.interface(home.module).places.get(home.name, (0, 0))
-        uses = world.mentions(home.module, top) if top and world.spells(home.module, top) else ()
-        if any(first <= each.line <= last for each in uses):
-            return True
-    return top not in facts.classes and top not in facts.functions and module == homes[0].module
+    is_constant = top not in facts.classes and top not in facts.functions
+    return is_constant and module == homes[0].module
+
+
+def _is_in_other_method(world: World, target: Ref, module: str, mention: Mention) -> bool:
+    """What a constructor is given may be checked anywhere in the class, but not a method's."""
+    facts = world.interface(module)
+    methods = (name for name, each in facts.functions.items() if each.owner)
+    spans = (facts.places[name] for name in methods if Ref(module, name).last != target.last)
+    return any(first <= mention.line <= last for first, last in spans)
+
+
+def _names(world: World, user: Ref, used: Ref) -> bool:
+    """Whether a function or class names a top-level definition, or that one's module."""
+    if not (used.name and world.spells(user.module, used.name)):
+        return False
+    own = (used, Ref(used.module))
+    found = (names.bound(world, user.module, each.last, False) for each in own)
+    if not any(isinstance(each, Found) and each.symbol in own for each in found):
+        return False
+    first, last = world.interface(user.module).places.get(user.name, (0, 0))
+    return any(first <= each.line <= last for each in world.mentions(user.module, used.name))
 
 
 def _keys(world: World, owner: Ref, name: str) -> set[str | None] | None:

@@ -21,6 +21,7 @@ from stages.index.tuples import as_class
 from stages.index.unroll import unrolled
 from stages.model.expr import (
     DELETED,
+    NEVER,
     TOO_LARGE,
     UNBOUND,
     Attr,
@@ -248,6 +249,9 @@ class Namespace:
         handlers = [handler for handler in node.handlers if not reraises(handler)]
         if not handlers:
             return self.run(node.body) and self.run(node.orelse)
+        if flag := _build_flag(node):
+            self._bind(flag, NEVER, node)
+            return True
         types = Op("tuple", tuple(self._caught(handler) for handler in handlers))
         start = self.env.mark()
         probes: list[Expr] = []
@@ -320,3 +324,11 @@ class Namespace:
     def _within(self, limit: int, value: Expr) -> Expr:
         size = self._sizes.of(value)
         return value if size.nodes <= limit and size.depth <= MAX_INLINED_DEPTH else TOO_LARGE
+
+
+def _build_flag(node: ast.Try | ast.TryStar) -> str:
+    """`try: __X_SETUP__` with `except NameError: __X_SETUP__ = False`: only a build sets it."""
+    match node.body, node.handlers[0].body:
+        case [ast.Expr(ast.Name(name))], [ast.Assign([ast.Name(bound)], ast.Constant(False))]:
+            return name if name == bound and name.endswith("_SETUP__") else ""
+    return ""

@@ -68,7 +68,9 @@ def _dropped(
                 )
 
 
-def _texts(unit: Unit, site: Site, *, is_run: bool = False) -> list[str]:
+def _texts(
+    unit: Unit, site: Site, *, holding: Sequence[str] = _HOLDING, is_run: bool = False
+) -> list[str]:
     """The strings among a call's arguments or in a subscript, and in the containers there.
 
     With `is_run`, not those that depend on what upstream is. That costs far more to find.
@@ -86,7 +88,7 @@ def _texts(unit: Unit, site: Site, *, is_run: bool = False) -> list[str]:
         match part := unit.scope.node(expr):
             case Lit(kind="str"):
                 found.append(part.text)
-            case Op() if part.op in _HOLDING:
+            case Op() if part.op in holding:
                 pending += part.args
             case Op(op="typed"):
                 pending += part.args[1:]
@@ -125,7 +127,8 @@ def _loss(change: Change, unit: Unit, site: Site, text: str) -> _Loss | None:
             return _Loss(target or Ref(proof.module), Why.NOTHING_HOLDS_IT(), (proof,))
         if gone := lost_texts.removed_target(change, old, text):
             return _Loss(target or gone, Why.NAMES_WHAT_IS_GONE(gone))
-    if target and (proof := lost_texts.left_tables_of(change, old, target, text)):
+    is_option = text in _texts(unit, site, holding=("or",))  # a container's strings are often data
+    if target and is_option and (proof := lost_texts.left_tables_of(change, old, target, text)):
         return _Loss(target, Why.LEFT_ITS_TABLE(target.plain), (proof,))
     is_needed = is_pop or (isinstance(node, Op) and node.op == "index")
     return _lost_key(change, unit, holder, text) if is_needed else None

@@ -65,6 +65,8 @@ def _follow(world: World, function: Function, arguments: Bindings, serving: bool
         if NO in answers:
             continue
         value = _RAISES if step.raises else scope.value(step.value)
+        if serving and isinstance(value, Broken) and not value.missing.is_sure:
+            value = UNDECIDED
         singled_out = any(_selects(test, True) for test in step.tests) and answers == {YES}
         if serving and step.raises and singled_out and not values:
             return REFUSED

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import builtins
 
+from msgspec.structs import replace
+
 from stages.model.expr import DELETED, UNBOUND, Choice, Expr, Import, Lit, Op
 from stages.model.library import ALIASES, BACKPORTS
 from stages.model.reasons import Doubt, Opaque, RegisteredModules, RuntimeNames, StarImport
@@ -100,6 +102,8 @@ def attribute(world: World, module: str, name: str, typed: bool) -> Found | Miss
     found = _attribute(world, module, name, typed)
     if isinstance(found, Missing) and found.opaque and world.stub_has(module, name):
         return Found(None, Ref(module, name))  # the source cannot tell, so the stub is believed
+    if isinstance(found, Found) and found.doubt is Doubt.CONDITIONAL:
+        return replace(found, doubt=None) if world.stub_has(module, name) else found
     if isinstance(found, Missing) and world.is_context(found.symbol.module):
         return Found(external(f"{module}.{name}"), Ref(module, name))  # context is never blamed
     return found

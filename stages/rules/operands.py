@@ -6,7 +6,7 @@ Types are only declared or evident here, so a failure counts only where old is s
 from stages.evidence import conditions
 from stages.model.difference import Difference, Ruling
 from stages.model.expr import Call, Expr, Lit, Op, children
-from stages.model.library import CONSUMERS
+from stages.model.library import CONSUMERS, OPERATOR_METHODS
 from stages.model.reasons import Reason
 from stages.model.verdict import Absent, Fails, Ok, Ref, Shape, Verdict
 from stages.rules import results, unions
@@ -149,6 +149,12 @@ def _if_its_type_changed(pair: Pair, found: Difference) -> Ruling:
         return found
     if is_binary and sole(scope.value(other)) is None:
         return found.doubted(Why.OTHER_OPERAND_UNKNOWN())
+    own = sole(scope.value(value))
+    if OPERATOR_UNSUPPORTED.gave(found.failure) and isinstance(own, Instance) and not own.exact:
+        symbol = use.removeprefix("r").replace("+=", "+")
+        method = OPERATOR_METHODS[symbol][use[0] == "r"] if is_binary else _SPECIAL[use][1][0]
+        if doubt := results.heir_with(pair.after.world, own, method):
+            return found.doubted(doubt)
     if _is_type_tested(pair.after, found.site, value):
         return found.doubted(Why.TYPE_IS_TESTED())
     return found

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from stages.evidence import suppliers
 from stages.model.difference import Difference, Proof, Ruling
 from stages.model.expr import Attr, Call, Expr, Op
-from stages.model.reasons import ComputedNames, Getattr, Reason, StubOf
+from stages.model.reasons import Because, ComputedNames, Getattr, Reason, StubOf
 from stages.model.verdict import Fails, Ok, Ref, Shape, Verdict
 from stages.rules import awaiting, unions
 from stages.rules.family import Effect, Family, Judgement, Pair, Rule, raises
-from stages.semantics import shapes
+from stages.semantics import kinds, shapes
 from stages.semantics.binding import Signature, mismatches
 from stages.semantics.infer import containers, members, signatures
 from stages.semantics.unit import Unit
@@ -217,22 +217,28 @@ def _unless_a_subclass_can(pair: Pair, found: Difference) -> Ruling:
     ):
         return found
     for rule, _, (method, *_) in _NEEDS.values():
-        if rule.gave(found.failure) and (
-            heir := suppliers.heir(pair.after.world, value.ref, method)
-        ):
-            return found.doubted(Why.HEIR_SUPPORTS_IT(heir.plain, method))
+        if rule.gave(found.failure) and (doubt := heir_with(pair.after.world, value, method)):
+            return found.doubted(doubt)
     return found
+
+
+def heir_with(world: World, value: Instance, method: str) -> Because | None:
+    """A subclass of upstream's that has a special method, perhaps from a builtin base."""
+    for heir in suppliers.heirs(world, value.ref):
+        if kinds.has_method(world, Instance(heir), method):
+            return Why.HEIR_SUPPORTS_IT(heir.plain, method)
+    return None
 
 
 @FAMILY.compares
 def _reshaped(pair: Pair) -> Ruling | None:
     (old, new), unit, symbol = pair.traits, pair.after, pair.new.symbol
-    kinds = isinstance(old, Shape) and isinstance(new, Shape) and _contrast(old, new)
-    if not kinds or pair.new.kind != "result" or not pair.runs_in_both:
+    contrast = isinstance(old, Shape) and isinstance(new, Shape) and _contrast(old, new)
+    if not contrast or pair.new.kind != "result" or not pair.runs_in_both:
         return None
     if _suits_new(unit, pair.site.node):
         return pair.dropped(Why.SUITS_NEW_ITEMS())
-    message = f"`{symbol.plain}` gives items of another kind: {kinds}"
+    message = f"`{symbol.plain}` gives items of another kind: {contrast}"
     failure = SHAPE_CHANGED.failure(
         symbol, message, "Take the result apart as upstream now builds it."
     )

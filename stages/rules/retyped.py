@@ -28,8 +28,8 @@ ARGUMENT_TYPE = FAMILY.rule(
 class Why(Reason):
     NO_LONGER_FITS = "the call binds in both worlds, but the parameter is of another type at new"
     ONLY_DECLARED = "nothing enforces an annotation, so look at what upstream does with the value"
-    ONLY_ANNOTATED = "the class gave it a value at old, and only annotates it at new"
-    MAY_BE_SET = "no assignment to it was found, but something unseen may set it"
+    DEFAULT_GONE = "the class gave it a value at old, and only annotates it at new"
+    NO_ASSIGNMENT = "no assignment to it was found, but something unseen may set it"
 
 
 @FAMILY.compares
@@ -82,7 +82,7 @@ def _lost_its_value(pair: Pair) -> Ruling | None:
     )
     if not isinstance(pair.after.gates.apply(pair.site, Fails((failure,))), Fails):
         return None
-    return pair.finding(failure, Why.ONLY_ANNOTATED()).doubted(Why.MAY_BE_SET())
+    return pair.finding(failure, Why.DEFAULT_GONE()).doubted(Why.NO_ASSIGNMENT())
 
 
 def _filled(found: Signature, call: Call) -> Iterator[tuple[int | str, Slot, Expr]]:

@@ -155,7 +155,7 @@ class Unit:
         return None, None
 
     def _kept(self, node: Attr | Global) -> Ref | None:
-        """The upstream function whose result is all that a global or attribute is ever given."""
+        """The upstream function or attribute that gives a global or attribute its only value."""
         world, module = self.world, self.module
         if isinstance(node, Global):
             given = [world.binding(module, node.name)]
@@ -165,6 +165,11 @@ class Unit:
             if not isinstance(place, members.Place) or not member:
                 return None
             module, given = place.owner.module, [value for _, value in member.stores]
+        if len(given) == 1 and isinstance(read := given[0], Attr):  # `self.root = job.root`
+            bases = present(evaluate.Scope(world, module).value(read.base))
+            held = members.lookup(world, bases[0], read.name) if len(bases) == 1 else None
+            is_data = isinstance(held, members.Place) and world.is_upstream(held.owner.module)
+            return held.symbol if isinstance(held, members.Place) and is_data else None
         if len(given) != 1 or not isinstance(given[0], Call):
             return None
         callee = evaluate.Scope(world, module).value(given[0].func)

@@ -125,7 +125,7 @@ class _Fold:
 
     def _note_contracts(self, results: Results, modules: Sequence[str]) -> None:
         for module in modules:
-            outcomes = results.related["new"][module].outcomes
+            outcomes = results.outcomes("new", module)
             self._contracts[module] = tuple(each for each in outcomes if each.contract)
 
 

@@ -5,7 +5,8 @@
 3. Each row's own family words it, and keeps, doubts or drops it.
 4. `guard_doubts.py` does the same for conditions that could not be evaluated.
 5. The families look for changes that are no failure, and for edits to upstream's callers.
-6. They scan the module for what the change did to sites that have no verdict.
+6. `second_look.py` follows types to the untyped sites that spell a redefined name.
+7. The families scan the module for what the change did to sites that have no verdict.
 
 A search that gives up, in any of these, leaves a review.
 """
@@ -16,14 +17,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from stages.compare import guard_doubts, pairing, table
+from stages.compare import guard_doubts, pairing, second_look, table
 from stages.evidence.change import Change
 from stages.model.difference import Compared, Difference, Dropped, Ruling, Wanted
 from stages.model.reasons import Doubt, Reason
 from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Ref, Unknown, Verdict
 from stages.rules import undecided
 from stages.rules.catalog import FAMILIES, RULES
-from stages.rules.family import Confirm, Pair, Scan
+from stages.rules.family import Confirm, IsConcerned, Pair, Scan
 from stages.rules.sites import KINDS
 from stages.semantics.infer import classes
 from stages.semantics.unit import Unit
@@ -40,6 +41,7 @@ _SCANNERS = [each for family in FAMILIES for each in family.scanners]
 
 class Why(Reason):
     GAVE_UP = "a search that would decide it reached its limit"
+    SOME_CALLERS = "only some of the types that callers give the value fail"
 
 
 def compare(
@@ -64,7 +66,7 @@ def compare(
         rulings += [_difference(pair, row) for row in rows] or [
             pair.dropped(table.Why.LOST_SIGHT())
         ]
-    for is_concerned, scan in _SCANNERS if change.old else ():
+    for is_concerned, scan in _scanners() if change.old else ():
         if is_concerned(change, module):
             rulings += _scanned(scan, change, before, after, rulings)
     for family in FAMILIES if wanted.notes and change.old else ():
@@ -76,9 +78,23 @@ def compare(
 
 def is_exposed(change: Change, module: str, outcomes: Sequence[Outcome]) -> bool:
     """Whether a module whose outcomes are the same in both worlds can have a finding anyway."""
-    return any(is_concerned(change, module) for is_concerned, _ in _SCANNERS) or any(
+    return any(is_concerned(change, module) for is_concerned, _ in _scanners()) or any(
         is_edited(change, outcome) for outcome in outcomes for is_edited, _ in _WATCHERS
     )
+
+
+def _scanners() -> list[tuple[IsConcerned, Scan]]:
+    return [(second_look.is_concerned, _by_flow), *_SCANNERS]
+
+
+def _by_flow(
+    change: Change, _: Unit, after: Unit, reported: Sequence[Difference]
+) -> Iterator[Difference]:
+    for pair in second_look.pairs(change, after, reported):
+        for found in _of_verdicts(pairing.guarded(pair), Wanted(), is_changed=False):
+            if isinstance(found, Difference):
+                is_partial = found.failure.partial and found.severity == "break"
+                yield found.doubted(Why.SOME_CALLERS() if is_partial else None)
 
 
 def _scanned(

@@ -1,10 +1,13 @@
 """Two worlds, and which of upstream's modules and calls differ between them."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from stages.index import tokens
 from stages.world import Joined
+
+T = TypeVar("T")
 
 
 class Edits(NamedTuple):
@@ -22,6 +25,8 @@ class Change:
     def __init__(self, old: Joined | None, new: Joined, changed: list[str] | None = None) -> None:
         self.old = old
         self.new = new
+        self._redefined: dict[str, bool] = {}
+        self._searched: dict[object, Any] = {}
         if changed is not None:
             self.changed = changed
 
@@ -50,6 +55,76 @@ class Change:
         sides = (b"\n".join(each[side] for each in self.statements.values()) for side in (0, 1))
         readers = (tokens.words, tokens.texts)
         return Edits(*(frozenset(read(code)) for code in sides for read in readers))
+
+    @cached_property
+    def redefined(self) -> dict[str, list[str]]:
+        """Names that may be members which went, or have another header, with their modules."""
+        found: dict[str, list[str]] = {}
+        for module, ((declared, assigned), (_, assigned_now)) in self._defined.items():
+            for name in sorted(declared | (assigned - assigned_now)):
+                if not name.endswith("__"):
+                    found.setdefault(name, []).append(module)
+        return found
+
+    def is_redefined(self, name: str) -> bool:
+        """Whether that is so. Unlike `redefined`, this parses the modules."""
+        if name not in self._redefined and name in self.redefined:
+            self._redefined[name] = any(self._differs(m, name) for m in self.redefined[name])
+        return self._redefined.get(name, False)
+
+    def _differs(self, module: str, name: str) -> bool:
+        assert self.old
+        old, new = (side.world.interface(module) for side in (self.old, self.new))
+        for owner in ("", *old.members):
+            key = f"{owner}.{name}" if owner else name
+            was, now = (facts.members.get(owner, {}).get(name) for facts in (old, new))
+            if key in old.functions:
+                if old.functions[key] != new.functions.get(key):
+                    return True
+            elif was and (now is None or was.annotation != now.annotation):
+                return True
+        return False
+
+    @cached_property
+    def undefined(self) -> dict[str, list[str]]:
+        """For each such name, the modules that spell it at old and not at new."""
+        found: dict[str, list[str]] = {}
+        for module, (lost, gained) in self._defined.items():
+            if names := set().union(*lost).difference(*gained):
+                for name in sorted(names - tokens.words(self.new.world.code(module))):
+                    found.setdefault(name, []).append(module)
+        return found
+
+    @cached_property
+    def edited_functions(self) -> dict[str, list[str]]:
+        """For each name, the modules in which a function by that name has another header."""
+        found: dict[str, list[str]] = {}
+        for module, ((declared, _), (declared_now, _)) in self._defined.items():
+            for name in sorted(declared & declared_now):
+                found.setdefault(name, []).append(module)
+        return found
+
+    @cached_property
+    def new_reads(self) -> dict[str, list[str]]:
+        """For each attribute, the modules that have begun to read it from another than `self`."""
+        found: dict[str, list[str]] = {}
+        for module, (lost, gained) in self.statements.items():
+            assert self.old
+            pairs = tokens.held_attributes(gained) - tokens.held_attributes(lost)
+            code = self.old.world.code(module)
+            for name in sorted({name for _, name in pairs if f".{name}".encode() not in code}):
+                found.setdefault(name, []).append(module)
+        return found
+
+    def once(self, search: Callable[["Change"], T]) -> T:
+        """The result of a search that all modules share."""
+        if search not in self._searched:
+            self._searched[search] = search(self)
+        return self._searched[search]  # type: ignore[no-any-return]
+
+    @cached_property
+    def _defined(self) -> dict[str, list[tuple[set[str], set[str]]]]:
+        return {each: list(map(tokens.defined, both)) for each, both in self.statements.items()}
 
     @property
     def edited_calls(self) -> dict[str, list[str]]:

@@ -16,7 +16,6 @@ from stages.semantics.values import (
     Instance,
     Module,
     Super,
-    options,
     present,
     sole,
 )
@@ -124,6 +123,13 @@ def is_hidden(world: World, site: Site, contract: Contract) -> bool:
     return False
 
 
+def is_replaced(side: Joined, function: Ref, site: Site) -> bool:
+    """Whether downstream patches a function of upstream's, or replaces it in all its subclasses."""
+    heirs = side.subclasses(function.owner) if function.owner.name else ()
+    hidden = (is_hidden(side.world, site, Contract("", function, heir)) for heir in heirs)
+    return bool(side.patches(function)) or (bool(heirs) and all(hidden))
+
+
 def _is_chosen_by_downstream(world: World, attribute: str, host: Ref) -> bool:
     """`worker_class = Mine`, where upstream calls `self.worker_class(...)`."""
     if not world.is_downstream(host.module):
@@ -170,7 +176,7 @@ def _is_swapped(world: World, ref: Ref) -> bool:
     own = tuple(((method.name, p.name), Class(ref)) for p in world.function(method).parameters[:1])
     scope = evaluate.Scope(world, method.module, bindings=own)
     return any(
-        call.func.name == "__new__" and None in options(scope.value(call.args[0]))
+        call.func.name == "__new__" and scope.value(call.args[0]) != Class(ref)
         for call in world.returns(method).values
         if isinstance(call, Call) and isinstance(call.func, Attr) and call.args
     )

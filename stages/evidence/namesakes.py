@@ -7,7 +7,7 @@ from stages.model.library import COMMON_CLASSES
 from stages.model.verdict import Ref
 from stages.semantics.binding import Arguments, mismatches
 from stages.semantics.infer import classes, definitions, members, signatures
-from stages.semantics.values import Instance, sole
+from stages.semantics.values import Function, Instance, sole
 from stages.world import World, query
 
 
@@ -30,7 +30,13 @@ def has_namesake(world: World, host: Ref, name: str) -> bool:
 
 @query(False)
 def suits_a_namesake(world: World, host: Ref, name: str, arguments: Arguments) -> bool:
-    """Whether an unrelated class of upstream's has a method that takes these arguments."""
+    """Whether an everyday class, or an unrelated one of upstream's, takes these keywords too."""
+    for outside in COMMON_CLASSES if arguments.keywords and name != "__init__" else ():
+        place = definitions.member(world, outside, name)
+        if isinstance(place, members.Place) and isinstance(place.value, Function):
+            taken = {each.name for each in world.function(place.value.ref).parameters}
+            if taken.issuperset(arguments.keywords):
+                return True
     family = {ref for ref in classes.lineage(world, host).refs if world.member(ref, name)}
     for owner in _owners(world, name, methods=True) if name != "__init__" else ():
         if family.isdisjoint(classes.lineage(world, owner).refs):

@@ -5,11 +5,12 @@ from itertools import chain
 
 from stages.evidence.budget import within_budget
 from stages.evidence.mentions import mentions
-from stages.model.expr import Attr, Op, Param
+from stages.model.expr import Attr, Call, Lit, Op, Param, children, dotted
 from stages.model.verdict import Ref
 from stages.semantics.infer import classes, functions, members
-from stages.semantics.values import Instance
-from stages.world import World
+from stages.semantics.unit import Unit
+from stages.semantics.values import Class, Instance
+from stages.world import Joined, World
 
 
 def heir(world: World, ref: Ref, name: str) -> Ref | None:
@@ -56,6 +57,38 @@ def setting_function(world: World, ref: Ref, name: str) -> Ref | None:
                 kind = functions.parameter(world, function, first.name)
                 if kind is None or classes.is_instance(world, Instance(ref), kind):
                     return function
+    return None
+
+
+def installer(world: World, ref: Ref, name: str) -> Ref | None:
+    """Where upstream sets it on the class from outside, as in `patch(Box, "size", 1)`."""
+    modules = {m for at in ("stored", "quoted") for m in world.spelling("upstream", name, at)}
+    line = classes.lineage(world, ref).refs
+    naming = (m for m in sorted(modules) if any(world.spells(m, each.last) for each in line))
+    for module in within_budget(naming):
+        unit = Unit(world, module, name)
+        for site in unit.uses.sites:
+            node, owner = unit.uses.nodes[site.node], None
+            if site.kind == "store":
+                target = unit.scope.node(children(node)[0])
+                owner = target.base if isinstance(target, Attr) and target.name == name else None
+            elif isinstance(node, Call) and len(node.args) > 2:
+                is_setter = "getattr" not in dotted(unit.scope.node(node.func))
+                is_named = unit.scope.node(node.args[1]) == Lit("str", name)
+                owner = node.args[0] if is_setter and is_named else None
+            if isinstance(value := unit.scope.value(owner), Class) and value.ref in line:
+                return Ref(module, site.scope)
+    return None
+
+
+def patched_setter(side: Joined, ref: Ref, name: str) -> Ref | None:
+    """A function that downstream patches into the class, and that sets the attribute."""
+    world = side.world
+    for module in within_budget(world.spelling("downstream", name, "attribute")):
+        for function in (Ref(module, each) for each in world.interface(module).functions):
+            target = side.host(function) if name in world.touches(function).stores else None
+            if target and target.owner.name and classes.is_subclass(world, ref, target.owner):
+                return function
     return None
 
 

@@ -1,10 +1,10 @@
 """Upstream's reads of an attribute that downstream overrides, patches or leaves unset."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from stages.evidence import dispatch, namesakes
+from stages.evidence import dispatch, namesakes, successors
 from stages.evidence.budget import within_budget
 from stages.evidence.upstream_calls import likeliest, never_runs
 from stages.model.expr import Attr
@@ -22,7 +22,14 @@ class Line(NamedTuple):
 
 
 def reader(
-    side: Joined, host: Ref, name: str, *, certain: bool = False, on_self: bool = True
+    side: Joined,
+    host: Ref,
+    name: str,
+    *,
+    certain: bool = False,
+    on_self: bool = True,
+    in_replaced: bool = True,
+    within: Sequence[str] = (),
 ) -> Line | None:
     """The first read of `name` on something that may be an instance of `host`.
 
@@ -31,9 +38,11 @@ def reader(
     """
     target = dispatch.target(side, Contract(name, host.child(name), host))
     target = target._replace(by_protocol=not certain)
-    for unit, site, node in _reads(side.world, target.contract):
+    for unit, site, node in _reads(side.world, target.contract, within):
         is_on_self = getattr(unit.scope.node(node.base), "name", "") == "self"
         if never_runs(unit, site) or (is_on_self and not on_self):
+            continue
+        if not in_replaced and dispatch.is_replaced(side, Ref(unit.module, site.scope), site):
             continue
         reaches = dispatch.by_attribute(unit, site, node, target)
         if certain:
@@ -41,6 +50,14 @@ def reader(
         if reaches or (reaches is None and not namesakes.has_namesake(side.world, host, name)):
             return Line(unit.module, site.line)
     return None
+
+
+def survives(old: World, new: World, line: Line) -> bool:
+    """Whether new still has the function that a line of old's is in."""
+    facts = old.interface(line.module)
+    spans = ((name, facts.places.get(name, (0, 0))) for name in facts.functions)
+    around = [name for name, (first, last) in spans if first <= line.line <= last]
+    return not around or successors.exists(new, Ref(line.module, min(around, key=len)))
 
 
 def vague_readers(side: Joined, host: Ref, name: str) -> set[Ref]:
@@ -107,10 +124,14 @@ def first_use(world: World, name: str, nearby: list[str]) -> Line | None:
     return None
 
 
-def _reads(world: World, contract: Contract) -> Iterator[tuple[Unit, Site, Attr]]:
+def _reads(
+    world: World, contract: Contract, within: Sequence[str] = ()
+) -> Iterator[tuple[Unit, Site, Attr]]:
     """The reads of an attribute with the member's name, on any receiver."""
-    modules = world.spelling("upstream", contract.name, "attribute")
-    for module in within_budget(likeliest(world, contract, modules)):
+    modules = within or likeliest(
+        world, contract, world.spelling("upstream", contract.name, "attribute")
+    )
+    for module in within_budget(modules):
         unit = Unit(world, module, contract.name)
         yield from ((unit, site, node) for site, node in _reads_in(unit, contract.name))
 

@@ -46,6 +46,10 @@ _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
 }
 _DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
 _START = re.compile(rb"\n[ \t]*(?=(?:async\s+)?(?:def|class)\s)")
+_DEFINING = re.compile(
+    rb"^(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))" % ((_LETTER,) * 3),
+    re.MULTILINE,
+)
 _ONLY_LETTERS = bytes(b if re.match(_LETTER, bytes([b])) else ord(" ") for b in range(256))
 _CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (_LETTER, _LETTER))
 _UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")
@@ -92,6 +96,25 @@ def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:
 
 def callees(statements: bytes) -> set[str]:
     return _decoded(_CALLEE.findall(_DEFINITION.sub(b"\n", b"\n" + statements)))
+
+
+def defined(statements: bytes) -> tuple[set[str], set[str]]:
+    """The members that they may define: with `def` or an annotation, and by plain assignment."""
+    found = _DEFINING.findall(statements)
+    declared = (name for each in found for name in each[:2] if name)
+    return _decoded(declared), _decoded(each[2] for each in found if each[2])
+
+
+def first_texts(statements: bytes) -> set[tuple[str, str]]:
+    """The method calls whose first argument is a name in quotes: `x.send("stop")`."""
+    found = re.findall(rb'\.(\w+)\("(\w+)"[,)]', statements)
+    return {(callee.decode(), text.decode()) for callee, text in found}
+
+
+def held_attributes(statements: bytes) -> set[tuple[str, str]]:
+    """Each `holder.name` whose holder is a name other than `self`."""
+    found = set(re.findall(rb"\b(?!self\.)(\w+)\.(?=(\w+))", statements))
+    return {(holder.decode(), name.decode()) for holder, name in found}
 
 
 def words(code: bytes) -> set[str]:

@@ -172,7 +172,7 @@ LIBRARY_NAMES = frozenset(
 
 # A value of unknown type is often one of these, so their members' names prove nothing about it.
 COMMON_CLASSES = (
-    *(f"builtins.{name}" for name in ("str", "bytes", "int", "list", "dict", "set")),
+    *(f"builtins.{name}" for name in ("str", "bytes", "int", "list", "dict", "set", "Exception")),
     *("collections.deque", "typing.IO", "pathlib.Path", "re.Pattern", "re.Match"),
     *("logging.Logger", "threading.Thread", "queue.Queue", "concurrent.futures.Future"),
 )

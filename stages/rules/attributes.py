@@ -65,6 +65,8 @@ class Why(Reason):
     FUNCTION_MAY_SET = "`{}` may set it"
     ONLY_WIDENED = "it is now declared as a base of what it was, and may still be {}"
     UPSTREAM_SETS_IT = "upstream sets an attribute by that name from outside its class"
+    ONLY_IN_SUBCLASS = "upstream's class had it at old, and only a subclass has it at new"
+    MAY_BE_OWN_SUBCLASS = "the value may always be of a subclass of downstream's that has it"
     HEIR_HAS_IT = "the value may be a `{}`, which has it"
 
 
@@ -265,6 +267,10 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
             return found.doubted(Why.GETATTRIBUTE_MAY_SERVE())
         if not was_method and (helper := suppliers.setting_function(world, ref, name)):
             return found.doubted(Why.FUNCTION_MAY_SET(helper))
+        if helper := suppliers.installer(world, ref, name) or suppliers.patched_setter(
+            pair.change.new, ref, name
+        ):
+            return found.doubted(Why.FUNCTION_MAY_SET(helper))
         is_open = not receiver.exact and world.is_upstream(ref.module)
         if is_open and (heir := suppliers.heir(world, ref, name)):
             return found.doubted(Why.HEIR_HAS_IT(heir.plain))
@@ -288,6 +294,29 @@ def _became_method(pair: Pair) -> Ruling | None:
         return pair.dropped(Why.READY_FOR_A_METHOD())
     failure = BECAME_METHOD.failure(symbol, f"`{symbol.plain}` is now a method", "Call it.")
     return pair.finding(failure, Why.NOW_A_METHOD()).doubted(pair.guard_doubt)
+
+
+@FAMILY.compares
+def _left_to_a_subclass(pair: Pair) -> Ruling | None:
+    """The method is gone, and the value may or may not be of a subclass that still has it."""
+    node, world = pair.node, pair.after.world
+    if pair.traits != (MemberKind(True), None) or not isinstance(node, Attr) or not pair.old:
+        return None
+    if not (isinstance(pair.new.verdict, Ok) and pair.runs_in_both):
+        return None
+    for receiver in _receivers(pair):
+        is_gone = isinstance(members.lookup(world, receiver, node.name), Missing)
+        line = classes.lineage(world, receiver.ref).refs
+        is_patched = any(pair.change.new.patches(each.child(node.name)) for each in line)
+        if is_gone and not is_patched and world.is_upstream(receiver.ref.module):
+            was = pair.old.symbol
+            failure = MEMBER_REMOVED.failure(
+                was, f"`{was.plain}` was removed", detail=node.name, exception="AttributeError"
+            )
+            if isinstance(pair.after.gates.apply(pair.site, Fails((failure,))), Fails):
+                found = replace(pair.finding(failure, Why.ONLY_IN_SUBCLASS()), now=None)
+                return found.doubted(Why.MAY_BE_OWN_SUBCLASS())
+    return None
 
 
 def _receivers(pair: Pair) -> list[Instance | Class]:

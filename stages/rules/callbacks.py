@@ -1,7 +1,9 @@
 """Does a function or object that is passed to upstream still fit the parameter's declared type?"""
 
+from collections.abc import Iterator
+
 from stages.model.expr import Attr, Call, Def, Expr, Global, Lambda, Param
-from stages.model.verdict import Fails, Ok, Ref
+from stages.model.verdict import Contract, Fails, Ok, Outcome, Ref
 from stages.rules import contracts
 from stages.rules.family import Effect, Family, Judgement
 from stages.semantics import shapes
@@ -20,29 +22,29 @@ CALLBACK_MISMATCH = FAMILY.rule(
 _MAKERS = (Def, Lambda, Global, Call)
 
 
-def of_call(unit: Unit, call: Call) -> list[tuple[str, Judgement]]:
-    """A verdict on each argument whose parameter declares how it will be used, by its position."""
+def of_call(unit: Unit, row: int, call: Call) -> Iterator[Outcome]:
+    """An outcome for each function or stand-in among the arguments, by its position."""
     scope, world = unit.scope, unit.world
     arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
     given = [(key, scope.value(arg)) for key, arg in arguments if _is_own(unit, arg)]
     given = [(key, value) for key, value in given if _is_stand_in(unit, value)]
     found = signatures.signature(world, scope.value(call.func)) if given else None
     if found is None:
-        return []
-    answers, at = [], dict(enumerate(found.positional))
+        return
+    at = dict(enumerate(found.positional))
     for key, value in given:
         slot = found.named(key) if isinstance(key, str) else at.get(key)
         if slot and world.is_upstream(slot.symbol.module):
             wanted = functions.parameter(world, slot.symbol, slot.name)
-            if answer := _of_argument(world, slot, wanted, value):
-                answers.append((str(key), answer))
-    return answers
+            symbol, verdict = _of_argument(world, slot, wanted, value) or (slot.symbol, Ok())
+            contract = Contract(slot.name, slot.symbol, Ref(unit.module))
+            yield Outcome(row, str(key), "call", symbol, verdict, contract=contract)
 
 
 def _is_own(unit: Unit, arg: Expr) -> bool:
     node = unit.scope.node(arg)
     if type(node) is not Attr:
-        return type(node) in _MAKERS
+        return type(node) in _MAKERS or (type(node) is Param and node.name == "self")
     base = unit.scope.value(node.base) if type(unit.scope.node(node.base)) is Param else None
     place = members.lookup(unit.world, base, node.name)
     return isinstance(place, members.Place) and isinstance(place.value, Function)

@@ -38,7 +38,7 @@ def by_callers(pair: Pair, found: Difference) -> Ruling:
     position = theirs.index(name) if name in theirs else None
     own = [p.name for p in contract.takes or () if p.kind in POSITIONAL]
     lands_on = own[position] if position is not None and position < len(own) else name
-    is_called = False
+    is_called, doubtful = False, None
     for caller in upstream_calls.callers(new, contract, name):
         is_called = True
         if contract.name == "__init__" and not (caller.is_certain or caller.problems):
@@ -50,7 +50,12 @@ def by_callers(pair: Pair, found: Difference) -> Ruling:
             or (by_position and (too_many or (lands_on != name and lands_on in theirs)))
             or (caller.problems and not failure.latent)
         ):
-            return found.proved(Proof("new", caller.module, caller.line, CALLS_IT))
+            proved = found.proved(Proof("new", caller.module, caller.line, CALLS_IT))
+            if not (failure.latent and _may_miss_the_patch(contract, caller)):
+                return proved
+            doubtful = doubtful or proved.doubted(Why.RECEIVER_UNKNOWN())
+    if doubtful:
+        return doubtful
     if failure.latent == "quiet":
         return found.dropped(Why.NO_FAILING_CALL())
     if failure.latent:
@@ -58,6 +63,11 @@ def by_callers(pair: Pair, found: Difference) -> Ruling:
     if not is_called and upstream_reads.is_called_only_from_replaced(new.world, contract):
         return found.doubted(Why.CALLER_REPLACED())
     return found
+
+
+def _may_miss_the_patch(contract: Contract, caller: Caller) -> bool:
+    """A class in a variable need not have come through the name that is patched."""
+    return contract.name == "__init__" and not contract.host.name and not caller.is_certain
 
 
 def was_constructed(side: Joined, contract: Contract) -> bool:
@@ -124,6 +134,7 @@ def _changed_problems(pair: Pair, kind: Replacement) -> Iterator[Difference]:
             proofs=(Proof("new" if is_new else "old", caller.module, caller.line, CALLS_IT),),
         )
         is_sure = was_suited or caller.is_certain or problem.wrong is Wrong.UNEXPECTED
+        is_sure &= not _may_miss_the_patch(contract, caller)
         yield found if is_sure else found.doubted(Why.RECEIVER_UNKNOWN())
 
 

@@ -8,11 +8,13 @@ from stages.rules import (
     calls,
     class_tests,
     copies,
+    demands,
     deprecations,
     drift,
     dynamic_modules,
     enums,
     guarded,
+    hooks,
     initialisers,
     keywords,
     literals,
@@ -25,6 +27,7 @@ from stages.rules import (
     requirements,
     results,
     retyped,
+    strays,
     subclasses,
     undecided,
     unions,
@@ -39,9 +42,9 @@ FAMILIES: tuple[Family, ...] = tuple(
     for module in (
         *(presence, attributes, read_only, enums, calls, drift, callbacks, results, awaiting),
         *(overrides, orphans, subclasses, initialisers, patches),
-        *(operands, class_tests, retyped),
+        *(operands, class_tests, retyped, demands, hooks),
         *(unused, undecided, guarded, copies, deprecations, annotated, unions),
-        *(dynamic_modules, keywords, literals, requirements),
+        *(dynamic_modules, keywords, literals, requirements, strays),
     )
 )
 RULES: dict[str, Rule] = {rule.name: rule for family in FAMILIES for rule in family.rules}

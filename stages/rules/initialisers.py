@@ -1,18 +1,21 @@
 """Does a constructor that skips its base's leave unset something that upstream reads?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from stages.evidence import upstream_reads
+from stages.evidence import conditions, upstream_calls, upstream_reads
+from stages.evidence.change import Change
 from stages.evidence.mentions import is_called_downstream
 from stages.model.difference import Difference, Proof, Ruling
-from stages.model.expr import UNBOUND, Attr, Param
+from stages.model.expr import UNBOUND, Attr, Param, children
+from stages.model.facts import Site
 from stages.model.reasons import Reason, Shared
-from stages.model.verdict import Fails, Failure, Ok, Outcome, Ref
+from stages.model.verdict import Contract, Fails, Failure, Ok, Outcome, Ref, failures_of
 from stages.rules.family import Effect, Family, Pair
 from stages.semantics.infer import classes, evaluate, members, records
 from stages.semantics.infer.members import Place
+from stages.semantics.unit import Unit
 from stages.semantics.values import Function, Generated, Instance, present, sole
-from stages.world import World
+from stages.world import Joined, World
 
 FAMILY = Family()
 BASE_INIT_SKIPPED = FAMILY.rule(
@@ -25,6 +28,9 @@ BASE_INIT_SKIPPED = FAMILY.rule(
 
 class Why(Reason):
     NOT_READ = "nothing was found to read `{}`"
+    NEWLY_READ = "it was unset at old too, but upstream did not read it then"
+    READER_REPLACED = "it is read only in methods that downstream replaces"
+    BEHIND_A_FLAG = "it is read only if `{}` is on, which this constructor sets"
     HEIRS_INITIALISE = "the class is only subclassed, by classes with constructors of their own"
 
 
@@ -42,7 +48,8 @@ def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
         checked.append(("__init__", unwritten, None))
     for name, failures, at in checked:
         verdict = Fails(tuple(failures)) if failures else Ok()
-        yield Outcome(row, f"<{name}>", "class", line.upstream, verdict, at)
+        contract = Contract("__init__", line.upstream.child(name), ref) if failures else None
+        yield Outcome(row, f"<{name}>", "class", line.upstream, verdict, at, contract)
 
 
 def skipped_init(world: World, ref: Ref, init: Ref, kind: str = "__init__") -> list[Failure]:
@@ -161,12 +168,30 @@ def _set_elsewhere(
     for ancestor in line.refs:
         member = world.member(ancestor, name)
         if member and (
-            member.value != UNBOUND or any(by not in setters for by, _ in member.stores)
+            member.value != UNBOUND
+            or any(
+                by not in setters and not _reads_first(world, ancestor.child(by), name)
+                for by, _ in member.stores
+            )
         ):
             return True
         if member and member.declared and skipped[0].last == "__post_init__":  # a field
             return True
     return members.is_inherited_from_outside(world, line.refs[0], name)
+
+
+def _reads_first(world: World, method: Ref, name: str) -> bool:
+    """Whether a method of upstream's needs the attribute before it sets it."""
+    if name not in world.touches(method).loads or not world.is_upstream(method.module):
+        return False
+    unit = Unit(world, method.module, name)
+    for site in (each for each in unit.uses.sites if each.scope == method.name):
+        node = unit.uses.nodes[site.node]
+        target = unit.scope.node(children(node)[0]) if site.kind == "store" else node
+        if isinstance(target, Attr) and target.name == name:
+            gate = unit.gates.at(site.guard)
+            return site.kind != "store" and not (gate.probed or gate.caught or gate.chosen)
+    return False
 
 
 def _reader(world: World, ref: Ref, name: str) -> Ref | None:
@@ -196,20 +221,80 @@ def _if_it_is_read(pair: Pair, found: Difference) -> Ruling:
     name = failure.detail
     if failure.latent:  # no method of the class reads it
         host = pair.new.contract.host if pair.new.contract else found.at and found.at.owner
-        reader = host and upstream_reads.reader(side, host, name, certain=True, on_self=False)
-        return (
-            found.proved(Proof("new", *reader, "read here"))
-            if reader
-            else found.dropped(Why.NOT_READ(name))
-        )
+        return (host and _as_read(side, host, found)) or found.dropped(Why.NOT_READ(name))
     if found.kind == "class" and found.at is None and _is_initialised_by_heirs(pair):
         return found.dropped(Why.HEIRS_INITIALISE())
+    flagged = None
     for ref in classes.lineage(side.world, (found.at or failure.symbol).owner).refs:
         for site in upstream_reads.reads_in_class(side.world, ref, name):
-            if not site.scope.endswith("__init__"):
-                proof = Proof("new", ref.module, site.line, "read here")
-                return found.proved(proof) if side.world.is_upstream(ref.module) else found
-    return found.dropped(Why.NOT_READ(name))
+            if site.scope.endswith("__init__"):
+                continue
+            if not side.world.is_upstream(ref.module):
+                return found
+            proved = found.proved(Proof("new", ref.module, site.line, "read here"))
+            if not (flag := _new_flag(pair, found, Unit(side.world, ref.module, name), site)):
+                return proved
+            flagged = flagged or proved.doubted(Why.BEHIND_A_FLAG(flag))
+    return flagged or found.dropped(Why.NOT_READ(name))
+
+
+def _as_read(
+    side: Joined, host: Ref, found: Difference, within: Sequence[str] = ()
+) -> Difference | None:
+    """With the line of upstream's, outside the class, that reads the attribute."""
+    for in_replaced in (False, True):
+        if reader := upstream_reads.reader(
+            side,
+            host,
+            found.failure.detail,
+            certain=True,
+            on_self=False,
+            in_replaced=in_replaced,
+            within=within,
+        ):
+            proved = found.proved(Proof("new", *reader, "read here"))
+            return proved.doubted(Why.READER_REPLACED() if in_replaced else None)
+    return None
+
+
+def _new_flag(pair: Pair, found: Difference, unit: Unit, site: Site) -> str | None:
+    """An attribute in a test around the read that is new in upstream, and that downstream sets."""
+    own = pair.after.world.touches(found.at).stores if found.at else ()
+    tests = conditions.open_tests(unit, unit.uses.sites.index(site))
+    for node in map(unit.scope.node, unit.scope.parts(*tests)):
+        if isinstance(node, Attr) and node.name in own:
+            was = members.find(
+                pair.before.world, found.failure.symbol.owner, node.name, None, False
+            )
+            if not isinstance(was, Place):
+                return node.name
+    return None
+
+
+def _may_be_newly_read(change: Change, outcome: Outcome) -> bool:
+    unset = (each for each in failures_of(outcome.verdict) if BASE_INIT_SKIPPED.gave(each))
+    return any(each.latent and each.detail in change.new_reads for each in unset)
+
+
+@FAMILY.watches(_may_be_newly_read)
+def _newly_read(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
+    change, contract = pair.change, pair.new.contract
+    assert pair.old and change.old and contract
+    earlier = {each.detail for each in failures_of(pair.old.verdict) if each.latent}
+    for failure in filter(BASE_INIT_SKIPPED.gave, failures_of(pair.new.verdict)):
+        name = failure.detail
+        if not (failure.latent and name in earlier and name in change.new_reads):
+            continue
+        found = pair.finding(failure, Why.NEWLY_READ()).doubted(pair.guard_doubt)
+        # Only a module that names the class is likely to know that it has an instance.
+        names = upstream_calls.call_words(pair.after.world, contract)
+        readers = change.new_reads[name]
+        naming = [m for m in readers if any(pair.after.world.spells(m, each) for each in names)]
+        read = naming and _as_read(change.new, contract.host, found, naming)
+        if read and not upstream_reads.reader(
+            change.old, contract.host, name, certain=True, on_self=False
+        ):
+            yield read
 
 
 def _is_initialised_by_heirs(pair: Pair) -> bool:

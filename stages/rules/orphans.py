@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from stages.evidence import successors, upstream_reads
 from stages.evidence.mentions import mentions
+from stages.evidence.upstream_reads import Line
 from stages.model.difference import Difference, Proof, Ruling
 from stages.model.reasons import Because, Reason, Shared
 from stages.model.verdict import Absent, MemberKind, Outcome, Ref
@@ -71,16 +72,16 @@ def _by_readers(pair: Pair, found: Difference) -> Ruling:
         )
     if successors.overrides_successor(old, pair.after.world, host, pair.old.symbol):
         return found.dropped(Why.HAS_SUCCESSOR(name))
-    doubt = Why.ONLY_A_VALUE() if is_data else _other_use(pair, pair.old, by_string=not reader)
+    doubt = Why.ONLY_A_VALUE() if is_data else _other_use(pair, pair.old, user)
     found = replace(found, severity="break").doubted(doubt or found.doubt)
     return found.proved(Proof("old", *user, "upstream used it here"))
 
 
-def _other_use(pair: Pair, was: Outcome, *, by_string: bool) -> Because | None:
+def _other_use(pair: Pair, was: Outcome, user: Line) -> Because | None:
     """Why the override may still be of use."""
     assert was.contract
     world, name = pair.after.world, was.contract.name
-    if by_string and upstream_reads.quoting(world, was.contract.host, name):
+    if upstream_reads.quoting(world, was.contract.host, name):
         return Why.STILL_QUOTED()
     before, now = (
         upstream_reads.vague_readers(unit.joined, was.contract.host, name)
@@ -89,7 +90,9 @@ def _other_use(pair: Pair, was: Outcome, *, by_string: bool) -> Because | None:
     if now - before:
         return Why.MAY_STILL_BE_READ(min(now - before))
     base = functions.defined(pair.before.world, was.symbol)
-    if isinstance(base, Function) and "property" in base.mode:
+    is_whole = name not in world.touches(was.contract.host.child(name)).supers
+    is_left_alone = is_whole and not upstream_reads.survives(pair.before.world, world, user)
+    if is_left_alone or (isinstance(base, Function) and "property" in base.mode):
         own = (
             each
             for _, each in mentions(world, "downstream", name, "attribute")

@@ -8,7 +8,8 @@ from stages.evidence import upstream_calls, upstream_reads
 from stages.evidence.budget import within_budget
 from stages.evidence.change import Change
 from stages.model.difference import Difference, Proof, Ruling
-from stages.model.expr import Attr, Call
+from stages.model.expr import Attr, Call, Param, Parameter, children
+from stages.model.facts import Body
 from stages.model.library import AWAITS_IF_NEEDED
 from stages.model.reasons import Doubt, Reason
 from stages.model.verdict import (
@@ -137,6 +138,7 @@ def _against(
     at = _place_of(own)
     if not own.value and (found := _of_data(world, ref, base, name)):
         verdict = Fails(found)
+    fitting = 0
     for function in options(own.value):
         if not isinstance(function, Function | Anonymous) or len(originals) > 1:
             continue
@@ -156,12 +158,32 @@ def _against(
                 found = _OVERRIDE.failures(misfits, original.ref)
             elif all(each.latent for each in misfits):
                 found = tuple(replace(each, detail=_ON_CLASS) for each in found)
-            contract = contracts.contract(world, name, ref, theirs, ours) or contract
-        if found:
-            verdict = Fails(found, Doubt.UNDECIDED_VALUE if undecided else None)
-            at = _place_of(own, function)
-            break
+            if not isinstance(verdict, Fails):
+                contract = contracts.contract(world, name, ref, theirs, ours) or contract
+                contract = _with_unpacked(world, contract, function)
+        fitting += not found
+        if found and not isinstance(verdict, Fails):
+            verdict, at = Fails(found), _place_of(own, function)
+    if isinstance(verdict, Fails) and own.value and (undecided or fitting):
+        verdict = replace(verdict, doubt=Doubt.UNDECIDED_VALUE)
     yield Outcome(row, name, "override", base.symbol, verdict, at, contract)
+
+
+def _with_unpacked(world: World, contract: Contract, function: Value) -> Contract:
+    """An override that always takes `a, b = args` needs two arguments by position."""
+    takes = contract.takes or ()
+    if not isinstance(function, Function) or not takes or takes[0].kind != "*":
+        return contract
+    uses, count = world.uses(function.ref.module), 0
+    for site in (each for each in uses.sites if each.scope == function.ref.name):
+        node = uses.nodes[site.node]
+        if site.kind in ("unpack", "index") and isinstance(uses.guards[site.guard], Body):
+            held, key, *_ = (uses.nodes[p] if isinstance(p, int) else p for p in children(node))
+            if held == Param(site.scope, takes[0].name) and getattr(key, "text", "").isdigit():
+                count = max(count, int(getattr(key, "text", "")) + (site.kind == "index"))
+    names = [each.name for each in world.function(contract.original).parameters[1:]][:count]
+    needed = tuple(Parameter(name, "positional", True) for name in names)
+    return replace(contract, takes=needed + takes, exposed=True) if needed else contract
 
 
 def _as_called(world: World, function: Function | Anonymous, ref: Ref) -> Value:

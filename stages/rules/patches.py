@@ -134,9 +134,11 @@ def _of_assignment(
         return None
     if found.doubt:
         return found.symbol, Unknown(found.doubt), None, patch
-    failures, contract = _fit(world, owner, host, name, sole(found.value), value)
+    fits = [_fit(world, owner, host, name, each, value) for each in present(found.value)]
+    failures, contract = next((each for each in fits if each[0]), fits[0] if fits else ((), None))
     hidden = found.opaque if isinstance(found, Found) else members.hidden(world, host)
-    doubt = Doubt.UNDECIDED_VALUE if isinstance(value, Either) and value.undecided else None
+    is_open = (isinstance(value, Either) and value.undecided) or not all(each for each, _ in fits)
+    doubt = Doubt.UNDECIDED_VALUE if is_open else None
     return found.symbol, Fails(failures, doubt) if failures else Ok(hidden), contract, patch
 
 
@@ -256,11 +258,19 @@ def _unless_it_is_still_of_use(pair: Pair, found: Difference) -> Ruling:
     later += [found.now] if found.now and not successors.exists(old, found.now) else []
     if any(map(pair.change.new.patches, later)):
         return found.dropped(Why.SUCCESSOR_PATCHED())
-    if found.severity == "break" and failure.symbol.owner.name:
+    if found.severity == "break" and failure.symbol.owner.name and not _served_upstream(pair):
         own = (each for _, each in mentions(new, "downstream", failure.detail, "attribute"))
         if any(each.kind == "attribute" and each.is_called for each in own):
             return found.doubted(Shared.DOWNSTREAMS_OWN())
     return found
+
+
+def _served_upstream(pair: Pair) -> bool:
+    """Whether at old it was called from a function that downstream does not patch."""
+    old, new, was = pair.change.old, pair.change.new, pair.old and pair.old.contract
+    calls = upstream_calls.callers(old, was) if old and was else ()
+    users = (Ref(each.module, each.function) for each in calls if each.is_certain)
+    return any(not new.patches(each) for each in users)
 
 
 FAMILY.confirms(SIGNATURE_MISMATCH, any_status=True)(callers.by_callers)

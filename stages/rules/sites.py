@@ -17,6 +17,7 @@ from stages.rules import (
     calls,
     class_tests,
     enums,
+    hooks,
     initialisers,
     operands,
     overrides,
@@ -64,8 +65,7 @@ def _attribute(unit: Unit, row: int, node: Attr) -> Judgement | None:
 
 def _call(unit: Unit, row: int, node: Call) -> Iterator[Outcome]:
     if found := calls.of_call(unit, row, node):
-        for part, judgement in callbacks.of_call(unit, node):
-            yield Outcome(row, part, "call", *judgement)
+        yield from callbacks.of_call(unit, row, node)
         yield Outcome(row, "", "call", *found)
 
 
@@ -74,7 +74,7 @@ def _use(unit: Unit, row: int, node: Op) -> Judgement | None:
 
 
 def _class(unit: Unit, row: int, node: Def) -> Iterator[Outcome]:
-    for family in (subclasses, initialisers, overrides):
+    for family in (subclasses, initialisers, overrides, hooks):
         yield from family.of_class(unit.world, row, Ref(unit.module, node.name))
 
 
@@ -104,11 +104,12 @@ KINDS: dict[SyntaxKind, Kind] = {
 }
 
 
-def judged(unit: Unit, stage: Stage) -> tuple[Outcome, ...]:
-    """The outcomes of the module's sites that belong to one stage."""
+def judged(unit: Unit, stage: Stage, rows: Iterable[int] | None = None) -> tuple[Outcome, ...]:
+    """The outcomes of the module's sites, or of some of them, that belong to one stage."""
     kinds = {name: kind for name, kind in KINDS.items() if kind.stage == stage}
     outcomes: list[Outcome] = []
-    for row, site in enumerate(unit.uses.sites):
+    sites = unit.uses.sites
+    for row, site in enumerate(sites) if rows is None else ((row, sites[row]) for row in rows):
         if site.kind not in kinds:
             continue
         _, public, check, checks, subject, _ = kinds[site.kind]

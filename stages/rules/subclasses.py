@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from stages.evidence import upstream_reads
+from stages.evidence.budget import within_budget
 from stages.evidence.mentions import is_called_downstream
 from stages.model.difference import Difference, Proof, Ruling
-from stages.model.expr import Call, Expr, Op, dotted
+from stages.model.expr import Call, Expr, Op, children, dotted
 from stages.model.reasons import Doubt, Reason, Shared
 from stages.model.verdict import Absent, Fails, Failure, Latent, Ok, Outcome, Ref, Verdict
 from stages.rules.family import Family, Pair, raises
 from stages.semantics.binding import Arguments, Wrong, mismatches
 from stages.semantics.infer import classes, evaluate, members, records, signatures
 from stages.semantics.infer.members import Place
+from stages.semantics.unit import Unit
 from stages.semantics.values import Class, External, Function
 from stages.world import World
 
@@ -229,9 +231,32 @@ def _if_instantiated(pair: Pair, found: Difference) -> Ruling:
     owner = found.failure.symbol.owner
     methods = [members.value_of(world, Class(owner), n, False) for n in world.layout(owner).bound]
     is_for_instances = any(m is None or getattr(m, "mode", "") == "function" for m in methods)
+    is_marker = not (world.layout(ref).bound or world.class_facts(ref).decorators)
+    if is_marker and not is_called and not _is_handed_on(world, ref):
+        return found.doubted(Why.MAY_NOT_BE_BUILT())
     if is_called or is_for_instances or upstream_reads.reader(side, ref, found.failure.detail):
         return found
     return found.doubted(Why.MAY_NOT_BE_BUILT())
+
+
+def _is_handed_on(world: World, ref: Ref) -> bool:
+    """Whether downstream passes, stores or returns the class, or has its name in a string."""
+    for module in within_budget(world.spelling("downstream", ref.last)):
+        if any(each.kind in ("text", "argument") for each in world.mentions(module, ref.last)):
+            return True
+        unit, interface = Unit(world, module), world.interface(module)
+        held = [arg for node in unit.uses.nodes for arg in _held(node)]
+        held += [exit.value for exits in unit.uses.exits.values() for exit in exits]
+        held += [m.value for each in interface.members.values() for m in each.values()]
+        if any(getattr(unit.scope.node(each), "name", "") == ref.name for each in held):
+            return True
+    return False
+
+
+def _held(node: Expr) -> tuple[Expr, ...]:
+    if isinstance(node, Op) and node.op in ("store", "dict", "list", "tuple"):
+        return node.args
+    return children(node)[1:] if isinstance(node, Call) else ()
 
 
 def _if_hook_is_called(pair: Pair, found: Difference) -> Ruling:

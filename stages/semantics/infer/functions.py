@@ -130,6 +130,13 @@ def mixed_in(joined: Joined, receiver: Instance | Class) -> Value:
     return either(type(receiver)(host, False) for host in hosts) or receiver
 
 
+def inherited(world: World, ref: Ref, name: str, original: Ref) -> Value:
+    """The type that a parameter has in the function which `ref` overrides or replaces."""
+    parameters = world.function(ref).parameters
+    position = [each.name for each in parameters].index(name)
+    return _counterpart(world, parameters, position, original, True)
+
+
 def _counterpart(
     world: World, parameters: tuple[Parameter, ...], position: int, other: Ref, by_position: bool
 ) -> Value:

@@ -13,6 +13,7 @@ from stages.semantics import constants
 from stages.semantics.infer import classes, containers, evaluate, evident, probes, types
 from stages.semantics.values import (
     UNDECIDED,
+    Anonymous,
     Built,
     Builtin,
     Class,
@@ -110,6 +111,8 @@ def _partial(scope: evaluate.Scope, call: Call) -> Value:
 def _as(mode: Mode) -> Handler:
     def handler(scope: evaluate.Scope, call: Call) -> Value:
         function = _argument(scope, call)
+        if isinstance(function, Anonymous) and mode == "staticmethod":
+            return Partial(function, 0, ())  # which is not bound
         if not isinstance(function, Function):
             return None
         settable = mode == "property" and (len(call.args) > 1 or bool(call.keywords))

@@ -1,0 +1,167 @@
+"""Does a function that upstream finds by a mark or by its name still fit upstream's calls?"""
+
+from collections.abc import Iterator, Sequence
+
+from stages.evidence import by_name, handed
+from stages.evidence.change import Change
+from stages.model.difference import Difference, Proof
+from stages.model.expr import Call, Def
+from stages.model.reasons import Reason
+from stages.model.verdict import Contract, Failure, Ok, Outcome, Ref
+from stages.rules import demands
+from stages.rules.family import Family, Pair, raises
+from stages.semantics.infer import classes, evaluate, functions, members
+from stages.semantics.unit import Unit
+from stages.semantics.values import Function, Instance, sole
+from stages.world import World
+
+FAMILY = Family()
+HOOK_PARAMETER_REMOVED = FAMILY.rule(
+    "hook-parameter-removed",
+    "A plug-in's hook takes a parameter that the hook's specification no longer has.",
+    raises("an error when the plug-in is registered"),
+    keeps_effect=True,
+)
+_MARKED = "<marked> "
+
+
+class Why(Reason):
+    SPECIFICATION_CHANGED = "its parameters suited the specification at old, and do not at new"
+    MAY_BE_NO_HOOK = "only its name says that it implements `{}`"
+    MAY_BE_FOR_OTHER_MARKS = "upstream's call may be for methods with another mark than `{}`"
+    NEWLY_NAMED = "upstream now has a method that this class lacks, and names it in a call"
+    MAY_BE_SENT_ELSEWHERE = "`{}` may not send the name to this class"
+
+
+def of_class(world: World, row: int, ref: Ref) -> Iterator[Outcome]:
+    """An outcome for each method of a subclass that one of upstream's decorators marks."""
+    for name in world.layout(ref).bound if classes.lineage(world, ref).upstream else ():
+        for decorator in world.function(ref.child(name)).decorators:
+            maker = decorator.func if isinstance(decorator, Call) else decorator
+            mark = sole(evaluate.Scope(world, ref.module).value(maker))
+            if isinstance(mark, Function) and world.is_upstream(mark.ref.module):
+                contract, at = Contract(name, mark.ref, ref), ref.child(name)
+                yield Outcome(row, _MARKED + name, "class", mark.ref, Ok(), at, contract)
+                break
+
+
+def _is_base_edited(change: Change, outcome: Outcome) -> bool:
+    contract = outcome.contract if outcome.part.startswith(_MARKED) else None
+    return contract is not None and demands.is_class_edited(change, contract.host)
+
+
+@FAMILY.watches(_is_base_edited)
+def _of_marked(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
+    contract = pair.new.contract
+    assert contract
+    host, mark = contract.host, contract.original
+    method = Function(host.child(contract.name), receiver=Instance(host))
+    # A call that it did not suit at old is for other marks, whatever is added to it.
+    others = {
+        use.site.scope
+        for use in handed.of_looked_up(pair.before.world, host)
+        if any(demands.failures(pair.before.world, mark, method, use))
+    }
+
+    def uses(unit: Unit) -> list[handed.Use]:
+        found = handed.of_looked_up(unit.world, host)
+        return [use for use in found if not use.member and use.site.scope not in others]
+
+    if uses(pair.before):
+        doubt = Why.MAY_BE_FOR_OTHER_MARKS(mark.plain)
+        yield from demands.changed(pair, mark, lambda _: method, uses, doubt)
+
+
+def _spells_a_redefined_function(change: Change, module: str) -> bool:
+    return not change.edited_functions.keys().isdisjoint(change.new.world.words(module))
+
+
+@FAMILY.scans(_spells_a_redefined_function)
+def _against_specifications(
+    change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
+) -> Iterator[Difference]:
+    old, new = before.world, after.world
+    for name, facts in new.interface(after.module).functions.items() if after.uses.sites else ():
+        ref = Ref(after.module, name)
+        if ref.last not in change.edited_functions or "<locals>" in name:
+            continue
+        marks = functions.decorator_names(new, ref)
+        is_marked = any("hookimpl" in mark for mark in marks)
+        prefixes = tuple(f"{each.strip('_')}_" for each in new.roots.upstream_packages)
+        is_named = ref.last.startswith(prefixes)
+        if (facts.owner and members.overridden(new, ref)) or after.joined.host(ref):
+            continue
+        wanted = {p.name for p in facts.parameters[bool(facts.owner) :] if p.required}
+        for spec in _specifications(change, ref.last, is_marked or is_named):
+            was, now = ({p.name for p in w.function(spec).parameters} for w in (old, new))
+            for lost in sorted(wanted - now) if wanted <= was else ():
+                message = f"the specification of `{ref.last}` no longer has `{lost}`"
+                failure = HOOK_PARAMETER_REMOVED.failure(
+                    spec, message, f"Drop `{lost}`, or take its successor.", detail=lost
+                )
+                found = _finding(after, 0, ref, failure, Why.SPECIFICATION_CHANGED)
+                yield found if is_marked or is_named else found.doubted(Why.MAY_BE_NO_HOOK(spec))
+
+
+def _specifications(change: Change, name: str, may_be_method: bool) -> Iterator[Ref]:
+    """Upstream's functions by that name that have no body in either world."""
+    assert change.old
+    for module in change.edited_functions[name]:
+        for each, facts in change.old.world.interface(module).functions.items():
+            ref = Ref(module, each)
+            if ref.last == name and (may_be_method or not facts.owner) and not facts.overloads:
+                worlds = change.old.world, change.new.world
+                if all(_is_empty(world, ref) for world in worlds):
+                    yield ref
+
+
+def _is_empty(world: World, ref: Ref) -> bool:
+    is_stub = world.is_function(ref) and not world.returns(ref).values
+    return is_stub and all(line.strip() in ("...", "pass") for line in world.outline(ref).lines)
+
+
+def _may_extend_a_named_class(change: Change, module: str) -> bool:
+    words = change.new.world.words(module)
+    return any(each.base.last in words for each in change.once(by_name.new_calls))
+
+
+@FAMILY.scans(_may_extend_a_named_class)
+def _by_string(
+    change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
+) -> Iterator[Difference]:
+    """`self.send("tidy")` is new, and so is `tidy`, which only a sibling of this class has."""
+    world = after.world
+    for row, site in enumerate(after.uses.sites):
+        node = after.uses.nodes[site.node]
+        if site.kind != "class" or not isinstance(node, Def) or after.gates.at(site.guard).dead:
+            continue
+        ref = Ref(after.module, node.name)
+        for base, method, sender, module in change.once(by_name.new_calls):
+            name, is_leaf = method.last, not after.joined.subclasses(ref)
+            if (
+                classes.is_subclass(world, ref, base)
+                and is_leaf
+                and demands.lacks(world, ref, name)
+            ):
+                message = f"upstream calls `{name}` by name, and `{ref.plain}` does not have it"
+                remedy = f"Define `{name}`, as `{method.owner.plain}` does."
+                failure = demands.STAND_IN_MISMATCH.failure(method, message, remedy, detail=name)
+                line = next(m.line for m in world.mentions(module, name) if m.kind == "argument")
+                found = _finding(after, row, None, failure, Why.NEWLY_NAMED)
+                proved = found.proved(Proof("new", module, line, "upstream names it here"))
+                yield proved.doubted(Why.MAY_BE_SENT_ELSEWHERE(sender))
+
+
+def _finding(unit: Unit, row: int, at: Ref | None, failure: Failure, because: Why) -> Difference:
+    return Difference(
+        module=unit.module,
+        site=row,
+        part=f"<{failure.rule}>",
+        kind="override" if at else "class",
+        failure=failure,
+        because=because(),
+        severity="break",
+        at=at,
+        was=failure.symbol if at else None,
+        now=failure.symbol,
+    )

@@ -1,0 +1,83 @@
+"""Is a member that left upstream altogether still used on a value of unknown type?"""
+
+from collections.abc import Iterator, Sequence
+
+from stages.evidence import namesakes
+from stages.evidence.change import Change
+from stages.evidence.flow import Flow, is_vague
+from stages.model.difference import Difference
+from stages.model.expr import Attr
+from stages.model.reasons import Reason
+from stages.model.verdict import Fails, Ref
+from stages.rules import attributes
+from stages.rules.family import Family
+from stages.semantics.infer import definitions, members
+from stages.semantics.unit import Unit
+from stages.semantics.values import UNTYPED, present
+
+FAMILY = Family()
+
+
+class Why(Reason):
+    NAME_LEFT = "upstream had a member by that name at old, and spells it nowhere at new"
+    MAY_BE_ANOTHER = "the value's type is not known; see whether it can be a `{}`"
+
+
+def _spells_a_lost_name(change: Change, module: str) -> bool:
+    return not change.undefined.keys().isdisjoint(change.new.world.words(module))
+
+
+@FAMILY.scans(_spells_a_lost_name)
+def _of_module(
+    change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
+) -> Iterator[Difference]:
+    sites, flow = after.uses.sites, Flow(change.new)
+    told = {(sites[each.site].line, each.failure.detail) for each in reported}
+    for row, site in enumerate(sites if after.joined.reach(after.module) != "dead" else ()):
+        node = after.uses.nodes[site.node] if site.kind in ("attribute", "callee") else None
+        if not isinstance(node, Attr) or node.name not in change.undefined:
+            continue
+        if (site.line, node.name) in told or not _is_unknown(after, node):
+            continue
+        gone = _member_that_left(change, node.name)
+        if gone is None or not _is_unknown(flow.unit(after.module), node):
+            continue
+        message = f"`{gone.plain}` was removed, and nothing else of upstream's has `{node.name}`"
+        failure = attributes.MEMBER_REMOVED.failure(
+            gone, message, detail=node.name, exception="AttributeError"
+        )
+        is_live = isinstance(after.gates.apply(site, Fails((failure,))), Fails)
+        if is_live and not before.gates.at(site.guard).dead:
+            told.add((site.line, node.name))
+            yield Difference(
+                module=after.module,
+                site=row,
+                kind="call" if site.kind == "callee" else "attribute",
+                failure=failure,
+                because=Why.NAME_LEFT(),
+                severity="review",
+                doubt=Why.MAY_BE_ANOTHER(gone.owner.plain),
+                was=gone,
+            )
+
+
+def _is_unknown(unit: Unit, node: Attr) -> bool:
+    """Whether the receiver has no type, or only an outside one that lacks the member."""
+    world, value = unit.world, unit.scope.value(node.base)
+    return is_vague(world, value) and all(
+        each is UNTYPED
+        or definitions.member_of_value(world, each, node.name) is definitions.Lacks.SURELY
+        for each in present(value)
+    )
+
+
+def _member_that_left(change: Change, name: str) -> Ref | None:
+    assert change.old
+    old, new = change.old.world, change.new.world
+    if new.spelling("upstream", name) or namesakes.is_common(new, name):
+        return None
+    for module in change.undefined[name]:
+        for owner, own in old.interface(module).members.items():
+            if name in own and members.own(old, Ref(module, owner), name):
+                return Ref(module, owner).child(name)
+    return None

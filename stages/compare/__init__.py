@@ -41,7 +41,6 @@ _SCANNERS = [each for family in FAMILIES for each in family.scanners]
 
 class Why(Reason):
     GAVE_UP = "a search that would decide it reached its limit"
-    SOME_CALLERS = "only some of the types that callers give the value fail"
 
 
 def compare(
@@ -91,10 +90,8 @@ def _by_flow(
     change: Change, _: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:
     for pair in second_look.pairs(change, after, reported):
-        for found in _of_verdicts(pairing.guarded(pair), Wanted(), is_changed=False):
-            if isinstance(found, Difference):
-                is_partial = found.failure.partial and found.severity == "break"
-                yield found.doubted(Why.SOME_CALLERS() if is_partial else None)
+        rulings = _of_verdicts(pairing.guarded(pair), Wanted(), is_changed=False)
+        yield from (each for each in rulings if isinstance(each, Difference))
 
 
 def _scanned(

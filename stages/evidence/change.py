@@ -112,8 +112,9 @@ class Change:
             assert self.old
             pairs = tokens.held_attributes(gained) - tokens.held_attributes(lost)
             code = self.old.world.code(module)
-            for name in sorted({name for _, name in pairs if f".{name}".encode() not in code}):
-                found.setdefault(name, []).append(module)
+            for name in sorted({name for _, name in pairs}):
+                if code.count(f".{name}".encode()) == code.count(f"self.{name}".encode()):
+                    found.setdefault(name, []).append(module)
         return found
 
     def once(self, search: Callable[["Change"], T]) -> T:

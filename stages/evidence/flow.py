@@ -10,7 +10,6 @@ from stages.evidence import dispatch, handed
 from stages.model.expr import Attr, Call, Expr, Op, Param, children
 from stages.model.facts import Site
 from stages.model.verdict import Contract, Ref
-from stages.semantics import constants
 from stages.semantics.binding import POSITIONAL
 from stages.semantics.guards import Gates
 from stages.semantics.infer import classes, evaluate, functions, members
@@ -20,6 +19,7 @@ from stages.semantics.values import (
     UNTYPED,
     Builtin,
     Class,
+    Const,
     External,
     Function,
     Instance,
@@ -204,7 +204,7 @@ class _Scope(evaluate.Scope):
         if type(node) not in (Param, Attr, Call) or not (is_flag or is_vague(self.world, value)):
             return value
         reaching = self._flow.reaching(self, node)
-        is_answer = type(node) is not Param and constants.is_probe(reaching)
+        is_answer = type(node) is not Param and isinstance(reaching, Const) and reaching.probe
         return reaching if is_answer or leads_upstream(self.world, reaching) else value
 
 

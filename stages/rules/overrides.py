@@ -8,7 +8,7 @@ from stages.evidence import upstream_calls, upstream_reads
 from stages.evidence.budget import within_budget
 from stages.evidence.change import Change
 from stages.model.difference import Difference, Proof, Ruling
-from stages.model.expr import Attr, Call, Param, Parameter, children
+from stages.model.expr import Attr, Call, Lit, Op, Param, Parameter
 from stages.model.facts import Body
 from stages.model.library import AWAITS_IF_NEEDED
 from stages.model.reasons import Doubt, Reason
@@ -177,10 +177,14 @@ def _with_unpacked(world: World, contract: Contract, function: Value) -> Contrac
     uses, count = world.uses(function.ref.module), 0
     for site in (each for each in uses.sites if each.scope == function.ref.name):
         node = uses.nodes[site.node]
-        if site.kind in ("unpack", "index") and isinstance(uses.guards[site.guard], Body):
-            held, key, *_ = (uses.nodes[p] if isinstance(p, int) else p for p in children(node))
-            if held == Param(site.scope, takes[0].name) and getattr(key, "text", "").isdigit():
-                count = max(count, int(getattr(key, "text", "")) + (site.kind == "index"))
+        if isinstance(node, Op) and len(node.args) > 1 and type(uses.guards[site.guard]) is Body:
+            held, key, *rest = (uses.nodes[p] if isinstance(p, int) else p for p in node.args)
+            is_index = node.op == "index" or rest == [Lit("str", "index")]
+            is_taken = held == Param(site.scope, takes[0].name) and (
+                is_index or node.op == "unpack"
+            )
+            if is_taken and isinstance(key, Lit) and key.text.isdigit():
+                count = max(count, int(key.text) + is_index)
     names = [each.name for each in world.function(contract.original).parameters[1:]][:count]
     needed = tuple(Parameter(name, "positional", True) for name in names)
     return replace(contract, takes=needed + takes, exposed=True) if needed else contract

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stages.compare import pairing
 from stages.evidence.change import Change
-from stages.evidence.flow import Flow, is_vague
+from stages.evidence.reaching import Flow, is_vague
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Op, children
 from stages.model.verdict import Dead, Fails, Ok, Outcome, failures_of

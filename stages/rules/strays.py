@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stages.evidence import namesakes
 from stages.evidence.change import Change
-from stages.evidence.flow import Flow, is_vague
+from stages.evidence.reaching import Flow, is_vague
 from stages.model.difference import Difference
 from stages.model.expr import Attr
 from stages.model.reasons import Reason

@@ -1,6 +1,5 @@
 """Methods that upstream has begun to call by a string, as in `workers.send("stop")`."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -27,8 +26,8 @@ def new_calls(change: Change) -> list[NamedCall]:
             methods = list(_new_methods(change, name))
             if not methods or namesakes.is_common(world, sender):
                 continue
-            sent = re.findall(rf"""\.{sender}\(\s*["'](\w+)""".encode(), world.code(module))
-            others = sorted({each.decode() for each in sent} - {name})
+            sent = tokens.first_texts(tokens.edited(b"", world.code(module))[1])
+            others = sorted({text for callee, text in sent if callee == sender} - {name})
             for method in methods:
                 if base := _base_with(world, method, others):
                     found.setdefault((base, name), NamedCall(base, method, sender, module))

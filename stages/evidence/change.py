@@ -106,15 +106,11 @@ class Change:
 
     @cached_property
     def new_reads(self) -> dict[str, list[str]]:
-        """For each attribute, the modules that have begun to read it from another than `self`."""
+        """For each attribute, the modules whose edits add a read of it, other than on `self`."""
         found: dict[str, list[str]] = {}
         for module, (lost, gained) in self.statements.items():
-            assert self.old
-            pairs = tokens.held_attributes(gained) - tokens.held_attributes(lost)
-            code = self.old.world.code(module)
-            for name in sorted({name for _, name in pairs}):
-                if code.count(f".{name}".encode()) == code.count(f"self.{name}".encode()):
-                    found.setdefault(name, []).append(module)
+            for name in sorted(tokens.held_attributes(gained) - tokens.held_attributes(lost)):
+                found.setdefault(name, []).append(module)
         return found
 
     def once(self, search: Callable[["Change"], T]) -> T:

@@ -111,10 +111,9 @@ def first_texts(statements: bytes) -> set[tuple[str, str]]:
     return {(callee.decode(), text.decode()) for callee, text in found}
 
 
-def held_attributes(statements: bytes) -> set[tuple[str, str]]:
-    """Each `holder.name` whose holder is a name other than `self`."""
-    found = set(re.findall(rb"\b(?!self\.)(\w+)\.(?=(\w+))", statements))
-    return {(holder.decode(), name.decode()) for holder, name in found}
+def held_attributes(statements: bytes) -> set[str]:
+    """The attributes of a name other than `self`: `size` in `box.size`."""
+    return _decoded(re.findall(rb"\b(?!self\.)\w+\.(?=(\w+))", statements))
 
 
 def words(code: bytes) -> set[str]:

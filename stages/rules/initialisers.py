@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from stages.evidence import conditions, upstream_calls, upstream_reads
 from stages.evidence.change import Change
 from stages.evidence.mentions import is_called_downstream
+from stages.index import tokens
 from stages.model.difference import Difference, Proof, Ruling
 from stages.model.expr import UNBOUND, Attr, Param, children
 from stages.model.facts import Site
@@ -288,7 +289,12 @@ def _newly_read(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differen
         found = pair.finding(failure, Why.NEWLY_READ()).doubted(pair.guard_doubt)
         # Only a module that names the class is likely to know that it has an instance.
         names = upstream_calls.call_words(pair.after.world, contract)
-        readers = change.new_reads[name]
+        old = pair.before.world
+        readers = (
+            module
+            for module in change.new_reads[name]
+            if name not in tokens.held_attributes(tokens.edited(b"", old.code(module))[1])
+        )
         naming = [m for m in readers if any(pair.after.world.spells(m, each) for each in names)]
         read = naming and _as_read(change.new, contract.host, found, naming)
         if read and not upstream_reads.reader(

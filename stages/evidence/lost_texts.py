@@ -21,6 +21,7 @@ from stages.world import World
 _TABLE = re.compile(rb"^\w+(?::[^=\n]+)?=(?:frozenset)?[(\[{].*", re.MULTILINE)
 _LIST = re.compile(rb"^(?:\w+(?::[^=\n]+)?=.*[(\[{]|.*(?:\bin[(\[{]|Literal\[)).*", re.MULTILINE)
 _DEFINED = re.compile(rb"^(?:class|def) (\w+)", re.MULTILINE)
+_MAKES_NAMES = re.compile(rb"globals\s*\(|modules\s*\[|\ndef\s+__getattr__")
 _LAST_WORD = re.compile(r"(\w+)\W*$")
 _Shape = tuple[bytes, bytes]  # patterns for what comes before a text, and after it
 _QUOTED = (rb"[\"']", rb"[\"']")
@@ -45,6 +46,7 @@ class Candidates(NamedTuple):
     tabled: dict[str, list[str]]  # it was in a table that has been edited
     removed: dict[str, list[str]]  # the last name of a module, class or function that is gone
     needles: dict[str, set[_Needle]]  # what downstream would spell, by its last word
+    made: set[str]  # those that a module which makes names at run time has lost
 
 
 _CANDIDATES: WeakKeyDictionary[Change, Candidates] = WeakKeyDictionary()
@@ -149,13 +151,15 @@ def removed_target(change: Change, old: World, text: str) -> Ref | None:
 
 
 def _candidates(change: Change) -> Candidates:
-    found, world = Candidates({}, {}, {}, {}, {}), change.new.world
+    found, world = Candidates({}, {}, {}, {}, {}, set()), change.new.world
     for module, (before, after) in change.statements.items():
         lost, gained = tokens.texts(before), tokens.texts(after)
         listed = tokens.texts(b"\n".join(_LIST.findall(before))) if lost else ()
         for text in lost - gained:  # one that its module keeps matters only if it left a table
             if text in listed or not tokens.spells(world.code(module), text, "quoted"):
                 _add(found, found.lost, text, module, _QUOTED)
+        if lost and change.old and _MAKES_NAMES.search(change.old.world.code(module)):
+            found.made.update(lost - gained)
         for text in gained - lost:
             found.gained.setdefault(text, []).append(module)
         for text in tokens.texts(b"\n".join(_TABLE.findall(before))) if lost else ():

@@ -1,16 +1,21 @@
 """When names made at run time are no excuse for one that old had and new does not show."""
 
+from collections.abc import Iterator, Sequence
+
 from msgspec.structs import replace
 
-from stages.evidence import successors
+from stages.evidence import lost_texts, successors
 from stages.evidence.budget import within_budget
+from stages.evidence.change import Change
 from stages.model.difference import Difference
+from stages.model.expr import Attr, Import
 from stages.model.reasons import Reason, RuntimeNames, StarImport
-from stages.model.verdict import Absent, Fails, Ok, Ref
+from stages.model.verdict import Absent, Fails, Ok, Ref, failures_of
 from stages.rules.family import Family, Pair
-from stages.rules.presence import NAME_REMOVED
+from stages.rules.presence import NAME_REMOVED, missing
 from stages.semantics.infer import names
-from stages.semantics.values import Missing
+from stages.semantics.unit import Unit
+from stages.semantics.values import Missing, Module, sole
 from stages.world import World
 
 FAMILY = Family()
@@ -20,6 +25,7 @@ class Why(Reason):
     LEFT_THE_STUB = "the module's stub had it at old and not at new"
     NOTHING_TO_MAKE_IT_FROM = "the module made names at old too, and nothing gives it this one"
     WAS_IN_A_TABLE = "the module served names from its tables at old, and this was in one"
+    MAY_HAVE_BEEN_MADE = "old may have made it from a string, which nothing in upstream has now"
 
 
 @FAMILY.confirms(NAME_REMOVED)
@@ -34,6 +40,53 @@ def _by_difference(pair: Pair, found: Difference) -> Difference:
         elif isinstance(old, Absent) and isinstance(new, Fails):
             because = _why_it_was_there(pair.before.world, pair.after.world, symbol)
     return replace(found, severity="break", doubt=None, because=because()) if because else found
+
+
+def _names_a_lost_text(change: Change, module: str) -> bool:
+    made = lost_texts.candidates(change).made
+    return bool(made) and not made.isdisjoint(change.new.world.words(module))
+
+
+@FAMILY.scans(_names_a_lost_text)
+def _seen_in_neither(
+    change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
+) -> Iterator[Difference]:
+    """A name that neither world shows, and whose string has left upstream."""
+    made, taken = lost_texts.candidates(change).made, {each.site for each in reported}
+    for row, site in enumerate(after.uses.sites):
+        node = after.uses.nodes[site.node]
+        if not isinstance(node, Import | Attr) or node.name not in made or row in taken:
+            continue
+        was, now = _lacked(before, node), _lacked(after, node)
+        if not (was and was.opaque and now):
+            continue
+        name, exception = now.symbol.name, "ImportError" if type(node) is Import else ""
+        verdict = missing(now, exception or "AttributeError")
+        proof = lost_texts.left_upstream(change, before.world, name)
+        if proof and (failures := failures_of(after.gates.apply(site, verdict))):
+            yield Difference(
+                module=after.module,
+                site=row,
+                kind="import" if exception else "attribute",
+                failure=failures[0],
+                because=Why.WAS_IN_A_TABLE(),
+                severity="review",
+                doubt=Why.MAY_HAVE_BEEN_MADE(),
+                proofs=(proof,),
+            )
+
+
+def _lacked(unit: Unit, node: Import | Attr) -> Missing | None:
+    world = unit.world
+    if isinstance(node, Import):
+        found = names.imported(world, unit.module, node, False)
+    elif isinstance(base := sole(unit.scope.value(node.base)), Module):
+        found = names.attribute(world, base.name, node.name, False)
+    else:
+        return None
+    if not (isinstance(found, Missing) and found.what == "name"):
+        return None
+    return found if world.is_upstream(found.symbol.module) else None
 
 
 def _why_not_made(pair: Pair, symbol: Ref, was: Ref | None, verdict: Absent) -> Why | None:

@@ -276,3 +276,17 @@ def test_a_merge_answers_for_its_branch(forked, cli_json):
         (None, ["up.b.B"]),
         (3, ["up.a.A"]),
     ]
+
+
+def test_a_commit_that_edits_only_a_stub_or_the_requirements(tmp_path, cli_json):
+    up, project = Repo(tmp_path / "upstream"), '[project]\nname = "up"\ndependencies = [{}]\n'
+    files = {"up/__init__.py": "globals().update(load())\n", "up/__init__.pyi": "LIMIT: int\n"}
+    start = up.commit(files | {"pyproject.toml": project.format('"easel"')})
+    up.commit({"pyproject.toml": project.format("")}, "Need nothing")
+    last = up.commit({"up/__init__.pyi": ""}, "Drop LIMIT")
+    code = "import easel\nfrom up import LIMIT\n"
+    down = write_files(tmp_path / "down", {"down/__init__.py": code})
+    flags = ["--upstream", up.path, "--old", start, "--new", last, "--downstream", down]
+    _, history = cli_json("history", *flags)
+    rules = [[finding["rule"] for finding in commit["findings"]] for commit in history["commits"]]
+    assert rules == [["requirement-dropped"], ["name-removed"]]

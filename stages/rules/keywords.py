@@ -75,7 +75,7 @@ def _may_be_refused(pair: Pair) -> Difference | None:
         return None
     earlier = {keyword: End(end) for keyword, end, _ in old.spilled}
     for keyword, now, by in new.spilled:
-        was, end, doubt = earlier.get(keyword, End.USED), End(now), None
+        was, end, doubt = earlier.get(keyword) or _unspilled(pair, keyword), End(now), None
         if end is End.REFUSED_IF_SET and was is not end:
             doubt = Why.UNLESS_NONE()
         elif end is End.MAY_BE_REFUSED and was is End.USED:
@@ -108,6 +108,12 @@ def _may_lack(pair: Pair) -> Difference | None:
             )
             return pair.finding(failure, Why.NEWLY_REQUIRED()).doubted(Why.KEYS_UNKNOWN(name))
     return None
+
+
+def _unspilled(pair: Pair, keyword: str) -> End:
+    """The end at old of a keyword that upstream's own `**kwargs` did not take in."""
+    found = pair.before.signature_of(pair.node) if isinstance(pair.node, Call) else None
+    return End.USED if found and found.named(keyword) else End.LOST
 
 
 def _is_exposed(pair: Pair) -> bool:

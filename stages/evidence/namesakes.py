@@ -48,6 +48,12 @@ def suits_a_namesake(world: World, host: Ref, name: str, arguments: Arguments) -
     return False
 
 
+def is_member(world: World, name: str) -> bool:
+    """Whether upstream has a member by that name, or reads or sets one on anything."""
+    spelt = (world.spelling("upstream", name, at) for at in ("attribute", "definition"))
+    return any(spelt) or any(_owners(world, name, methods=False))
+
+
 def _owners(world: World, name: str, *, methods: bool) -> Iterator[Ref]:
     """Upstream's classes that have a member by that name themselves."""
     defining = world.spelling("upstream", name, "definition")

@@ -107,8 +107,13 @@ def _changed_problems(pair: Pair, kind: Replacement) -> Iterator[Difference]:
     contract, old, new = pair.new.contract, pair.change.old, pair.change.new
     assert contract and old
     modules = _edited_modules(pair.change, contract)
+    was = pair.old and pair.old.contract  # a guard may give it other parameters at old
+    own = {
+        old: replace(contract, takes=was.takes) if was and was.takes else contract,
+        new: contract,
+    }
     before, after = (
-        {p: c for c in upstream_calls.callers_in(side, contract, modules) for p in c.problems}
+        {p: c for c in upstream_calls.callers_in(side, own[side], modules) for p in c.problems}
         for side in (old, new)
     )
     for problem in sorted(before.keys() ^ after.keys(), key=str):
@@ -117,12 +122,12 @@ def _changed_problems(pair: Pair, kind: Replacement) -> Iterator[Difference]:
         if upstream_calls.has_same_call(other.world, contract, caller):
             continue  # only what is known of its receiver changed
         if any(
-            problem in c.problems for c in upstream_calls.callers(other, contract, problem.name)
+            problem in c.problems for c in upstream_calls.callers(other, own[other], problem.name)
         ):
             continue
         if pair.new.kind == "override" and not was_constructed(other, contract):
             continue
-        suited = upstream_calls.callers_in(other, contract, [caller.module])
+        suited = upstream_calls.callers_in(other, own[other], [caller.module])
         was_suited = any(not each.problems for each in suited)
         if _is_for_sibling(side.world, contract, caller, was_suited):
             continue

@@ -9,7 +9,7 @@ from stages.evidence.change import Change
 from stages.evidence.handed import Use
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Call, Expr
-from stages.model.reasons import Because, Reason
+from stages.model.reasons import Reason
 from stages.model.verdict import Contract, Failure, Outcome, Ref
 from stages.rules import callbacks, contracts
 from stages.rules.family import Effect, Family, Pair
@@ -39,12 +39,11 @@ class Why(Reason):
     USE_MAY_NOT_RUN = "upstream's new use is under a condition, or in a method that may not be run"
 
 
-def changed(
+def _changed(
     pair: Pair,
     symbol: Ref,
     thing: Callable[[Unit], Value],
     uses: Callable[[Unit], Iterable[Use]],
-    doubt: Because | None = None,
 ) -> Iterator[Difference]:
     """The uses of a thing that fail in only one of the worlds."""
     found = [(unit, list(uses(unit))) for unit in (pair.before, pair.after)]
@@ -62,7 +61,9 @@ def changed(
         proof = Proof("new" if is_new else "old", use.unit.module, use.site.line, "used here")
         because = Why.USED_OTHERWISE() if is_new else Why.USE_ENDED()
         made = replace(pair.finding(failure, because), status="introduced" if is_new else "fixed")
-        yield made.proved(proof).doubted(doubt or (None if is_sure else Why.USE_MAY_NOT_RUN()))
+        yield made.proved(proof).doubted(
+            pair.guard_doubt or (None if is_sure else Why.USE_MAY_NOT_RUN())
+        )
 
 
 def lacks(world: World, ref: Ref, name: str) -> bool:
@@ -130,7 +131,7 @@ def _of_argument(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differe
             return None if unit.world.spelling("downstream", value.ref.last, "base") else value
         return value
 
-    yield from changed(pair, now.original, thing, uses, pair.guard_doubt)
+    yield from _changed(pair, now.original, thing, uses)
 
 
 def _is_base_edited(change: Change, outcome: Outcome) -> bool:
@@ -143,12 +144,11 @@ def _is_base_edited(change: Change, outcome: Outcome) -> bool:
 def _of_result(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
     was, now = pair.old and pair.old.contract, pair.new.contract
     if was and now and not reported and pair.runs_in_both:
-        yield from changed(
+        yield from _changed(
             pair,
             now.original,
             lambda unit: _stand_in(unit.world, now),
             lambda unit: handed.of_result(unit.joined, was if unit is pair.before else now),
-            pair.guard_doubt,
         )
 
 

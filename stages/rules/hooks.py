@@ -6,6 +6,7 @@ from stages.evidence import by_name, handed
 from stages.evidence.change import Change
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Call, Def
+from stages.model.facts import UNGUARDED, Body
 from stages.model.reasons import Reason
 from stages.model.verdict import Contract, Failure, Ok, Outcome, Ref
 from stages.rules import demands
@@ -29,6 +30,7 @@ class Why(Reason):
     SPECIFICATION_CHANGED = "its parameters suited the specification at old, and do not at new"
     MAY_BE_NO_HOOK = "only its name says that it implements `{}`"
     MAY_BE_FOR_OTHER_MARKS = "upstream's call may be for methods with another mark than `{}`"
+    NO_CALL_SUITS = "one of upstream's calls of marked methods suited it at old, and none does now"
     NEWLY_NAMED = "upstream now has a method that this class lacks, and names it in a call"
     MAY_BE_SENT_ELSEWHERE = "`{}` may not send the name to this class"
 
@@ -56,20 +58,22 @@ def _of_marked(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differenc
     assert contract
     host, mark = contract.host, contract.original
     method = Function(host.child(contract.name), receiver=Instance(host))
-    # A call that it did not suit at old is for other marks, whatever is added to it.
-    others = {
-        use.site.scope
-        for use in handed.of_looked_up(pair.before.world, host)
-        if any(demands.failures(pair.before.world, mark, method, use))
-    }
-
-    def uses(unit: Unit) -> list[handed.Use]:
-        found = handed.of_looked_up(unit.world, host)
-        return [use for use in found if not use.member and use.site.scope not in others]
-
-    if uses(pair.before):
-        doubt = Why.MAY_BE_FOR_OTHER_MARKS(mark.plain)
-        yield from demands.changed(pair, mark, lambda _: method, uses, doubt)
+    before, after = (
+        [
+            (use, list(demands.failures(unit.world, mark, method, use)))
+            for use in handed.of_looked_up(unit.world, host)
+            if not use.member
+        ]
+        for unit in (pair.before, pair.after)
+    )
+    # A dispatcher may have a call for each kind of mark, of which one must suit.
+    suited, suits = ({use.site.scope for use, bad in each if not bad} for each in (before, after))
+    failing = [(use, bad) for use, bad in after if use.site.scope in suited - suits]
+    if failing and pair.runs_in_both:
+        use, failures = min(failing, key=lambda each: len(each[1]))
+        proof = Proof("new", use.unit.module, use.site.line, "upstream calls it here")
+        found = pair.finding(failures[0], Why.NO_CALL_SUITS()).proved(proof)
+        yield found.doubted(Why.MAY_BE_FOR_OTHER_MARKS(mark.plain))
 
 
 def _spells_a_redefined_function(change: Change, module: str) -> bool:
@@ -91,6 +95,10 @@ def _against_specifications(
         is_named = ref.last.startswith(prefixes)
         if (facts.owner and members.overridden(new, ref)) or after.joined.host(ref):
             continue
+        bodies = (g for g in after.uses.guards if isinstance(g, Body) and g.function == name)
+        gate = after.gates.at(next((each.parent for each in bodies), UNGUARDED))
+        if gate.dead or after.joined.reach(after.module) == "dead":
+            continue
         wanted = {p.name for p in facts.parameters[bool(facts.owner) :] if p.required}
         for spec in _specifications(change, ref.last, is_marked or is_named):
             was, now = ({p.name for p in w.function(spec).parameters} for w in (old, new))
@@ -100,6 +108,7 @@ def _against_specifications(
                     spec, message, f"Drop `{lost}`, or take its successor.", detail=lost
                 )
                 found = _finding(after, 0, ref, failure, Why.SPECIFICATION_CHANGED)
+                found = found.doubted(gate.doubt() if gate.doubt else None)
                 yield found if is_marked or is_named else found.doubted(Why.MAY_BE_NO_HOOK(spec))
 
 

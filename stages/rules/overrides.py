@@ -8,8 +8,7 @@ from stages.evidence import upstream_calls, upstream_reads
 from stages.evidence.budget import within_budget
 from stages.evidence.change import Change
 from stages.model.difference import Difference, Proof, Ruling
-from stages.model.expr import Attr, Call, Lit, Op, Param, Parameter
-from stages.model.facts import Body
+from stages.model.expr import Attr, Call
 from stages.model.library import AWAITS_IF_NEEDED
 from stages.model.reasons import Doubt, Reason
 from stages.model.verdict import (
@@ -23,7 +22,7 @@ from stages.model.verdict import (
     Ref,
     Verdict,
 )
-from stages.rules import callers, contracts, orphans
+from stages.rules import callers, contracts, orphans, unpacked
 from stages.rules.family import Effect, Family, Pair, raises
 from stages.rules.parameters import MisfitKind
 from stages.semantics import shapes
@@ -160,34 +159,13 @@ def _against(
                 found = tuple(replace(each, detail=_ON_CLASS) for each in found)
             if not isinstance(verdict, Fails):
                 contract = contracts.contract(world, name, ref, theirs, ours) or contract
-                contract = _with_unpacked(world, contract, function)
+                contract = unpacked.with_needed(world, contract, function)
         fitting += not found
         if found and not isinstance(verdict, Fails):
             verdict, at = Fails(found), _place_of(own, function)
     if isinstance(verdict, Fails) and own.value and (undecided or fitting):
         verdict = replace(verdict, doubt=Doubt.UNDECIDED_VALUE)
     yield Outcome(row, name, "override", base.symbol, verdict, at, contract)
-
-
-def _with_unpacked(world: World, contract: Contract, function: Value) -> Contract:
-    """An override that always takes `a, b = args` needs two arguments by position."""
-    takes = contract.takes or ()
-    if not isinstance(function, Function) or not takes or takes[0].kind != "*":
-        return contract
-    uses, count = world.uses(function.ref.module), 0
-    for site in (each for each in uses.sites if each.scope == function.ref.name):
-        node = uses.nodes[site.node]
-        if isinstance(node, Op) and len(node.args) > 1 and type(uses.guards[site.guard]) is Body:
-            held, key, *rest = (uses.nodes[p] if isinstance(p, int) else p for p in node.args)
-            is_index = node.op == "index" or rest == [Lit("str", "index")]
-            is_taken = held == Param(site.scope, takes[0].name) and (
-                is_index or node.op == "unpack"
-            )
-            if is_taken and isinstance(key, Lit) and key.text.isdigit():
-                count = max(count, int(key.text) + is_index)
-    names = [each.name for each in world.function(contract.original).parameters[1:]][:count]
-    needed = tuple(Parameter(name, "positional", True) for name in names)
-    return replace(contract, takes=needed + takes, exposed=True) if needed else contract
 
 
 def _as_called(world: World, function: Function | Anonymous, ref: Ref) -> Value:

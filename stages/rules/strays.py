@@ -19,8 +19,8 @@ FAMILY = Family()
 
 
 class Why(Reason):
-    NAME_LEFT = "upstream had a member by that name at old, and spells it nowhere at new"
-    MAY_BE_ANOTHER = "the value's type is not known; see whether it can be a `{}`"
+    NAME_LEFT = "upstream had a member by that name at old, and has or uses none at new"
+    MAY_BE_ANOTHER = "the value's type is not known; see whether it can be a {}"
 
 
 def _spells_a_lost_name(change: Change, module: str) -> bool:
@@ -39,10 +39,11 @@ def _of_module(
             continue
         if (site.line, node.name) in told or not _is_unknown(after, node):
             continue
-        gone = _member_that_left(change, node.name)
-        if gone is None or not _is_unknown(flow.unit(after.module), node):
+        left = _members_that_left(change, node.name)
+        if not left or not _is_unknown(flow.unit(after.module), node):
             continue
-        message = f"`{gone.plain}` was removed, and nothing else of upstream's has `{node.name}`"
+        gone, owners = left[0], " or ".join(f"`{each.owner.plain}`" for each in left[:3])
+        message = f"`{gone.plain}` was removed, and nothing of upstream's has `{node.name}` now"
         failure = attributes.MEMBER_REMOVED.failure(
             gone, message, detail=node.name, exception="AttributeError"
         )
@@ -56,7 +57,7 @@ def _of_module(
                 failure=failure,
                 because=Why.NAME_LEFT(),
                 severity="review",
-                doubt=Why.MAY_BE_ANOTHER(gone.owner.plain),
+                doubt=Why.MAY_BE_ANOTHER(owners),
                 was=gone,
             )
 
@@ -71,13 +72,15 @@ def _is_unknown(unit: Unit, node: Attr) -> bool:
     )
 
 
-def _member_that_left(change: Change, name: str) -> Ref | None:
+def _members_that_left(change: Change, name: str) -> list[Ref]:
     assert change.old
     old, new = change.old.world, change.new.world
-    if new.spelling("upstream", name) or namesakes.is_common(new, name):
-        return None
-    for module in change.undefined[name]:
-        for owner, own in old.interface(module).members.items():
-            if name in own and members.own(old, Ref(module, owner), name):
-                return Ref(module, owner).child(name)
-    return None
+    owners = (
+        Ref(module, owner)
+        for module in change.undefined[name]
+        for owner, own in old.interface(module).members.items()
+        if name in own
+    )
+    found = [owner.child(name) for owner in owners if members.own(old, owner, name)]
+    is_gone = found and not (namesakes.is_common(new, name) or namesakes.is_member(new, name))
+    return found if is_gone else []

@@ -15,7 +15,9 @@ from stages.world import OverBudget
 
 
 def is_concerned(change: Change, module: str) -> bool:
-    return not change.redefined.keys().isdisjoint(change.new.world.words(module))
+    world = change.new.world
+    shared = change.redefined.keys() & world.words(module)
+    return any(world.spells(module, name, "attribute") for name in shared)
 
 
 def pairs(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterator[Pair]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from stages.evidence import lost_texts
+from stages.evidence import lost_texts, namesakes
 from stages.evidence.change import Change
 from stages.model.difference import Difference, Proof
-from stages.model.expr import Attr, Call, Choice, Expr, Global, Lit, Op
+from stages.model.expr import Attr, Call, Choice, Expr, Global, Lit, Op, Param
 from stages.model.facts import Site
 from stages.model.reasons import Because, Reason
 from stages.model.verdict import Ref
@@ -119,8 +119,11 @@ def _loss(change: Change, unit: Unit, site: Site, text: str) -> _Loss | None:
     is_pop = isinstance(node, Call) and getattr(method, "name", "") == "pop" and not node.args[1:]
     if called and members.is_enum(old, called):
         return None  # a look-up in an enum has a verdict
-    if not (called or is_pop) and getattr(method, "name", "") in _OF_BUILTINS - _ADDERS:
-        return None  # as `get`, which does without the key
+    name = method.name if isinstance(method, Attr) else ""
+    if name and not (called or is_pop or name in _ADDERS) and namesakes.is_common(old, name):
+        return None  # as `get`, which does without the key, or a logger's `info`
+    if _is_keywords(unit, holder) and change.new.world.spelling("upstream", text, "assigned"):
+        return None  # it is passed as a keyword, which needs no string
     target = called or (None if holder is None else _source(unit, holder))
     if target or _may_be_upstreams(unit, method):
         if proof := lost_texts.left_upstream(change, old, text):
@@ -132,6 +135,14 @@ def _loss(change: Change, unit: Unit, site: Site, text: str) -> _Loss | None:
         return _Loss(target, Why.LEFT_ITS_TABLE(target.plain), (proof,))
     is_needed = is_pop or (isinstance(node, Op) and node.op == "index")
     return _lost_key(change, unit, holder, text) if is_needed else None
+
+
+def _is_keywords(unit: Unit, holder: Expr) -> bool:
+    node = unit.scope.node(holder)
+    if not isinstance(node, Param):
+        return False
+    taken = unit.world.function(Ref(unit.module, node.function)).parameters
+    return any((each.name, each.kind) == (node.name, "**") for each in taken)
 
 
 def _lost_key(change: Change, unit: Unit, holder: Expr, key: str) -> _Loss | None:

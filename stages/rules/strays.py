@@ -14,6 +14,7 @@ from stages.rules.family import Family
 from stages.semantics.infer import definitions, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import UNTYPED, present
+from stages.world import OverBudget
 
 FAMILY = Family()
 
@@ -64,7 +65,10 @@ def _of_module(
 
 def _is_unknown(unit: Unit, node: Attr) -> bool:
     """Whether the receiver has no type, or only an outside one that lacks the member."""
-    world, value = unit.world, unit.scope.value(node.base)
+    try:
+        world, value = unit.world, unit.scope.value(node.base)
+    except OverBudget:  # the site's own verdict says so
+        return False
     return is_vague(world, value) and all(
         each is UNTYPED
         or definitions.member_of_value(world, each, node.name) is definitions.Lacks.SURELY

@@ -95,6 +95,9 @@ def counted(shape, root):
     """The report, and how many functions were called for it. Unlike time, that never varies."""
     folders, calls, before = shape.write(root), count(), sys.getprofile()
     with pipeline.Session(scheduler="sync") as session:
+        # The standard library's stubs are read once, and only at the sizes that lose a type.
+        untyped = pair("class A: gone = 1", "def f(x): x.gone")
+        harness.check(session, untyped.write(root / "stubs"))
         sys.setprofile(lambda *_: next(calls))
         try:
             return harness.check(session, folders), next(calls)

@@ -92,7 +92,8 @@ class Change:
         for module, (lost, gained) in self._defined.items():
             if names := set().union(*lost).difference(*gained):
                 for name in sorted(names - tokens.words(self.new.world.code(module))):
-                    found.setdefault(name, []).append(module)
+                    if not name.endswith("__"):
+                        found.setdefault(name, []).append(module)
         return found
 
     @cached_property

@@ -82,6 +82,8 @@ def left_upstream(change: Change, old: World, text: str) -> Proof | None:
     others = within_budget(new.spelling("upstream", text, "quoted"))
     if any(_strings(new, each, text) for each in others) or _became_a_name(change, old, text):
         return None
+    if _is_looked_up_as_a_name(new, text, found.lost[text]):
+        return None
     holders = (_held(each, m) for each in found.lost[text] for m in _strings(old, each, text))
     return next(filter(None, holders), None)
 
@@ -197,6 +199,13 @@ def _became_a_name(change: Change, old: World, text: str) -> bool:
         for each in spellings
         if _is_name(change.new.world, module, each)
     )
+
+
+def _is_looked_up_as_a_name(world: World, text: str, losers: list[str]) -> bool:
+    """Whether it may name a function elsewhere, as an event does, or a constant beside it."""
+    if text.isupper():
+        return any(_is_name(world, module, text) for module in losers)
+    return any(each not in losers for each in world.spelling("upstream", text, "definition"))
 
 
 def _is_name(world: World, module: str, word: str) -> bool:

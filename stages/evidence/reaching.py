@@ -195,8 +195,14 @@ class _Scope(evaluate.Scope):
     def __init__(self, flow: Flow, module: str, rows: tuple[Expr, ...] = ()) -> None:
         super().__init__(flow.side.world, module, rows=rows, joined=flow.side)
         self._flow = flow
+        self._known: dict[Expr, Value] = {}  # else each link of a chain would double the work
 
     def value(self, expr: Expr) -> Value:
+        if expr not in self._known:
+            self._known[expr] = self._followed(expr)
+        return self._known[expr]
+
+    def _followed(self, expr: Expr) -> Value:
         value, node = super().value(expr), self.node(expr)
         # A flag may hold the answer of a test of such a value.
         is_flag = value == Builtin("bool") and type(node) is not Param

@@ -9,12 +9,12 @@ from stages.evidence.change import CLASS_VARIABLE, Change
 from stages.evidence.upstream_calls import Caller, Problem
 from stages.model.difference import Difference, Proof, Ruling
 from stages.model.reasons import Reason, Shared
-from stages.model.verdict import Contract, Dead, Failure, Outcome, failures_of
+from stages.model.verdict import Contract, Dead, Failure, Outcome, Ref, failures_of
 from stages.rules.contracts import Replacement
 from stages.rules.family import Pair
 from stages.rules.parameters import MisfitKind
 from stages.semantics.binding import POSITIONAL, Wrong
-from stages.semantics.infer import signatures
+from stages.semantics.infer import classes, signatures
 from stages.world import Joined, World
 
 CALLS_IT = "upstream calls it here"
@@ -158,6 +158,11 @@ def _is_for_sibling(world: World, contract: Contract, caller: Caller, was_suited
     declared = {slot.name for slot in base.slots}
     if base.slots and not base.has("**") and not declared.issuperset(caller.arguments.keywords):
         return bool(contract.host.name) and world.is_downstream(contract.host.module)
+    if contract.name == "__init__" and not declared.issuperset(caller.arguments.keywords):
+        maker = Ref(caller.module, caller.function).owner  # as a class that makes one of its kind
+        ours, theirs = (classes.lineage(world, each).refs for each in (contract.host, maker))
+        if maker.name and maker not in ours and not set(ours).isdisjoint(theirs):
+            return True
     lacking = {problem.name for problem in caller.problems if problem.wrong is Wrong.MISSING}
     return not was_suited and len(lacking - declared) > 1
 

@@ -93,10 +93,13 @@ def _other_use(pair: Pair, was: Outcome, user: Line) -> Because | None:
     is_whole = name not in world.touches(was.contract.host.child(name)).supers
     is_left_alone = is_whole and not upstream_reads.survives(pair.before.world, world, user)
     if is_left_alone or (isinstance(base, Function) and "property" in base.mode):
+        host = was.contract.host  # its calls of itself are no use of it
+        first, last = world.interface(host.module).places.get(host.child(name).name, (0, 0))
         own = (
             each
-            for _, each in mentions(world, "downstream", name, "attribute")
+            for module, each in mentions(world, "downstream", name, "attribute")
             if each.receiver != "super"
+            and not (module == host.module and first <= each.line <= last)
         )
         if any(each.kind in ("attribute", "store") for each in own):
             return Shared.DOWNSTREAMS_OWN()

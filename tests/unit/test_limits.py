@@ -96,7 +96,7 @@ def counted(shape, root):
     folders, calls, before = shape.write(root), count(), sys.getprofile()
     with pipeline.Session(scheduler="sync") as session:
         # The standard library's stubs are read once, and only at the sizes that lose a type.
-        untyped = pair("class A: gone = 1", "def f(x): x.gone")
+        untyped = pair("class A:\n gone = 1", "def f(x): x.gone")
         harness.check(session, untyped.write(root / "stubs"))
         sys.setprofile(lambda *_: next(calls))
         try:

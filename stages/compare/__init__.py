@@ -56,7 +56,7 @@ def compare(
     rulings, is_thorough = list[Ruling](), wanted != Wanted()
     for key, now in later.items():
         was = earlier.get(key)
-        if was != now or now.contract or is_thorough:
+        if was != now or now.contract or now.at or is_thorough:
             rulings += _rulings(Pair(change, before, after, was, now, earlier, later), wanted)
     for key in sorted(earlier.keys() - later.keys()):
         was = earlier[key]
@@ -89,9 +89,10 @@ def _scanners() -> list[tuple[IsConcerned, Scan]]:
 def _by_flow(
     change: Change, _: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:
-    for pair in second_look.pairs(change, after, reported):
-        rulings = _of_verdicts(pairing.guarded(pair), Wanted(), is_changed=False)
-        yield from (each for each in rulings if isinstance(each, Difference))
+    for pair, doubt in second_look.looks(change, after, reported):
+        for each in _of_verdicts(pairing.guarded(pair), Wanted(), is_changed=True):
+            if isinstance(each, Difference) and not (doubt and each.failure.partial):
+                yield each.doubted(doubt) if each.severity != "note" else each
 
 
 def _scanned(
@@ -112,7 +113,7 @@ def _rulings(pair: Pair, wanted: Wanted) -> list[Ruling]:
     is_changed = pair.old != pair.new
     if is_changed or wanted.reasons or (wanted.preexisting and isinstance(pair.new.verdict, Fails)):
         rulings += _of_verdicts(pairing.guarded(pair), wanted, is_changed)
-    if pair.old and pair.new.contract:
+    if pair.old and (pair.new.contract or pair.new.at):
         rulings += _unless_given_up(pair, _of_edits(pair, rulings), rulings)
     for family in FAMILIES if wanted.notes and pair.old else ():
         with suppress(OverBudget):  # a note never decides a result

@@ -1,17 +1,34 @@
-"""Judging the untyped sites that the change may concern, with the types that flow to them."""
+"""Judging the untyped sites that the change may concern, once their values have been given types.
+
+A value takes the types that flow to it. If none does, it takes the class that its uses point to.
+"""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from stages.compare import pairing
+from stages.evidence import by_use
 from stages.evidence.change import Change
 from stages.evidence.reaching import Flow, is_vague
 from stages.model.difference import Difference
-from stages.model.expr import Attr, Op, children
+from stages.model.expr import Attr, Expr, Op, children
+from stages.model.reasons import Because, Reason
 from stages.model.verdict import Dead, Fails, Ok, Outcome, failures_of
 from stages.rules.family import Pair
 from stages.rules.sites import judged
+from stages.semantics import shapes
 from stages.semantics.unit import Unit
+from stages.semantics.values import UNTYPED, Value, present
 from stages.world import OverBudget
+
+
+class Why(Reason):
+    TYPED_BY_USE = "the value's type is not declared; what is done with it suggests `{}`"
+
+
+class Look(NamedTuple):
+    pair: Pair
+    doubt: Because | None  # why a finding of it can only be a review
 
 
 def is_concerned(change: Change, module: str) -> bool:
@@ -20,21 +37,45 @@ def is_concerned(change: Change, module: str) -> bool:
     return any(world.spells(module, name, "attribute") for name in shared)
 
 
-def pairs(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterator[Pair]:
-    """Those that are then decided in both worlds, and fail in only one."""
+def looks(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterator[Look]:
+    """The sites that are then decided in both worlds, and differ."""
     assert change.old
-    told = {unit.uses.sites[each.site].line for each in reported if each.status != "preexisting"}
-    rows = [row for row in _rows(change, unit) if unit.uses.sites[row].line not in told]
+    sites = unit.uses.sites
+    told = {sites[each.site].line for each in reported if each.status != "preexisting"}
+    reads = _open_reads(change, unit)
+    rows = [at for at, site in enumerate(sites) if site.node in reads and site.line not in told]
     if not rows:
         return
-    before, after = (Flow(side).unit(unit.module) for side in (change.old, change.new))
+    flows = Flow(change.old), Flow(change.new)
+    before, after = (flow.unit(unit.module) for flow in flows)
+    yield from (Look(pair, None) for pair in _pairs(change, before, after, rows))
+    for read in dict.fromkeys(reads[sites[at].node] for at in rows):
+        if guess := _guess(change, before, after, read):
+            before, after = (flow.assuming(unit.module, read.base, guess) for flow in flows)
+            own = [at for at in rows if reads[sites[at].node] == read]
+            is_sure = by_use.is_only_explanation(change, guess, read.name)
+            doubt = None if is_sure else Why.TYPED_BY_USE(shapes.spelled(before.world, guess))
+            yield from (Look(pair, doubt) for pair in _pairs(change, before, after, own))
+            before, after = (flow.unit(unit.module) for flow in flows)
+
+
+def _guess(change: Change, before: Unit, after: Unit, read: Attr) -> Value:
+    try:
+        known = (each for unit in (before, after) for each in present(unit.scope.value(read.base)))
+        is_unknown = all(each is UNTYPED for each in known)
+        return by_use.candidates(change, before, read) if is_unknown else None
+    except OverBudget:  # it stays unknown, as it was
+        return None
+
+
+def _pairs(change: Change, before: Unit, after: Unit, rows: list[int]) -> Iterator[Pair]:
     earlier, later = (pairing.by_site(each, _outcomes(each, rows)) for each in (before, after))
     for key, now in later.items():
         was = earlier.get(key)
-        if was is None or isinstance(now.verdict, Dead):
+        if was is None or isinstance(now.verdict, Dead) or was == now:
             continue
         is_broken = isinstance(was.verdict, Ok) and failures_of(now.verdict)
-        if is_broken or (isinstance(was.verdict, Fails) and isinstance(now.verdict, Ok)):
+        if is_broken or (isinstance(was.verdict, Fails | Ok) and isinstance(now.verdict, Ok)):
             yield Pair(change, before, after, was, now, earlier, later)
 
 
@@ -42,19 +83,19 @@ def _outcomes(unit: Unit, rows: list[int]) -> tuple[Outcome, ...]:
     return judged(unit, "relate", rows) + judged(unit, "call-discover", rows)
 
 
-def _rows(change: Change, unit: Unit) -> list[int]:
-    """The sites that use a redefined name of an untyped value, or what comes from that."""
-    alone, concerned = Unit(unit.world, unit.module), set[object]()
+def _open_reads(change: Change, unit: Unit) -> dict[Expr, Attr]:
+    """The rows that use a redefined name of an untyped value, or what comes from that."""
+    alone, found = Unit(unit.world, unit.module), dict[Expr, Attr]()
     for row, node in enumerate(unit.uses.nodes):
         if type(node) is Attr and _is_open(change, unit, node):
-            concerned.add(row)
+            found[row] = node
         elif type(node) is Op and node.op == "store":  # relate judged it, and with less to go on
             target = unit.scope.node(node.args[0])
             if isinstance(target, Attr) and _is_open(change, alone, target):
-                concerned.add(row)
-        elif concerned and not concerned.isdisjoint(children(node)[:1]):
-            concerned.add(row)
-    return [row for row, site in enumerate(unit.uses.sites) if site.node in concerned]
+                found[row] = target
+        elif found and (source := next(iter(children(node)), None)) in found:
+            found[row] = found[source]
+    return found
 
 
 def _is_open(change: Change, unit: Unit, node: Attr) -> bool:

@@ -2,21 +2,15 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from stages.index import tokens
+from stages.model.verdict import Ref
+from stages.semantics.infer import members
+from stages.semantics.values import UNTYPED, Instance, sole
 from stages.world import Joined
 
 T = TypeVar("T")
-
-
-class Edits(NamedTuple):
-    """What is spelt in the statements of upstream's that only one of the worlds has."""
-
-    lost_words: frozenset[str]
-    lost_texts: frozenset[str]
-    gained_words: frozenset[str]
-    gained_texts: frozenset[str]
 
 
 class Change:
@@ -51,20 +45,20 @@ class Change:
         return {each: tokens.edited(old.code(each), new.code(each)) for each in self.changed}
 
     @cached_property
-    def edits(self) -> Edits:
-        sides = (b"\n".join(each[side] for each in self.statements.values()) for side in (0, 1))
-        readers = (tokens.words, tokens.texts)
-        return Edits(*(frozenset(read(code)) for code in sides for read in readers))
+    def gained_texts(self) -> set[str]:
+        """The strings in the statements that only new has."""
+        return tokens.texts(b"\n".join(gained for _, gained in self.statements.values()))
 
     @cached_property
     def redefined(self) -> dict[str, list[str]]:
-        """Names that may be members which went, or have another header, with their modules."""
-        found: dict[str, list[str]] = {}
-        for module, ((declared, assigned), (_, assigned_now)) in self._defined.items():
-            for name in sorted(declared | (assigned - assigned_now)):
-                if not name.endswith("__"):
-                    found.setdefault(name, []).append(module)
-        return found
+        """Names that may be members which went, or have another header or type."""
+
+        def names(module: str) -> set[str]:
+            (declared, assigned), (_, assigned_now) = self._defined[module]
+            stored = tokens.stored(self.statements[module][0])
+            return {n for n in declared | stored | (assigned - assigned_now) if n[-2:] != "__"}
+
+        return self._by_name(names)
 
     def is_redefined(self, name: str) -> bool:
         """Whether that is so. Unlike `redefined`, this parses the modules."""
@@ -81,36 +75,51 @@ class Change:
             if key in old.functions:
                 if old.functions[key] != new.functions.get(key):
                     return True
-            elif was and (now is None or was.annotation != now.annotation):
+            elif (was and (now is None or was.annotation != now.annotation)) or (
+                was and now and was.stores != now.stores and self._is_retyped(Ref(module, key))
+            ):
                 return True
         return False
+
+    def _is_retyped(self, attribute: Ref) -> bool:
+        assert self.old
+        owner, worlds = Instance(attribute.owner), (self.old.world, self.new.world)
+        was, now = (sole(members.value_of(each, owner, attribute.last, False)) for each in worlds)
+        return was != now and all(each and each is not UNTYPED for each in (was, now))
 
     @cached_property
     def undefined(self) -> dict[str, list[str]]:
         """For each such name, the modules that spell it at old and not at new."""
-        found: dict[str, list[str]] = {}
-        for module, (lost, gained) in self._defined.items():
-            if names := set().union(*lost).difference(*gained):
-                for name in sorted(names - tokens.words(self.new.world.code(module))):
-                    if not name.endswith("__"):
-                        found.setdefault(name, []).append(module)
-        return found
+
+        def names(module: str) -> set[str]:
+            lost, gained = self._defined[module]
+            gone = {name for name in set().union(*lost).difference(*gained) if name[-2:] != "__"}
+            return gone and gone - tokens.words(self.new.world.code(module))
+
+        return self._by_name(names)
 
     @cached_property
     def edited_functions(self) -> dict[str, list[str]]:
         """For each name, the modules in which a function by that name has another header."""
-        found: dict[str, list[str]] = {}
-        for module, ((declared, _), (declared_now, _)) in self._defined.items():
-            for name in sorted(declared & declared_now):
-                found.setdefault(name, []).append(module)
-        return found
+        return self._by_name(
+            lambda module: self._defined[module][0][0] & self._defined[module][1][0]
+        )
 
     @cached_property
     def new_reads(self) -> dict[str, list[str]]:
         """For each attribute, the modules whose edits add a read of it, other than on `self`."""
+
+        def names(module: str) -> set[str]:
+            lost, gained = map(tokens.held_attributes, self.statements[module])
+            return gained - lost
+
+        return self._by_name(names)
+
+    def _by_name(self, names: Callable[[str], set[str]]) -> dict[str, list[str]]:
+        """For each name, the changed modules for which `names` gives it."""
         found: dict[str, list[str]] = {}
-        for module, (lost, gained) in self.statements.items():
-            for name in sorted(tokens.held_attributes(gained) - tokens.held_attributes(lost)):
+        for module in self.statements:
+            for name in sorted(names(module)):
                 found.setdefault(name, []).append(module)
         return found
 

@@ -29,7 +29,9 @@ class Target(NamedTuple):
 
 
 def target(side: Joined, contract: Contract) -> Target:
-    return Target(contract, side.host(contract.host) is not None)
+    owner, name = contract.original.owner, contract.original.last
+    is_declared = not owner.name or side.world.member(owner, name) is not None
+    return Target(contract, side.host(contract.host) is not None, is_declared)
 
 
 def by_call(unit: Unit, site: Site, call: Call, target: Target) -> bool | None:

@@ -4,11 +4,11 @@ The thing is followed by name alone: through local variables, attributes of `sel
 the arguments of upstream's own functions. Whatever else happens to it is not seen.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from stages.evidence import conditions, upstream_calls
-from stages.model.expr import Attr, Call, Choice, Expr, Global, Lit, Op, Param, children
+from stages.model.expr import Attr, Call, Choice, Expr, Global, Lit, Op, Param, children, leading
 from stages.model.facts import Site
 from stages.model.verdict import Contract, Ref
 from stages.semantics.infer import classes, signatures
@@ -41,21 +41,20 @@ class _Holder(NamedTuple):
     is_direct: bool = True
 
 
-def of_parameter(world: World, function: Ref, name: str) -> Iterator[Use]:
-    return _followed(world, [_Holder(function, name)])
+def of_parameter(world: World, function: Ref, name: str, depth: int = 0) -> Iterator[Use]:
+    """With a `depth`, the uses of the items of a container."""
+    return _followed(world, [_Holder(function, name, depth)])
 
 
-def of_result(side: Joined, contract: Contract) -> Iterator[Use]:
-    """The uses of what an override returns, in the module of the method that it overrides."""
-    world, module, pending = side.world, contract.original.module, list[_Holder]()
-    lines = {each.line for each in upstream_calls.callers_in(side, contract, [module])}
-    unit = Unit(world, module, contract.name)
-    rows = {
-        site.node
-        for site in unit.uses.sites
-        if site.kind == "call" and site.line in lines and _callee(unit, site.node) == contract.name
-    }
-    yield from _uses(unit, lambda row: 0 if row in rows else None, True, pending)
+def of_result(side: Joined, contract: Contract, modules: Iterable[str]) -> Iterator[Use]:
+    """The uses of what an override returns, from its calls in the given modules."""
+    world, pending = side.world, list[_Holder]()
+    for module in modules:
+        lines = {each.line for each in upstream_calls.callers_in(side, contract, [module])}
+        unit = Unit(world, module, contract.name)
+        calls = (s.node for s in unit.uses.sites if s.kind == "call" and s.line in lines)
+        rows = [row for row in calls if _callee(unit, row) == contract.name]
+        yield from _uses(unit, dict.fromkeys(rows, 0).get, True, pending)
     yield from _followed(world, pending)
 
 
@@ -73,8 +72,7 @@ def given(unit: Unit, call: Call) -> Iterator[tuple[Ref, str, Expr]]:
     found = signatures.signature(unit.world, sole(unit.scope.value(call.func)))
     if found is None:
         return
-    is_spread = any(getattr(unit.scope.node(arg), "op", "") == "star" for arg in call.args)
-    slots = [*zip(found.positional, () if is_spread else call.args, strict=False)]
+    slots = [*zip(found.positional, leading(call), strict=False)]
     slots += [(slot, arg) for key, arg in call.keywords if (slot := found.named(key))]
     yield from ((slot.symbol, slot.name, arg) for slot, arg in slots)
 
@@ -87,8 +85,8 @@ def _followed(world: World, pending: list[_Holder]) -> Iterator[Use]:
         seen.add(holder[:2])
         is_function = world.is_function(holder.owner)
         owners = [holder.owner] if is_function else classes.lineage(world, holder.owner).refs
-        for module in dict.fromkeys(ref.module for ref in owners if world.is_upstream(ref.module)):
-            if world.spells(module, holder.name):
+        for module in dict.fromkeys(ref.module for ref in owners):
+            if (is_function or world.is_upstream(module)) and world.spells(module, holder.name):
                 unit = Unit(world, module, holder.name)
                 rows = (at for at in range(len(unit.uses.nodes)) if _is(unit, at, holder))
                 depth_of = dict.fromkeys(rows, holder.depth).get
@@ -161,7 +159,10 @@ def _holders(unit: Unit, node: Expr, depths: Depths, is_direct: bool) -> Iterato
         target, depth = unit.scope.node(target.base), depth + 1
     elif isinstance(node, Call):
         for function, name, argument in given(unit, node):
-            if argument in depths and unit.world.is_function(function):
+            is_seen = unit.world.is_function(function) and not unit.world.is_context(
+                function.module
+            )
+            if argument in depths and is_seen:
                 yield _Holder(function, name, depths[argument], is_direct)
         return
     if values and isinstance(target, Attr) and (own := _self(unit, target.base)):

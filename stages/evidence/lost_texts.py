@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from stages.evidence.budget import within_budget
 from stages.evidence.change import Change
@@ -49,13 +48,8 @@ class Candidates(NamedTuple):
     made: set[str]  # those that a module which makes names at run time has lost
 
 
-_CANDIDATES: WeakKeyDictionary[Change, Candidates] = WeakKeyDictionary()
-
-
 def candidates(change: Change) -> Candidates:
-    if (found := _CANDIDATES.get(change)) is None:
-        found = _CANDIDATES[change] = _candidates(change)
-    return found
+    return change.once(_candidates)
 
 
 def may_be_spelt_in(change: Change, module: str) -> bool:

@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 
 from stages.evidence.budget import within_budget
+from stages.evidence.change import Change
 from stages.model.library import COMMON_CLASSES
 from stages.model.verdict import Ref
 from stages.semantics.binding import Arguments, mismatches
 from stages.semantics.infer import classes, definitions, members, signatures
 from stages.semantics.values import Function, Instance, sole
-from stages.world import World, query
+from stages.world import Role, World, query
 
 
 @query(False)
-def is_common(world: World, name: str) -> bool:
-    """Whether an everyday class of the standard library has it, as `dict` has `get`."""
-    found = (definitions.member(world, outside, name) for outside in COMMON_CLASSES)
-    return name != "__init__" and any(isinstance(each, members.Place) for each in found)
+def is_common(world: World, *names: str) -> bool:
+    """Whether an everyday class of the standard library has them all, as `dict` has `get`."""
+    return "__init__" not in names and any(
+        all(isinstance(definitions.member(world, outside, name), members.Place) for name in names)
+        for outside in COMMON_CLASSES
+    )
 
 
 @query(False)
@@ -24,7 +27,7 @@ def has_namesake(world: World, host: Ref, name: str) -> bool:
     if is_common(world, name):
         return True
     family = set(classes.lineage(world, host).refs)
-    lines = (classes.lineage(world, each) for each in _owners(world, name, methods=False))
+    lines = (classes.lineage(world, each) for each in owners(world, "upstream", name))
     return any(family.isdisjoint(line.refs) and not line.is_protocol for line in lines)
 
 
@@ -38,7 +41,7 @@ def suits_a_namesake(world: World, host: Ref, name: str, arguments: Arguments) -
             if taken.issuperset(arguments.keywords):
                 return True
     family = {ref for ref in classes.lineage(world, host).refs if world.member(ref, name)}
-    for owner in _owners(world, name, methods=True) if name != "__init__" else ():
+    for owner in owners(world, "upstream", name, methods=True) if name != "__init__" else ():
         if family.isdisjoint(classes.lineage(world, owner).refs):
             method = sole(members.value_of(world, Instance(owner), name, False))
             found = signatures.signature(world, method)
@@ -48,16 +51,23 @@ def suits_a_namesake(world: World, host: Ref, name: str, arguments: Arguments) -
     return False
 
 
-def is_member(world: World, name: str) -> bool:
-    """Whether upstream has a member by that name, or reads or sets one on anything."""
-    spelt = (world.spelling("upstream", name, at) for at in ("attribute", "definition"))
-    return any(spelt) or any(_owners(world, name, methods=False))
+def that_left(change: Change, name: str) -> list[Ref]:
+    """Old's members by that name, if upstream now has none, and reads or sets none on anything."""
+    assert change.old
+    old, new = change.old.world, change.new.world
+    holders = (
+        Ref(m, each) for m in change.undefined.get(name, ()) for each in old.holders(m, name)
+    )
+    found = [owner.child(name) for owner in holders if members.own(old, owner, name)]
+    if not found or is_common(new, name):
+        return []
+    spelt = (new.spelling("upstream", name, at) for at in ("attribute", "definition"))
+    return [] if any(spelt) or any(owners(new, "upstream", name)) else found
 
 
-def _owners(world: World, name: str, *, methods: bool) -> Iterator[Ref]:
-    """Upstream's classes that have a member by that name themselves."""
-    defining = world.spelling("upstream", name, "definition")
-    others = () if methods else world.spelling("upstream", name)
+def owners(world: World, role: Role, name: str, *, methods: bool = False) -> Iterator[Ref]:
+    """One side's classes that have a member by that name themselves."""
+    defining = world.spelling(role, name, "definition")
+    others = () if methods else world.spelling(role, name)
     for module in within_budget(dict.fromkeys((*defining, *others))):
-        own = world.interface(module).members
-        yield from (Ref(module, owner) for owner in own if name in own[owner])
+        yield from (Ref(module, owner) for owner in world.holders(module, name))

@@ -4,15 +4,16 @@ This costs searches, so the verdict stages do without it. Compare asks for it at
 change may concern.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 from stages.evidence import dispatch, handed
-from stages.model.expr import Attr, Call, Expr, Op, Param, children
+from stages.model.expr import Attr, Call, Expr, Op, Param, children, leading
 from stages.model.facts import Site
+from stages.model.library import CONTEXT_MANAGERS
 from stages.model.verdict import Contract, Ref
 from stages.semantics.binding import POSITIONAL
 from stages.semantics.guards import Gates
-from stages.semantics.infer import classes, evaluate, functions, members
+from stages.semantics.infer import classes, evaluate, functions, members, signatures
 from stages.semantics.local_calls import Calls
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
@@ -28,13 +29,16 @@ from stages.semantics.values import (
     Value,
     either,
     present,
+    sole,
     widen,
 )
 from stages.world import Joined, OverBudget, World
 
 MAX_HOPS = 6  # parameters, attributes and results between a site and the value's origin
 MAX_CALLING_MODULES = 8  # looked into for one parameter; a type from any of them is a true one
+_YIELDING = [Builtin(kind, (None,)) for kind in ("iterator", *CONTEXT_MANAGERS.values())]
 _SAYING_NOTHING = ("typing", "builtins.object")
+Reaching = tuple[Unit, Call, bool]  # a call of a function, and whether it gives that a receiver
 
 
 class Flow:
@@ -53,6 +57,12 @@ class Flow:
             unit = self._units[module, focus] = Unit(self.side, module, focus)
             unit.scope = _Scope(self, module, unit.uses.nodes)
         return self._units[module, focus]
+
+    def assuming(self, module: str, row: Expr, value: Value) -> Unit:
+        """A fresh unit, in which one row has a given value."""
+        unit = Unit(self.side, module)
+        unit.scope = _Scope(self, module, unit.uses.nodes, {row: value})
+        return unit
 
     def reaching(self, scope: evaluate.Scope, node: Expr) -> Value:
         """What reaches a parameter, an attribute or the result of a call."""
@@ -92,10 +102,16 @@ class Flow:
 
     def _returned(self, ref: Ref, decorator: str) -> Iterator[Value]:
         facts, names = self._world.function(ref), functions.decorator_names(self._world, ref)
+        scope, returns = _Scope(self, ref.module), self._world.returns(ref)
+        if facts.is_generator and not decorator and facts.annotation is None:
+            kinds = [CONTEXT_MANAGERS.get(name) for name in names] or ["iterator"]
+            if kinds[0] and not kinds[1:]:
+                yield Builtin(kinds[0], (self._known_of(map(scope.value, returns.yields)),))
+            return
         is_plain = all(name.endswith(decorator or "method") for name in names)
         is_plain &= facts.annotation is None or self._world.is_downstream(ref.module)
         if is_plain and (names or not decorator) and not (facts.is_async or facts.is_generator):
-            yield from map(_Scope(self, ref.module).value, self._world.returns(ref).values)
+            yield from map(scope.value, returns.values)
 
     def _passed(self, ref: Ref, name: str) -> Iterator[Value]:
         world, facts = self._world, self._world.function(ref)
@@ -111,10 +127,22 @@ class Flow:
         ):
             return
         names = [each.name for each in facts.parameters if each.kind in POSITIONAL]
-        for unit, call, is_bound in self._calls(ref, contract):
-            is_spread = any(getattr(unit.scope.node(a), "op", "") == "star" for a in call.args)
-            given = dict(zip(names[is_bound:], () if is_spread else call.args, strict=False))
+        injecting = [each for each in self._decorators_calls(ref) if leading(each[1])]
+        for unit, call, is_bound in injecting or self._calls(ref, contract):
+            given = dict(zip(names[is_bound:], leading(call), strict=False))
             yield unit.scope.value((given | dict(call.keywords)).get(name))
+
+    def _decorators_calls(self, ref: Ref) -> Iterator[Reaching]:
+        """The calls that the decorator next to a function makes of it."""
+        world = self._world
+        for decorator in world.function(ref).decorators[-1:]:
+            maker = sole(evaluate.Scope(world, ref.module).value(decorator))
+            found = signatures.signature(world, maker) if isinstance(maker, Function) else None
+            for slot in found.positional[:1] if found else ():
+                uses = handed.of_parameter(world, slot.symbol, slot.name)
+                yield from (
+                    (use.unit, use.call, False) for use in uses if use.call and not use.member
+                )
 
     def _contract(self, ref: Ref) -> Contract | None:
         """What a function of downstream's overrides or is patched over."""
@@ -129,10 +157,10 @@ class Flow:
         is_upstream = base and world.is_upstream(base.owner.module)
         return Contract(ref.last, base.symbol, ref.owner) if base and is_upstream else None
 
-    def _calls(self, ref: Ref, contract: Contract | None) -> Iterator[tuple[Unit, Call, bool]]:
-        """The calls that reach a function, and whether each gives it a receiver."""
+    def _calls(self, ref: Ref, contract: Contract | None) -> Iterator[Reaching]:
+        """The calls that reach a function."""
         world = self._world
-        word = ref.owner.last if ref.last == "__init__" else ref.last
+        word = ref.owner.last if ref.last in ("__init__", "__call__") else ref.last
         own = world.naming(word) if world.is_downstream(ref.module) else ()
         for module in dict.fromkeys((ref.module, *own[:MAX_CALLING_MODULES])):
             unit = self.unit(module, "" if world.is_downstream(module) else word)
@@ -181,21 +209,26 @@ class Flow:
             ):
                 yield callee.receiver is not None
 
-    def _called_back(self, unit: Unit, call: Call, ref: Ref) -> Iterator[tuple[Unit, Call, bool]]:
+    def _called_back(self, unit: Unit, call: Call, ref: Ref) -> Iterator[Reaching]:
         for function, parameter, argument in handed.given(unit, call):
-            is_named = getattr(unit.scope.node(argument), "name", "") in (ref.name, ref.last)
-            value = unit.scope.value(argument) if is_named else None
-            if isinstance(value, Function) and value.ref == ref:
-                for use in handed.of_parameter(self._world, function, parameter):
-                    if use.call and not use.member:
-                        yield use.unit, use.call, value.receiver is not None
+            for depth, node in _items(unit, argument):
+                is_named = _spelt(unit, node).rpartition(".")[2] in (ref.last, ref.owner.last)
+                value = unit.scope.value(node) if is_named else None
+                if isinstance(value, Instance):
+                    value = signatures.call_method(self._world, value)
+                if isinstance(value, Function) and value.ref == ref:
+                    for use in handed.of_parameter(self._world, function, parameter, depth):
+                        if use.call and not use.member:
+                            yield use.unit, use.call, value.receiver is not None
 
 
 class _Scope(evaluate.Scope):
-    def __init__(self, flow: Flow, module: str, rows: tuple[Expr, ...] = ()) -> None:
+    def __init__(
+        self, flow: Flow, module: str, rows: tuple[Expr, ...] = (), known: Mapping[Expr, Value] = {}
+    ) -> None:
         super().__init__(flow.side.world, module, rows=rows, joined=flow.side)
         self._flow = flow
-        self._known: dict[Expr, Value] = {}  # else each link of a chain would double the work
+        self._known = dict(known)  # else each link of a chain would double the work
 
     def value(self, expr: Expr) -> Value:
         if expr not in self._known:
@@ -207,7 +240,10 @@ class _Scope(evaluate.Scope):
         # A flag may hold the answer of a test of such a value.
         is_flag = value == Builtin("bool") and type(node) is not Param
         is_flag &= self.world.is_downstream(self.module)
-        if type(node) not in (Param, Attr, Call) or not (is_flag or is_vague(self.world, value)):
+        is_open = (
+            is_flag or is_vague(self.world, value) or (type(node) is Call and value in _YIELDING)
+        )
+        if type(node) not in (Param, Attr, Call) or not is_open:
             return value
         reaching = self._flow.reaching(self, node)
         is_answer = type(node) is not Param and isinstance(reaching, Const) and reaching.probe
@@ -250,8 +286,22 @@ def _naming_calls(unit: Unit, word: str) -> Iterator[tuple[Site, Call]]:
     """The calls that name a word, as their callee or as an argument."""
     for site in unit.uses.sites:
         if site.kind == "call" and isinstance(call := unit.uses.nodes[site.node], Call):
-            parts = map(unit.scope.node, (call.func, *call.args, *dict(call.keywords).values()))
-            spelt = (getattr(part, "name", None) or "" for part in parts if type(part) is not Op)
-            is_named = any(each.rpartition(".")[2] in (word, "__init__") for each in spelt)
-            if is_named:
+            parts = (item for part in children(call) for _, item in _items(unit, part))
+            if any(_spelt(unit, part).rpartition(".")[2] in (word, "__init__") for part in parts):
                 yield site, call
+
+
+def _items(unit: Unit, argument: Expr) -> Iterator[tuple[int, Expr]]:
+    """An argument or, of a literal list, its items, each with how deep it lies."""
+    node = unit.scope.node(argument)
+    if isinstance(node, Op) and node.op in ("list", "tuple", "set"):
+        yield from ((1, item) for item in node.args)
+    else:
+        yield 0, argument
+
+
+def _spelt(unit: Unit, expr: Expr) -> str:
+    """The last name in it; of a call, that of its callee."""
+    node = unit.scope.node(expr)
+    node = unit.scope.node(node.func) if isinstance(node, Call) else node
+    return getattr(node, "name", None) or ""

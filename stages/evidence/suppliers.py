@@ -10,7 +10,7 @@ from stages.model.verdict import Ref
 from stages.semantics.infer import classes, functions, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import Class, Instance
-from stages.world import Joined, World
+from stages.world import Joined, Role, World
 
 
 def heir(world: World, ref: Ref, name: str) -> Ref | None:
@@ -98,7 +98,7 @@ def is_assigned_somewhere(world: World, name: str) -> bool:
     return is_set_from_outside(world, name) or any(each.kind == "store" for _, each in chain(*own))
 
 
-def is_set_from_outside(world: World, name: str) -> bool:
-    """Whether upstream has `x.name = ...` or `setattr(x, "name", ...)`."""
-    found = chain(*(mentions(world, "upstream", name, at) for at in ("stored", "quoted")))
+def is_set_from_outside(world: World, name: str, role: Role = "upstream") -> bool:
+    """Whether one side has `x.name = ...` or `setattr(x, "name", ...)`."""
+    found = chain(*(mentions(world, role, name, at) for at in ("stored", "quoted")))
     return any(each.kind == "store" and each.receiver != "self" for _, each in found)

@@ -30,6 +30,7 @@ def reader(
     on_self: bool = True,
     in_replaced: bool = True,
     within: Sequence[str] = (),
+    surviving_in: World | None = None,
 ) -> Line | None:
     """The first read of `name` on something that may be an instance of `host`.
 
@@ -43,6 +44,8 @@ def reader(
         if never_runs(unit, site) or (is_on_self and not on_self):
             continue
         if not in_replaced and dispatch.is_replaced(side, Ref(unit.module, site.scope), site):
+            continue
+        if surviving_in and not survives(side.world, surviving_in, Line(unit.module, site.line)):
             continue
         reaches = dispatch.by_attribute(unit, site, node, target)
         if certain:

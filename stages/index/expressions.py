@@ -98,6 +98,8 @@ class Expressions(Rows):
             return None
         row = self.row(Attr(base, name))
         known = self.env.values.get(row, row)
+        if known == row and base in self.narrowed:  # it may have been tested before its base was
+            known = self.narrowed_as(Attr(self.narrowed[base], name), row)
         if known != row and isinstance(known, int):
             stored = self.nodes[known]
             if isinstance(stored, Op) and stored.op == "assigned":
@@ -195,7 +197,7 @@ class Expressions(Rows):
                 self.site("index", row, node)  # it may be an enum
             elif value not in self.results:
                 self.site("key", row, node)
-        return row
+        return self.env.values.get(row, row) if isinstance(row, int) else row
 
     def _slice(self, node: ast.Slice) -> Expr:
         bounds = (node.lower, node.upper, node.step)

@@ -156,6 +156,9 @@ class Flow(Expressions):
         )
         guard, start = self.guard, self.env.mark()
         test, ends = self._protected(node.body, tuple(types), handled)
+        # A handler may see what the statements before the last have bound.
+        early = (name for statement in node.body[:-1] for name in bound_by(statement))
+        midway = {name: self.env.values.get(name) for name in early}
         tests = self._tests_since(guard) if ends else []
         self.guard = guard
         reached: Expr = NEVER
@@ -165,12 +168,16 @@ class Flow(Expressions):
         arms: list[Arm] = [(test, self.env.rewind(start), reached)]
         for caught, handler in zip(types, node.handlers, strict=True):
             self.guard = guard
+            for name in filter(self.env.values.__contains__, midway):
+                self.env.set(name, self.choose(None, midway[name], self.env.values[name]))
+            entered = self.env.mark()
             self.push(When(guard, self._retyped(test, caught), False))
             if handler.name:
                 self.env.set(handler.name, self.row(Op("narrow", (None, caught))))
             reached = self._ending(handler.body)
             # Code after a handler that raises again is broken, not guarded.
-            changes = self.env.rewind(start)
+            changes = self.env.rewind(entered)
+            self.env.rewind(start)
             if not reraises(handler):
                 arms.append((None, changes, reached))
         goes_on = self._join(guard, arms)

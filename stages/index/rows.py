@@ -160,7 +160,14 @@ class Rows:
             key = known.args[1] if isinstance(known, Op) and known.op == "assigned" else plain
             if isinstance(key, int) and isinstance(self.nodes[key], Attr):
                 self.env.set(key, row)
+        elif isinstance(node, ast.Subscript) and expected and isinstance(plain, int):
+            self.env.set(plain, row)
         return row
+
+    def narrowed_as(self, expr: Expr, otherwise: int) -> Expr:
+        """What a test has left of an expression that has a row already."""
+        known = self.env.values.get(self._rows.get(expr, -1))
+        return known if known in self.narrowed else otherwise
 
 
 def _row(expr: Expr) -> int:

@@ -47,8 +47,14 @@ _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
 _DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
 _START = re.compile(rb"\n[ \t]*(?=(?:async\s+)?(?:def|class)\s)")
 _DEFINING = re.compile(
-    rb"^(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))" % ((_LETTER,) * 3),
+    rb"^(?:class [^:\n]*:)?+(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))"
+    % ((_LETTER,) * 3),
     re.MULTILINE,
+)
+_FUNCTION = re.compile(rb"\bdef\s+(\w+)((?:[^d]++|\Bd|d(?!ef\s))*+)")
+_MEMBER_READ = re.compile(rb"(?<![\w.])(?!self\b|cls\b)(\w++)\s*+\.\s*+(\w++)")
+_RESULT_HELD = re.compile(
+    rb"(?<![\w.])(\w++)\s*+=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\("
 )
 _ONLY_LETTERS = bytes(b if re.match(_LETTER, bytes([b])) else ord(" ") for b in range(256))
 _CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (_LETTER, _LETTER))
@@ -105,6 +111,11 @@ def defined(statements: bytes) -> tuple[set[str], set[str]]:
     return _decoded(declared), _decoded(each[2] for each in found if each[2])
 
 
+def stored(statements: bytes) -> set[str]:
+    """The attributes that they set on `self`."""
+    return _decoded(re.findall(rb"(?m)^self\.(%b+)=(?!=)" % _LETTER, statements))
+
+
 def first_texts(statements: bytes) -> set[tuple[str, str]]:
     """The method calls whose first argument is a name in quotes: `x.send("stop")`."""
     found = re.findall(rb'\.(\w+)\("(\w+)"[,)]', statements)
@@ -114,6 +125,17 @@ def first_texts(statements: bytes) -> set[tuple[str, str]]:
 def held_attributes(statements: bytes) -> set[str]:
     """The attributes of a name other than `self`: `size` in `box.size`."""
     return _decoded(re.findall(rb"\b(?!self\.)\w+\.(?=(\w+))", statements))
+
+
+def variables(code: bytes) -> dict[tuple[str, str], tuple[set[str], set[str]]]:
+    """By function and variable: the members read on it, and the methods whose result it holds."""
+    found: dict[tuple[str, str], tuple[set[str], set[str]]] = {}
+    for function, body in _FUNCTION.findall(b"\n" + code):
+        for kind, pattern in enumerate((_MEMBER_READ, _RESULT_HELD)):
+            for variable, name in set(pattern.findall(body)):
+                key = function.decode(), variable.decode()
+                found.setdefault(key, (set(), set()))[kind].add(name.decode())
+    return dict(sorted(found.items()))
 
 
 def words(code: bytes) -> set[str]:

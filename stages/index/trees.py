@@ -201,9 +201,7 @@ class Trees:
         self.name = lambda name: local[name] if name in local else outer(name)
         element = self.tree(node.elt)
         self.name = outer
-        if isinstance(node, ast.ListComp):
-            return Op("list of", (element,))
-        return Op("iterator of", (element, source))
+        return Op("list of" if isinstance(node, ast.ListComp) else "iterator of", (element, source))
 
     def _unquote(self, text: str) -> Expr:
         if text.isidentifier():

@@ -6,6 +6,7 @@ for a row. `None` is an expression that nothing is known about.
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -134,6 +135,11 @@ def children(expr: Expr) -> tuple[Expr, ...]:
         case Choice():
             return (expr.test, expr.then, expr.otherwise)
     return ()
+
+
+def leading(call: Call) -> list[Expr]:
+    """The positional arguments before any `*`, which are those whose position is known."""
+    return list(takewhile(lambda arg: not (type(arg) is Op and arg.op == "star"), call.args))
 
 
 def dotted(expr: Expr) -> str:

@@ -275,3 +275,4 @@ DISTRIBUTIONS = {
 
 # What a package calls to load a module whose name it is given.
 IMPORTERS = ("import_module", "__import__", "import_string", "iter_modules")
+METACLASS_HELPER = "with_metaclass"  # six's, of which many packages keep a copy

@@ -10,7 +10,7 @@ from stages.model.verdict import Absent, Dead, Fails, MemberKind, Ok, Outcome, R
 from stages.rules import awaiting, presence, unions
 from stages.rules.family import Effect, Family, Judgement, Pair, raises
 from stages.semantics import presence_tests, shapes
-from stages.semantics.infer import classes, containers, definitions, members, names
+from stages.semantics.infer import classes, containers, definitions, members, names, proxies
 from stages.semantics.infer.members import Place
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
@@ -108,6 +108,7 @@ def is_passed_to_base(pair: Pair, found: Difference) -> bool:
 def _of_one(unit: Unit, row: int, expr: Expr, base: Value, name: str) -> Judgement | None:
     world = unit.world
     if isinstance(base, Instance | Class | Super):
+        base = proxies.holder(world, base, name) if isinstance(base, Instance) else base
         return _of_member(unit, row, expr, base, name)
     if isinstance(base, Module):
         if not presence.leads_upstream(world, base.name, name):
@@ -261,7 +262,8 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
         ref, hidden = receiver.ref, members.hidden(world, receiver.ref)
         if not was_method and any(isinstance(each, ComputedNames) for each in hidden):
             return found.doubted(Why.COMPUTED_NAMES())
-        if Getattr() in hidden and not (was_method and _serves_data(old, world, ref)):
+        may_serve = Getattr() in hidden and not getattr(receiver, "behind", None)
+        if may_serve and not (was_method and _serves_data(old, world, ref)):
             return found.doubted(Why.GETATTR_MAY_SERVE())
         if _getattribute_names(world, ref, name):
             return found.doubted(Why.GETATTRIBUTE_MAY_SERVE())
@@ -320,8 +322,14 @@ def _left_to_a_subclass(pair: Pair) -> Ruling | None:
 
 
 def _receivers(pair: Pair) -> list[Instance | Class]:
-    values = present(pair.after.scope.value(pair.node.base)) if isinstance(pair.node, Attr) else []
-    return [value for value in values if isinstance(value, Instance | Class)]
+    node, world = pair.node, pair.after.world
+    if not isinstance(node, Attr):
+        return []
+    return [
+        proxies.holder(world, value, node.name) if isinstance(value, Instance) else value
+        for value in present(pair.after.scope.value(node.base))
+        if isinstance(value, Instance | Class)
+    ]
 
 
 def _may_be_richer(pair: Pair, name: str) -> Because | None:

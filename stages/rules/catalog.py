@@ -18,6 +18,7 @@ from stages.rules import (
     initialisers,
     keywords,
     literals,
+    look_alikes,
     operands,
     orphans,
     overrides,
@@ -42,7 +43,7 @@ FAMILIES: tuple[Family, ...] = tuple(
     for module in (
         *(presence, attributes, read_only, enums, calls, drift, callbacks, results, awaiting),
         *(overrides, orphans, subclasses, initialisers, patches),
-        *(operands, class_tests, retyped, demands, hooks),
+        *(operands, class_tests, retyped, demands, look_alikes, hooks),
         *(unused, undecided, guarded, copies, deprecations, annotated, unions),
         *(dynamic_modules, keywords, literals, requirements, strays),
     )

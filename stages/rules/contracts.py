@@ -81,8 +81,13 @@ def contract(
     exposed = (arity is not None and undeclared) or any(
         expected.has(kind) and not own.has(kind) for kind in ("*", "**")
     )
-    takes = tuple(Parameter(slot.name, slot.kind, slot.required) for slot in own.slots)
+    takes = taken(world, replacement)
     return Contract(name, symbol, host, takes, arity, exposed or bool(of_signatures(expected, own)))
+
+
+def taken(world: World, function: Value) -> tuple[Parameter, ...] | None:
+    own = signatures.signature(world, function)
+    return tuple(Parameter(s.name, s.kind, s.required) for s in own.slots) if own else None
 
 
 def standing(pair: Pair) -> tuple[Contract, Contract] | None:
@@ -147,7 +152,7 @@ def _passes_on(expr: Expr) -> bool:
 def _of_results(world: World, original: Function, replacement: Value) -> list[Misfit]:
     expected = call_results.returned(world, original, ())
     given = given_result(world, replacement)
-    awaited, awaitable = _is_awaitable(expected), _is_awaitable(given)
+    awaited, awaitable = is_awaitable(expected), is_awaitable(given)
     if awaited and not awaitable and _is_plain(world, replacement, given):
         problem = "is `async`, and {} is not"
         return [Misfit(MisfitKind.ASYNC, "", problem, "Make it `async`.")]
@@ -192,10 +197,10 @@ def _returns_fit(world: World, expected: Value, given: Value) -> bool:
 def _unwrapped(world: World, value: Value) -> Value:
     if isinstance(value, Builtin) and value.kind == "context":
         return None if is_none(entered := containers.entered(world, value)) else entered
-    return containers.awaited(world, value) if _is_awaitable(value) else value
+    return containers.awaited(world, value) if is_awaitable(value) else value
 
 
-def _is_awaitable(value: Value) -> bool:
+def is_awaitable(value: Value) -> bool:
     return any(
         isinstance(o, Builtin) and o.kind in ("coroutine", "awaitable") for o in options(value)
     )

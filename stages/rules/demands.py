@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from stages.evidence import handed, suppliers
+from stages.evidence import handed, new_uses, suppliers
 from stages.evidence.change import Change
 from stages.evidence.handed import Use
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Call, Expr
-from stages.model.reasons import Reason
+from stages.model.reasons import OutsideBase, Reason
 from stages.model.verdict import Contract, Failure, Outcome, Ref
 from stages.rules import callbacks, contracts
 from stages.rules.family import Effect, Family, Pair
 from stages.semantics.binding import Wrong, mismatches
-from stages.semantics.infer import classes, members, signatures
+from stages.semantics.infer import classes, definitions, members, signatures
 from stages.semantics.unit import Unit
-from stages.semantics.values import Instance, Value, present, sole
+from stages.semantics.values import Function, Instance, Value, present, sole
 from stages.world import World
 
 FAMILY = Family()
@@ -61,18 +61,33 @@ def _changed(
         proof = Proof("new" if is_new else "old", use.unit.module, use.site.line, "used here")
         because = Why.USED_OTHERWISE() if is_new else Why.USE_ENDED()
         made = replace(pair.finding(failure, because), status="introduced" if is_new else "fixed")
+        made = replace(made, at=_definition(pair.after.world, thing(pair.after), use) or made.at)
         yield made.proved(proof).doubted(
             pair.guard_doubt or (None if is_sure else Why.USE_MAY_NOT_RUN())
         )
 
 
+def _definition(world: World, thing: Value, use: Use) -> Ref | None:
+    """The function, method or class that has to change."""
+    method = sole(members.value_of(world, thing, use.member, False)) if use.member else None
+    for each in (method, thing):
+        if isinstance(each, Instance | Function) and world.is_downstream(each.ref.module):
+            return each.ref
+    return None
+
+
 def lacks(world: World, ref: Ref, name: str) -> bool:
     """Whether instances of a class of downstream's are sure not to have a member."""
     line = classes.lineage(world, ref)
-    if line.is_broken or members.hidden(world, ref) or name in members.OF_INSTANCES:
+    if line.is_broken or name in members.OF_INSTANCES:
         return False
+    for cause in members.hidden(world, ref):
+        found = isinstance(cause, OutsideBase) and definitions.member(world, cause.name, name)
+        if found is not definitions.Lacks.SURELY:
+            return False
     is_own = any(members.own(world, each, name) for each in line.refs)
-    return not is_own and not suppliers.is_assigned_somewhere(world, name)
+    is_set = suppliers.is_set_from_outside
+    return not (is_own or is_set(world, name, "upstream") or is_set(world, name, "downstream"))
 
 
 def is_class_edited(change: Change, ref: Ref) -> bool:
@@ -81,7 +96,10 @@ def is_class_edited(change: Change, ref: Ref) -> bool:
     return any(each.module in change.changed_set for each in (ref, *bases))
 
 
-def failures(world: World, symbol: Ref, thing: Value, use: Use) -> Iterator[Failure]:
+def failures(
+    world: World, symbol: Ref, thing: Value, use: Use, *, as_written: bool = False
+) -> Iterator[Failure]:
+    """With `as_written`, a decorator that cannot be followed is taken to keep the signature."""
     rule, subject, callee = callbacks.CALLBACK_MISMATCH, "it", thing
     if use.member:
         if not isinstance(thing, Instance):
@@ -92,7 +110,7 @@ def failures(world: World, symbol: Ref, thing: Value, use: Use) -> Iterator[Fail
             yield rule.failure(symbol, message, f"Define `{use.member}`.", detail=use.member)
         callee = sole(members.value_of(world, thing, use.member, False))
     own = signatures.signature(world, callee) if use.call else None
-    if use.call and own and not own.opaque:
+    if use.call and own and (as_written or not own.opaque):
         for wrong, name, _ in mismatches(own, signatures.arguments_of(use.unit.scope, use.call)):
             message = f"upstream calls {subject} {_WRONGS[wrong].format(name)}"
             detail = f"{use.member}({name})"
@@ -136,19 +154,25 @@ def _of_argument(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differe
 
 def _is_base_edited(change: Change, outcome: Outcome) -> bool:
     contract = outcome.contract if outcome.kind == "override" else None
-    is_edited = contract is not None and contract.original.module in change.changed_set
-    return bool(contract and is_edited and _stand_in(change.new.world, contract))
+    return bool(contract and _users(change, contract) and _stand_in(change.new.world, contract))
+
+
+def _users(change: Change, contract: Contract) -> list[str]:
+    """The edited modules that may make another use of an override's result."""
+    others = change.once(new_uses.by_maker).get(contract.name, ())
+    return sorted(change.changed_set & {contract.original.module, *others})
 
 
 @FAMILY.watches(_is_base_edited)
 def _of_result(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
     was, now = pair.old and pair.old.contract, pair.new.contract
     if was and now and not reported and pair.runs_in_both:
+        users = sorted({was.original.module, *_users(pair.change, now)})
         yield from _changed(
             pair,
             now.original,
             lambda unit: _stand_in(unit.world, now),
-            lambda unit: handed.of_result(unit.joined, was if unit is pair.before else now),
+            lambda unit: handed.of_result(unit.joined, was if unit is pair.before else now, users),
         )
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from stages.evidence import handed
 from stages.model.difference import Ruling
 from stages.model.expr import Attr, Call, Global, Param
 from stages.model.reasons import Because, Decorator, Reason
@@ -11,8 +12,8 @@ from stages.model.report import NameArguments, Repair
 from stages.model.verdict import Binding
 from stages.rules.family import Effect, Family, Pair
 from stages.semantics.binding import Arguments, Signature, mismatches
-from stages.semantics.infer import classes, functions, signatures
-from stages.semantics.values import Instance, sole
+from stages.semantics.infer import classes, definitions, functions, signatures
+from stages.semantics.values import Builtin, Instance, sole, widen
 from stages.world import World
 
 FAMILY = Family()
@@ -47,6 +48,7 @@ def _drifted(pair: Pair) -> Ruling | None:
         return None
     old, new = pair.before.signature_of(call), pair.after.signature_of(call)
     moved = _reordered(was, now) or (old and new and _retyped(pair, call, old, new, was, now))
+    moved = moved or (new and _ungathered(pair, call, new, was, now))
     if not moved or not pair.runs_in_both:
         return None
     given = call.args[moved.position] if moved.position < len(call.args) else None
@@ -98,6 +100,24 @@ def _retyped(
             fits = classes.is_instance(world, given, wanted) or given.ref in line.refs
             if classes.is_instance(before, given, taken) and not (fits or line.is_protocol):
                 return _Moved(position, name, other)
+    return None
+
+
+def _ungathered(
+    pair: Pair, call: Call, new: Signature, was: Binding, now: Binding
+) -> _Moved | None:
+    """The first argument that `*args` took, and whose parameter needs a member that it lacks."""
+    world = pair.after.world
+    for position, (name, other, arg) in enumerate(
+        zip(was.landed, now.landed, call.args, strict=False)
+    ):
+        slot = new.named(other) if name == "*" != other else None
+        given = widen(sole(pair.after.scope.value(arg))) if slot else None
+        uses = handed.of_parameter(world, slot.symbol, other) if slot and given else ()
+        for use in uses if isinstance(given, Builtin) else ():
+            found = use.is_direct and definitions.member_of_value(world, given, use.member)
+            if use.member and found is definitions.Lacks.SURELY:
+                return _Moved(position, f"*{was.gathers}", other)
     return None
 
 

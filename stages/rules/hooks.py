@@ -60,7 +60,7 @@ def _of_marked(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differenc
     method = Function(host.child(contract.name), receiver=Instance(host))
     before, after = (
         [
-            (use, list(demands.failures(unit.world, mark, method, use)))
+            (use, list(demands.failures(unit.world, mark, method, use, as_written=True)))
             for use in handed.of_looked_up(unit.world, host)
             if not use.member
         ]

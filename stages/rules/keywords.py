@@ -137,7 +137,7 @@ def _is_supplied(unit: Unit, call: Call) -> bool:
 
 def _is_quoted(pair: Pair, keyword: str) -> bool:
     """Whether an edit adds the keyword as a string, as to a table of those that are allowed."""
-    return keyword in pair.change.edits.gained_texts and any(
+    return keyword in pair.change.gained_texts and any(
         mentions(pair.after.world, "upstream", keyword, "quoted")
     )
 

@@ -12,8 +12,7 @@ from stages.model.reasons import Because, Reason, Shared
 from stages.model.verdict import Absent, MemberKind, Outcome, Ref
 from stages.rules import attributes, presence
 from stages.rules.family import Effect, Family, Pair
-from stages.semantics.infer import classes, functions, members
-from stages.semantics.values import Function
+from stages.semantics.infer import classes, members
 from stages.world import World
 
 FAMILY = Family()
@@ -63,7 +62,8 @@ def _by_readers(pair: Pair, found: Difference) -> Ruling:
     host, name, old = pair.old.contract.host, pair.old.contract.name, pair.before.world
     if still := upstream_reads.reader(pair.change.new, host, name):
         return found.dropped(Why.STILL_ASKED_FOR(name, still.module))
-    reader = upstream_reads.reader(pair.change.old, host, name)
+    reader = upstream_reads.reader(pair.change.old, host, name, surviving_in=pair.after.world)
+    reader = reader or upstream_reads.reader(pair.change.old, host, name)
     user = reader or upstream_reads.quoting(old, host, name)
     is_data = pair.traits[0] == MemberKind(is_method=False)
     if user is None:
@@ -89,10 +89,8 @@ def _other_use(pair: Pair, was: Outcome, user: Line) -> Because | None:
     )
     if now - before:
         return Why.MAY_STILL_BE_READ(min(now - before))
-    base = functions.defined(pair.before.world, was.symbol)
     is_whole = name not in world.touches(was.contract.host.child(name)).supers
-    is_left_alone = is_whole and not upstream_reads.survives(pair.before.world, world, user)
-    if is_left_alone or (isinstance(base, Function) and "property" in base.mode):
+    if is_whole and not upstream_reads.survives(pair.before.world, world, user):
         host = was.contract.host  # its calls of itself are no use of it
         first, last = world.interface(host.module).places.get(host.child(name).name, (0, 0))
         own = (

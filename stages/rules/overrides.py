@@ -94,6 +94,8 @@ class Why(Reason):
     DOWNSTREAM_PASSES_IT = "downstream passes it itself, in `{}`, through upstream's class"
     ONLY_ON_INSTANCES = "upstream was found to call it only on instances"
     AWAITS_EITHER = "upstream awaits the result only if it can be awaited"
+    NOW_AWAITED = "its base is now `async`, and it gives what suited a plain call at old"
+    MAY_PASS_IT_ON = "it may return the result of another `{}`, which can be awaited"
     NEW_AND_UNUSED = "it overrode nothing at old, and upstream was not found to use it"
 
 
@@ -291,3 +293,50 @@ def _has_edited_calls(change: Change, outcome: Outcome) -> bool:
 @FAMILY.watches(_has_edited_calls)
 def _of_edited_calls(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
     return callers.of_edited_calls(pair, reported, _OVERRIDE)
+
+
+def _has_edited_header(change: Change, outcome: Outcome) -> bool:
+    return outcome.kind == "override" and outcome.part in change.edited_functions
+
+
+@FAMILY.watches(_has_edited_header)
+def _now_awaited(pair: Pair, reported: Sequence[Difference]) -> Iterator[Ruling]:
+    """The verdict cannot tell whether a result of unknown type can be awaited. The change can."""
+    both, world = contracts.standing(pair), pair.after.world
+    if reported or not both or pair.before.world.function(both[0].original).is_async:
+        return
+    name, base = both[1].name, both[1].original
+    own = sole(members.value_of(world, Instance(both[1].host), name, False))
+    if not (world.function(base).is_async and isinstance(own, Function)):
+        return
+    was_awaitable = contracts.is_awaitable(
+        contracts.given_result(pair.before.world, Function(both[0].original))
+    )
+    is_stream = world.function(base).is_generator or not world.returns(own.ref).values
+    if not (
+        was_awaitable or is_stream or contracts.is_awaitable(contracts.given_result(world, own))
+    ):
+        message = f"`{base.plain}` is `async`, and this override is not"
+        failure = ASYNC_MISMATCH.failure(base, message, "Make it `async`.")
+        found = pair.finding(failure, Why.NOW_AWAITED()).doubted(pair.guard_doubt)
+        passes_on = name in world.outline(own.ref).names or world.function(own.ref).decorators
+        yield _unless_either_is_taken(
+            pair, found.doubted(Why.MAY_PASS_IT_ON(name) if passes_on else None)
+        )
+
+
+def _may_be_optional_hook(change: Change, outcome: Outcome) -> bool:
+    is_own = outcome.kind == "override" and outcome.contract is None
+    return is_own and outcome.part in change.edited_calls
+
+
+@FAMILY.watches(_may_be_optional_hook)
+def _of_optional_hook(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
+    """No base has the method, and upstream calls it on those subclasses that do."""
+    was, now, world = pair.old, pair.new, pair.after.world
+    method = sole(members.value_of(world, Instance(pair.defined), now.part, False))
+    takes = contracts.taken(world, method) if isinstance(method, Function) else None
+    if was and not (was.contract or reported) and takes is not None:
+        contract = Contract(now.part, now.symbol, pair.defined, takes)
+        was, now = (replace(each, verdict=Ok(), contract=contract) for each in (was, now))
+        yield from callers.of_edited_calls(pair._replace(old=was, new=now), (), _OVERRIDE)

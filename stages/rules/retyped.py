@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stages.evidence import suppliers
 from stages.model.difference import Ruling
-from stages.model.expr import Attr, Call, Expr, Op
+from stages.model.expr import Attr, Call, Expr, leading
 from stages.model.reasons import Reason
 from stages.model.verdict import Binding, Fails, MemberKind
 from stages.rules import attributes
@@ -86,9 +86,7 @@ def _lost_its_value(pair: Pair) -> Ruling | None:
 
 
 def _filled(found: Signature, call: Call) -> Iterator[tuple[int | str, Slot, Expr]]:
-    for at, (slot, argument) in enumerate(zip(found.positional, call.args, strict=False)):
-        if isinstance(argument, Op) and argument.op == "star":
-            break
+    for at, (slot, argument) in enumerate(zip(found.positional, leading(call), strict=False)):
         yield at, slot, argument
     for name, argument in call.keywords:
         if named := found.named(name):

@@ -8,10 +8,10 @@ from stages.evidence.reaching import Flow, is_vague
 from stages.model.difference import Difference
 from stages.model.expr import Attr
 from stages.model.reasons import Reason
-from stages.model.verdict import Fails, Ref
+from stages.model.verdict import Fails
 from stages.rules import attributes
 from stages.rules.family import Family
-from stages.semantics.infer import definitions, members
+from stages.semantics.infer import definitions
 from stages.semantics.unit import Unit
 from stages.semantics.values import UNTYPED, present
 from stages.world import OverBudget
@@ -40,7 +40,7 @@ def _of_module(
             continue
         if (site.line, node.name) in told or not _is_unknown(after, node):
             continue
-        left = _members_that_left(change, node.name)
+        left = namesakes.that_left(change, node.name)
         if not left or not _is_unknown(flow.unit(after.module), node):
             continue
         gone, owners = left[0], " or ".join(f"`{each.owner.plain}`" for each in left[:3])
@@ -74,17 +74,3 @@ def _is_unknown(unit: Unit, node: Attr) -> bool:
         or definitions.member_of_value(world, each, node.name) is definitions.Lacks.SURELY
         for each in present(value)
     )
-
-
-def _members_that_left(change: Change, name: str) -> list[Ref]:
-    assert change.old
-    old, new = change.old.world, change.new.world
-    owners = (
-        Ref(module, owner)
-        for module in change.undefined[name]
-        for owner, own in old.interface(module).members.items()
-        if name in own
-    )
-    found = [owner.child(name) for owner in owners if members.own(old, owner, name)]
-    is_gone = found and not (namesakes.is_common(new, name) or namesakes.is_member(new, name))
-    return found if is_gone else []

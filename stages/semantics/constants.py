@@ -4,6 +4,7 @@ Only the operations listed here are ever applied, and only to literals.
 """
 
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -90,7 +91,7 @@ def fold(operation: Callable[..., Any], *values: Value) -> Value:
     if not any(operand is VARIES for operand in operands):
         try:
             result = operation(*operands)
-        except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
+        except (TypeError, ValueError, LookupError, AttributeError, OverflowError, re.error):
             pass
         else:
             result = tuple(result) if isinstance(result, list) else result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from stages.model.expr import Attr, Call, Def, Expr, Global, Op, Param
+from stages.model.expr import Attr, Call, Def, Expr, Global, Param, leading
 from stages.model.facts import Site, Uses
 from stages.model.verdict import Ref
 from stages.semantics.infer import classes, evaluate
@@ -45,8 +45,7 @@ class Calls:
     def _argument(self, site: Site, positional: list[str], parameter: Param) -> Expr:
         call = self._uses.nodes[site.node]
         assert isinstance(call, Call)
-        spread = any(isinstance(arg, Op) and arg.op == "star" for arg in call.args)
-        given = dict(zip(positional, () if spread else call.args, strict=False))
+        given = dict(zip(positional, leading(call), strict=False))
         return (given | dict(call.keywords)).get(parameter.name)
 
     @cached_property

@@ -37,6 +37,8 @@ class Class(_Value, frozen=True):
 class Instance(_Value, frozen=True):
     ref: Ref
     exact: bool = False
+    args: tuple[Value, ...] = ()  # of a generic class
+    behind: Instance | None = None  # it is a proxy, and is declared as this
 
 
 class Function(_Value, frozen=True):
@@ -299,7 +301,7 @@ def widen(value: Value) -> Value:
         case Either():
             return either(map(widen, value.options), value.undecided)
         case Instance(exact=True):
-            return Instance(value.ref)
+            return Instance(value.ref, False, value.args, value.behind)
         case Broken():
             return None
     return value

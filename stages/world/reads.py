@@ -98,6 +98,10 @@ class World(Answers):
     def member(self, ref: Ref, name: str) -> Member | None:
         return self.read(("member", ref.module, ref.name, name))  # type: ignore[no-any-return]
 
+    def holders(self, module: str, name: str) -> tuple[str, ...]:
+        """The module's classes that have a member by that name themselves."""
+        return self.read(("holders", module, name, ""))  # type: ignore[no-any-return]
+
     def function(self, ref: Ref) -> FunctionFacts:
         found: FunctionFacts | None = self.read(("function", ref.module, ref.name, ""))
         return found or FunctionFacts((), None, (), "", False, False)
@@ -285,6 +289,8 @@ class World(Answers):
                 return facts.names.get(name, UNBOUND)
             case "member":
                 return facts.members.get(name, {}).get(member)
+            case "holders":
+                return tuple(owner for owner, own in facts.members.items() if name in own)
             case "header" | "needs":
                 return getattr(facts, kind)
             case "steps" | "setter" | "rest" | "outline":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from stages.model.expr import Attr, Call, Def, Expr, Global, Op, Param
-from stages.model.library import CONTEXT_MANAGERS, VERSION_PARSERS
+from stages.model.library import CONTEXT_MANAGERS, METACLASS_HELPER, VERSION_PARSERS
 from stages.model.verdict import Ref
 from stages.semantics import constants
 from stages.semantics.binding import POSITIONAL, mismatches
@@ -13,6 +13,7 @@ from stages.semantics.infer import (
     definitions,
     evaluate,
     functions,
+    generics,
     interpret,
     patching,
     probes,
@@ -71,11 +72,11 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
     ref, facts = function.ref, world.function(function.ref)
     if definitions.is_standard(ref):  # most results of its stubs are type variables
         return None
-    scope = evaluate.Scope(world, ref.module)
-    value = types.declared(scope, facts.annotation)
+    variables = generics.bindings(world, function.receiver, ref.owner) if facts.annotation else ()
+    value = types.declared(evaluate.Scope(world, ref.module, bindings=variables), facts.annotation)
     if function.receiver:
         own = (
-            Instance(function.receiver.ref)
+            Instance(function.receiver.ref, args=getattr(function.receiver, "args", ()))
             if isinstance(function.receiver, Instance | Class)
             else None
         )
@@ -198,6 +199,8 @@ def _function_result(scope: evaluate.Scope, function: Function, call: Call) -> V
             return value
     if ref.last in VERSION_PARSERS and (parsed := probes.parsed(scope, call)):
         return parsed
+    if ref.name == METACLASS_HELPER:
+        return stdlib_calls.with_metaclass(scope, call)
     if facts.overloads:
         value = _overloaded(scope, function, call)
     else:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from stages.model.expr import Expr, Op, dotted
+from stages.model.expr import Expr, Global, Op, dotted
 from stages.model.library import EMPTY_BASES
 from stages.model.reasons import BaseCycle, BrokenBase, GivenNamespace, OpaqueBase, OutsideBase
 from stages.model.verdict import Ref
@@ -118,7 +118,10 @@ def is_instance(world: World, value: Value, kind: Value) -> bool:
 def _value(scope: evaluate.Scope, expr: Expr) -> Value:
     while isinstance(expr, Op) and expr.op == "index":
         expr = expr.args[0]
-    return scope.value(expr)
+    value = scope.value(expr)
+    if value is None and isinstance(expr, Global):  # the class may be for type checkers alone
+        return scope.as_types().value(expr)
+    return value
 
 
 def _bases(value: Value, expr: Expr) -> list[Ancestor]:

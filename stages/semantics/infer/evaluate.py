@@ -22,7 +22,15 @@ from stages.model.expr import (
 )
 from stages.model.library import ALIASES, CONSTANTS
 from stages.model.verdict import Ref
-from stages.semantics.infer import call_results, definitions, functions, members, names, operators
+from stages.semantics.infer import (
+    call_results,
+    definitions,
+    functions,
+    generics,
+    members,
+    names,
+    operators,
+)
 from stages.semantics.values import (
     NO,
     NOTHING,
@@ -159,6 +167,9 @@ def _literal(scope: Scope, node: Lit) -> Value:
 def _global(scope: Scope, node: Global) -> Value:
     if node.name == "TYPE_CHECKING":
         return Const(scope.typed, True)
+    for key, value in scope.bindings if scope.typed else ():
+        if key == (generics.OWNER, node.name):
+            return value
     return _known(scope, names.global_value(scope.world, scope.module, node.name, scope.typed))
 
 

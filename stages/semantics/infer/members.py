@@ -33,9 +33,11 @@ from stages.semantics.infer import (
     decorators,
     definitions,
     evaluate,
+    generics,
     interpret,
     names,
     probes,
+    proxies,
     records,
     types,
 )
@@ -96,7 +98,8 @@ class Place(Struct, frozen=True):
 def lookup(world: World, base: Value, name: str) -> Place | Found | Missing | None:
     """Whether one value has an attribute, without working out its type. None: nobody can tell."""
     if type(base) is Instance:
-        return find(world, base.ref, name, None, False)
+        ref = proxies.holder(world, base, name).ref if base.behind else base.ref
+        return find(world, ref, name, None, False)
     if type(base) is Module:
         return names.attribute(world, base.name, name, False)
     if type(base) is Class:
@@ -292,6 +295,7 @@ def _if_it_may_supply(world: World, cause: Opaque, name: str) -> Opaque | None:
 
 @query()
 def _bound(world: World, base: Instance | Class | Super, name: str) -> Value:
+    base = proxies.holder(world, base, name) if isinstance(base, Instance) else base
     receiver = base.receiver if isinstance(base, Super) else base
     if name == "__class__":
         return Class(receiver.ref, receiver.exact) if isinstance(receiver, Instance) else None
@@ -306,7 +310,7 @@ def _bound(world: World, base: Instance | Class | Super, name: str) -> Value:
         undecided = isinstance(place.value, Either) and place.value.undecided
         value = either([bind(world, o, receiver) for o in options(place.value)], undecided)
     else:
-        value = _state(world, receiver.ref, name)
+        value = _of_argument(world, receiver, place) or _state(world, receiver.ref, name)
         value = Instance(receiver.ref) if value is SELF else value
     return UNTYPED if value is None and world.is_upstream(place.owner.module) else value
 
@@ -328,6 +332,17 @@ def bind(world: World, value: Value, receiver: Instance | Class) -> Value:
         return value if value.mode == "function" else None
     method = Function(value.ref, "function", receiver, closure=value.closure)
     return method if value.mode == "function" else widen(call_results.returned(world, method, ()))
+
+
+def _of_argument(world: World, receiver: Instance | Class, place: Place) -> Value:
+    """The type of a data attribute that a generic class declares, with the class's arguments."""
+    variables = generics.bindings(world, receiver, place.owner)
+    member = world.member(place.owner, place.symbol.last) if variables else None
+    if member is None:
+        return None
+    scope = evaluate.Scope(world, place.owner.module, bindings=variables)
+    declared = types.declared(scope, member.annotation)
+    return None if _is_descriptor(world, declared) else declared
 
 
 @query()

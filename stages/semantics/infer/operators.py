@@ -7,7 +7,17 @@ from collections.abc import Callable
 from stages.model.expr import NONE, Call, Expr, Global, Lit, Op, Operator
 from stages.model.library import PYTHONS
 from stages.semantics import constants
-from stages.semantics.infer import containers, evaluate, evident, handlers, narrowing, probes, types
+from stages.semantics.infer import (
+    containers,
+    evaluate,
+    evident,
+    handlers,
+    narrowing,
+    probes,
+    proxies,
+    stdlib_calls,
+    types,
+)
 from stages.semantics.values import (
     CUT,
     MAYBE,
@@ -200,6 +210,8 @@ def _length(scope: evaluate.Scope, node: Expr) -> Value:
 def _typed(scope: evaluate.Scope, node: Op) -> Value:
     """A declared variable. Its value wins where it says more than the declaration can."""
     value = scope.value(node.args[1])
+    if type(value) is Instance and proxies.is_proxy(scope.world, value):
+        return proxies.declared_as(scope.world, value, types.declared(scope, node.args[0]))
     if _says_more(value):
         return value
     declared = types.declared(scope, node.args[0])
@@ -232,10 +244,10 @@ def _assigned(scope: evaluate.Scope, node: Op) -> Value:
 def _comprehension(scope: evaluate.Scope, node: Op) -> Value:
     if node.op == "dict of":
         return Builtin("dict", tuple(widen(scope.value(arg)) for arg in node.args))
-    source = scope.value(node.args[-1]) if len(node.args) > 1 else None
+    source = scope.value(node.args[-1])
     if constants.is_probe(source):
         element = scope.node(node.args[0])
-        if isinstance(element, Call) and scope.value(element.func) == External("builtins.int"):
+        if isinstance(element, Call) and stdlib_calls.is_int(scope, element.func):
             return constants.fold(constants.integers, source)
         return UNDECIDED
     return Builtin(

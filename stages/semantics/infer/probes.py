@@ -193,7 +193,7 @@ def _states_snapshot_version(world: World, module: str) -> bool:
 def _has(world: World, value: Value, name: str) -> Truth:
     found = members.lookup(world, value, name)
     if isinstance(found, Missing):
-        if not world.is_upstream(found.symbol.module):
+        if not world.is_upstream(found.symbol.module) or _may_be_heir(world, value, name):
             return MAYBE
         return NO if found.is_sure else UNSURE
     if found is None or (isinstance(found, members.Place) and world.is_context(found.owner.module)):
@@ -208,6 +208,21 @@ def _has(world: World, value: Value, name: str) -> Truth:
     return UNSURE if found.doubt else YES
 
 
+def _may_be_heir(world: World, value: Value, name: str) -> bool:
+    """Whether a subclass in the class's own module has it, so that the test tells them apart."""
+    if not isinstance(value, Instance) or value.exact:
+        return False
+    others = (Ref(value.ref.module, each) for each in world.holders(value.ref.module, name))
+    return any(classes.is_subclass(world, each, value.ref) for each in others)
+
+
+def _asked(scope: evaluate.Scope, value: Value, name: str) -> Truth:
+    """Upstream knows its own classes, so when it asks, it allows for a subclass that has more."""
+    answer = has_attribute(scope.world, value, name)
+    is_open = any(isinstance(each, Instance) and not each.exact for each in present(value))
+    return MAYBE if answer is NO and is_open and scope.world.is_upstream(scope.module) else answer
+
+
 def _hasattr(scope: evaluate.Scope, call: Call) -> Value:
     if len(call.args) != 2:
         return None
@@ -215,7 +230,7 @@ def _hasattr(scope: evaluate.Scope, call: Call) -> Value:
     if None in given:
         return _inspects(scope, call) if isinstance(value, Module | Class) else None
     # In a loop over names there is an answer for each.
-    answers = [from_truth(has_attribute(scope.world, value, name or "")) for name in given]
+    answers = [from_truth(_asked(scope, value, name or "")) for name in given]
     return either(answers, any(answers))
 
 
@@ -229,7 +244,7 @@ def _getattr(scope: evaluate.Scope, call: Call) -> Value:
     if len(call.args) == 2:
         is_seen = isinstance(base, Module | Class | Instance | Super)
         return UNDECIDED if scope.running and not is_seen else value
-    answer, default = has_attribute(scope.world, base, name), scope.value(call.args[2])
+    answer, default = _asked(scope, base, name), scope.value(call.args[2])
     if answer is YES:
         return value
     if answer is NO:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from stages.model.expr import Call, Expr, Op, Param
+from stages.model.expr import Call, Expr, Global, Op, Param
 from stages.model.library import CONTAINERS, VERSION_PARSERS
 from stages.model.verdict import Ref
 from stages.semantics import constants
@@ -71,6 +72,16 @@ def takes_probe(scope: evaluate.Scope, call: Call) -> bool:
     return any(constants.is_probe(scope.value(arg)) for arg in call.args)
 
 
+def is_int(scope: evaluate.Scope, function: Expr) -> bool:
+    """Whether it is `int`, or a helper that gives `int(text)` and else the text itself."""
+    value = scope.value(function)
+    if not isinstance(value, Function) or not scope.world.function(value.ref).parameters:
+        return value == External("builtins.int")
+    given = Param(value.ref.name, scope.world.function(value.ref).parameters[0].name)
+    results = [step.value for step in scope.world.steps(value.ref)]
+    return results == [Call(Global("int"), (given,)), given]
+
+
 def super_object(scope: evaluate.Scope, first: Expr, call: Call) -> Value:
     """`super()` in the function whose first parameter is `first`."""
     world = scope.world
@@ -90,6 +101,10 @@ def super_object(scope: evaluate.Scope, first: Expr, call: Call) -> Value:
         if isinstance(each, Instance | Class) and classes.is_subclass(world, each.ref, after.ref)
     ]
     return either(Super(after.ref, each) for each in heirs or [Instance(after.ref)])
+
+
+def with_metaclass(scope: evaluate.Scope, call: Call) -> Value:
+    return Built(tuple(map(scope.value, call.args[1:])), Table({}))
 
 
 def _argument(scope: evaluate.Scope, call: Call, position: int = 0) -> Value:
@@ -157,9 +172,21 @@ def _map(scope: evaluate.Scope, call: Call) -> Value:
     source = _argument(scope, call, 1)
     if not constants.is_probe(source):
         return None
-    if _argument(scope, call) == External("builtins.int"):
+    if is_int(scope, call.args[0]):
         return constants.fold(constants.integers, source)
     return UNDECIDED
+
+
+def _split_by(split: Callable[[str, str], list[str]]) -> Handler:
+    """`re.findall` or `re.split`, which take upstream's version apart."""
+
+    def handler(scope: evaluate.Scope, call: Call) -> Value:
+        pattern, version = _argument(scope, call), _argument(scope, call, 1)
+        if len(call.args) == 2 and not call.keywords and constants.is_probe(version):
+            return constants.fold(split, pattern, version)
+        return UNDECIDED if takes_probe(scope, call) else None
+
+    return handler
 
 
 def _type_variable(scope: evaluate.Scope, call: Call) -> Value:
@@ -219,10 +246,10 @@ _HANDLERS: dict[str, Handler] = {
     "builtins.super": lambda scope, call: super_object(scope, None, call),
     "functools.partial": _partial,
     "functools.wraps": _wraps,
+    "re.findall": _split_by(re.findall),
+    "re.split": _split_by(re.split),
     "typing.cast": _cast,
-    "six.with_metaclass": lambda scope, call: Built(
-        tuple(map(scope.value, call.args[1:])), Table({})
-    ),
+    "six.with_metaclass": with_metaclass,
     "typing.TypeVar": _type_variable,
     "typing.NewType": lambda scope, call: Form(types.instance_of(scope, _argument(scope, call, 1))),
     "asyncio.run": lambda scope, call: containers.awaited(scope.world, _argument(scope, call)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from stages.model.expr import Expr, Global, Op
 from stages.model.library import CONTAINERS, SCALARS, TYPE_WRAPPERS
-from stages.semantics.infer import evaluate, members
+from stages.semantics.infer import evaluate, generics, members
 from stages.semantics.values import (
     CUT,
     NOTHING,
@@ -64,11 +64,14 @@ def is_generic(world: World, base: Value) -> bool:
 
 
 def subscripted(scope: evaluate.Scope, base: Value, index: Expr) -> Value:
+    node = scope.node(index)
+    parts = node.args if isinstance(node, Op) and node.op == "tuple" else (index,)
+    if isinstance(base, Class) and scope.typed:
+        given = generics.arguments([declared(scope, part) for part in parts])
+        return Form(Instance(base.ref, args=given)) if given else base
     if not isinstance(base, External) or base.name in _SUBSCRIPTED_BASES:
         return base
     name = base.name.rpartition(".")[2]
-    node = scope.node(index)
-    parts = node.args if isinstance(node, Op) and node.op == "tuple" else (index,)
     if name == "Literal":
         return Form(either([_literal(scope.value(part)) for part in parts]))
     if name in TYPE_WRAPPERS:

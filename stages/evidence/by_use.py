@@ -1,0 +1,98 @@
+"""The class of a value that nothing types, going by what downstream does with it.
+
+A function that reads `box.lid` and `box.hinges` is taken to have a `Box`, if that class of
+upstream's has both and no unrelated class that can be seen has. It is the last resort, after
+annotations and callers.
+"""
+
+from stages.evidence import namesakes
+from stages.evidence.budget import within_budget
+from stages.evidence.change import Change
+from stages.evidence.mentions import mentions
+from stages.model.expr import Attr, Expr
+from stages.model.verdict import Ref
+from stages.semantics.infer import classes, members
+from stages.semantics.unit import Unit
+from stages.semantics.values import UNTYPED, Instance, Value, either, present
+from stages.world import Role, World
+
+MIN_SIGNS = 2  # names that must point to one class
+_SIDES: tuple[Role, ...] = ("upstream", "downstream")
+
+
+def candidates(change: Change, unit: Unit, read: Attr) -> Value:
+    """What the receiver of a redefined member may be. `unit` is in the old world."""
+    world, used = unit.world, _used(unit, read.base)
+    owners = (
+        Ref(module, owner)
+        for module in change.redefined[read.name]
+        for owner in world.holders(module, read.name)
+    )
+    fitting = [owner for owner in owners if _has_all(world, owner, used)]
+    if not any(_signs(unit, read.base, used, owner) >= MIN_SIGNS for owner in fitting):
+        return None
+    if namesakes.is_common(world, *sorted(used)):
+        return None
+    others = (ref for role in _SIDES for ref in namesakes.owners(world, role, read.name))
+    rivals = [ref for ref in others if _has_all(world, ref, used) and ref not in fitting]
+    is_alone = all(any(classes.is_subclass(world, r, each) for each in fitting) for r in rivals)
+    return either(map(Instance, _outermost(world, fitting))) if is_alone else None
+
+
+def is_only_explanation(change: Change, receiver: Value, name: str) -> bool:
+    """Whether the member left a class that stays, and no code on either side could supply it."""
+    world = change.new.world
+    stays = all(isinstance(v, Instance) and world.is_class(v.ref) for v in present(receiver))
+    if not (stays and namesakes.that_left(change, name)):
+        return False
+    own = mentions(world, "downstream", name, "assigned")
+    return not any(each.kind in ("store", "keyword") for _, each in own)
+
+
+def _used(unit: Unit, value: Expr) -> set[str]:
+    """The members that are read on it and not set, less those that every object has."""
+    nodes, sites = unit.uses.nodes, unit.uses.sites
+    reads = (nodes[site.node] for site in sites if site.kind in ("attribute", "callee"))
+    stores = (nodes[site.node] for site in sites if site.kind == "store")
+    targets = (unit.scope.node(getattr(store, "args", (None,))[0]) for store in stores)
+    read, stored = (
+        {node.name for node in each if type(node) is Attr and node.base == value}
+        for each in (reads, targets)
+    )
+    return read - stored - members.OF_INSTANCES
+
+
+def _has_all(world: World, ref: Ref, names: set[str]) -> bool:
+    line = classes.lineage(world, ref).refs
+    return all(
+        any(world.member(each, name) for each in line)
+        or members.is_inherited_from_outside(world, ref, name)
+        for name in sorted(names)
+    )
+
+
+def _signs(unit: Unit, value: Expr, used: set[str], owner: Ref) -> int:
+    """Each member that no everyday class has, coming from upstream, and the name that holds it."""
+    world, node = unit.world, unit.scope.node(value)
+    count = sum(not namesakes.is_common(world, name) for name in used)
+    count += UNTYPED in present(unit.scope.value(value))
+    if count == MIN_SIGNS - 1 and isinstance(node, Attr):
+        count += _is_kept_as(world, owner, node.name)
+    return count
+
+
+def _is_kept_as(world: World, ref: Ref, attribute: str) -> bool:
+    """Whether some class of upstream's has an instance of `ref` in an attribute by that name."""
+    naming = (m for m in world.spelling("upstream", ref.last) if world.spells(m, attribute))
+    return any(
+        isinstance(value, Instance) and value.ref == ref
+        for module in within_budget(naming)
+        for owner in world.holders(module, attribute)
+        for value in present(
+            members.value_of(world, Instance(Ref(module, owner)), attribute, False)
+        )
+    )
+
+
+def _outermost(world: World, refs: list[Ref]) -> list[Ref]:
+    return [ref for ref in refs if set(classes.lineage(world, ref).refs[1:]).isdisjoint(refs)]

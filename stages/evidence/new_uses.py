@@ -1,0 +1,35 @@
+"""Upstream's functions that now read more of a parameter or variable. Tokens alone choose them."""
+
+from typing import NamedTuple
+
+from stages.evidence.change import Change
+from stages.index import tokens
+
+
+class NewUse(NamedTuple):
+    module: str
+    function: str  # its last name, which several of the module's classes may share
+    variable: str
+    earlier: frozenset[str]  # the members that it read at old
+    makers: frozenset[str]  # the methods whose result the variable holds
+
+
+def candidates(change: Change) -> list[NewUse]:
+    assert change.old
+    found = []
+    for module in sorted({each for modules in change.new_reads.values() for each in modules}):
+        was, now = (tokens.variables(side.world.code(module)) for side in (change.old, change.new))
+        for key, (reads, makers) in now.items():
+            earlier = was[key][0] if key in was else set()
+            if key in was and reads - earlier:
+                found.append(NewUse(module, *key, frozenset(earlier), frozenset(makers)))
+    return found
+
+
+def by_maker(change: Change) -> dict[str, list[str]]:
+    """For each method, the modules that read more of its result."""
+    found: dict[str, list[str]] = {}
+    for each in change.once(candidates):
+        for maker in each.makers:
+            found.setdefault(maker, []).append(each.module)
+    return found

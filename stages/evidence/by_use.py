@@ -5,7 +5,7 @@ upstream's has both and no unrelated class that can be seen has. It is the last 
 annotations and callers.
 """
 
-from stages.evidence import namesakes
+from stages.evidence import namesakes, suppliers
 from stages.evidence.budget import within_budget
 from stages.evidence.change import Change
 from stages.evidence.mentions import mentions
@@ -23,11 +23,18 @@ _SIDES: tuple[Role, ...] = ("upstream", "downstream")
 def candidates(change: Change, unit: Unit, read: Attr) -> Value:
     """What the receiver of a redefined member may be. `unit` is in the old world."""
     world, used = unit.world, _used(unit, read.base)
-    owners = (
+    owners = [
         Ref(module, owner)
         for module in change.redefined[read.name]
         for owner in world.holders(module, read.name)
-    )
+    ]
+    stray = {name for name in used if not any(_has_all(world, ref, {name}) for ref in owners)}
+    if (
+        len(stray) == 1
+        and len(used) > MIN_SIGNS
+        and suppliers.is_set_from_outside(world, min(stray))
+    ):
+        used -= stray  # upstream adds it to the instances of some class, which may be this one
     fitting = [owner for owner in owners if _has_all(world, owner, used)]
     if not any(_signs(unit, read.base, used, owner) >= MIN_SIGNS for owner in fitting):
         return None

@@ -30,6 +30,7 @@ from stages.rules import (
     retyped,
     strays,
     subclasses,
+    type_imports,
     undecided,
     unions,
     unused,
@@ -44,7 +45,7 @@ FAMILIES: tuple[Family, ...] = tuple(
         *(presence, attributes, read_only, enums, calls, drift, callbacks, results, awaiting),
         *(overrides, orphans, subclasses, initialisers, patches),
         *(operands, class_tests, retyped, demands, look_alikes, hooks),
-        *(unused, undecided, guarded, copies, deprecations, annotated, unions),
+        *(unused, undecided, guarded, copies, deprecations, type_imports, annotated, unions),
         *(dynamic_modules, keywords, literals, requirements, strays),
     )
 )

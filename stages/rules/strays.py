@@ -11,9 +11,9 @@ from stages.model.reasons import Reason
 from stages.model.verdict import Fails
 from stages.rules import attributes
 from stages.rules.family import Family
-from stages.semantics.infer import definitions
+from stages.semantics.infer import classes, definitions, members
 from stages.semantics.unit import Unit
-from stages.semantics.values import UNTYPED, present
+from stages.semantics.values import UNTYPED, Super, present
 from stages.world import OverBudget
 
 FAMILY = Family()
@@ -69,6 +69,9 @@ def _is_unknown(unit: Unit, node: Attr) -> bool:
         world, value = unit.world, unit.scope.value(node.base)
     except OverBudget:  # the site's own verdict says so
         return False
+    if isinstance(value, Super):  # in a mixin, it is whatever the users mix it with
+        line = classes.lineage(world, value.receiver.ref)
+        return not (line.upstream or line.opaque or members.lookup(world, value, node.name))
     return is_vague(world, value) and all(
         each is UNTYPED
         or definitions.member_of_value(world, each, node.name) is definitions.Lacks.SURELY

@@ -50,7 +50,7 @@ class Lineage(Struct, frozen=True):
 @query(Lineage((BaseCycle(),), opaque=(BaseCycle(),)))
 def lineage(world: World, ref: Ref) -> Lineage:
     facts, scope = world.class_facts(ref), evaluate.Scope(world, ref.module)
-    bases = [base for expr in facts.bases for base in _bases(_value(scope, expr), expr)]
+    bases = [base for expr in facts.bases for base in _bases(world, _value(scope, expr), expr)]
     marks = {b.name for b in bases if isinstance(b, OutsideBase) and b.name in EMPTY_BASES}
     is_protocol = "typing.Protocol" in marks
     bases = [base for base in bases if not (isinstance(base, OutsideBase) and base.name in marks)]
@@ -124,9 +124,12 @@ def _value(scope: evaluate.Scope, expr: Expr) -> Value:
     return value
 
 
-def _bases(value: Value, expr: Expr) -> list[Ancestor]:
+def _bases(world: World, value: Value, expr: Expr) -> list[Ancestor]:
     known = present(value)
     seen = [option.ref for option in known if isinstance(option, Class)]
+    for base in seen if len(seen) == len(known) > 1 else ():  # a class, or a shim that extends it
+        if all(is_subclass(world, each, base) for each in seen):
+            return [OutsideBase(dotted(expr)), base]
     if len(seen) == 1:  # what may stand in for it can have other members
         others = [option.name for option in known if isinstance(option, External)]
         return [*seen, *(OutsideBase(name) for name in others if not name.startswith("builtins."))]
@@ -138,7 +141,7 @@ def _bases(value: Value, expr: Expr) -> list[Ancestor]:
         case Broken():
             return [BrokenBase()]
         case Built(bases=bases, namespace=namespace):
-            found = [base for each in bases for base in _bases(each, None)]
+            found = [base for each in bases for base in _bases(world, each, None)]
             empty = isinstance(namespace, Table) and not namespace.items and not namespace.open
             return found if empty else [*found, GivenNamespace(dotted(expr))]
     while isinstance(expr, Op) and expr.args:

@@ -5,7 +5,10 @@ upstream's has both and no unrelated class that can be seen has. It is the last 
 annotations and callers.
 """
 
-from stages.evidence import namesakes, suppliers
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from stages.evidence import namesakes, reaching
 from stages.evidence.budget import within_budget
 from stages.evidence.change import Change
 from stages.evidence.mentions import mentions
@@ -29,31 +32,35 @@ def candidates(change: Change, unit: Unit, read: Attr) -> Value:
         for owner in world.holders(module, read.name)
     ]
     stray = {name for name in used if not any(_has_all(world, ref, {name}) for ref in owners)}
-    if (
-        len(stray) == 1
-        and len(used) > MIN_SIGNS
-        and suppliers.is_set_from_outside(world, min(stray))
-    ):
-        used -= stray  # upstream adds it to the instances of some class, which may be this one
+    if len(stray) == 1 and len(used) > MIN_SIGNS and _is_added(world, owners, min(stray)):
+        used -= stray
     fitting = [owner for owner in owners if _has_all(world, owner, used)]
     if not any(_signs(unit, read.base, used, owner) >= MIN_SIGNS for owner in fitting):
         return None
     if namesakes.is_common(world, *sorted(used)):
         return None
     others = (ref for role in _SIDES for ref in namesakes.owners(world, role, read.name))
-    rivals = [ref for ref in others if _has_all(world, ref, used) and ref not in fitting]
+    rivals = [
+        ref
+        for ref in _with_heirs(world, others)
+        if _has_all(world, ref, used) and ref not in fitting
+    ]
     is_alone = all(any(classes.is_subclass(world, r, each) for each in fitting) for r in rivals)
     return either(map(Instance, _outermost(world, fitting))) if is_alone else None
 
 
-def is_only_explanation(change: Change, receiver: Value, name: str) -> bool:
+def is_only_explanation(change: Change, module: str, read: Attr, receiver: Value) -> bool:
     """Whether the member left a class that stays, and no code on either side could supply it."""
-    world = change.new.world
+    world, name = change.new.world, read.name
     stays = all(isinstance(v, Instance) and world.is_class(v.ref) for v in present(receiver))
     if not (stays and namesakes.that_left(change, name)):
         return False
-    own = mentions(world, "downstream", name, "assigned")
-    return not any(each.kind in ("store", "keyword") for _, each in own)
+    if world.holders(module, "__getattr__") or reaching.may_be_foreign(
+        change.new, module, read.base
+    ):
+        return False
+    own = chain(*(mentions(world, "downstream", name, at) for at in ("assigned", "quoted")))
+    return not any(each.kind in ("store", "keyword", "text") for _, each in own)
 
 
 def _used(unit: Unit, value: Expr) -> set[str]:
@@ -69,6 +76,27 @@ def _used(unit: Unit, value: Expr) -> set[str]:
     return read - stored - members.OF_INSTANCES
 
 
+def _is_added(world: World, owners: list[Ref], name: str) -> bool:
+    """Whether a module of upstream's that makes one of these classes sets `x.name`."""
+    setting = within_budget(world.spelling("upstream", name, "stored"))
+    return any(world.spells(module, ref.last, "called") for module in setting for ref in owners)
+
+
+def _with_heirs(world: World, refs: Iterable[Ref]) -> Iterator[Ref]:
+    """Downstream's own classes may have their members from several bases."""
+    for ref in refs:
+        yield ref
+        naming = (
+            world.spelling("downstream", ref.last, "base")
+            if world.is_downstream(ref.module)
+            else ()
+        )
+        others = (
+            Ref(module, each) for module in naming for each in world.interface(module).classes
+        )
+        yield from (each for each in others if classes.is_subclass(world, each, ref))
+
+
 def _has_all(world: World, ref: Ref, names: set[str]) -> bool:
     line = classes.lineage(world, ref).refs
     return all(
@@ -79,9 +107,10 @@ def _has_all(world: World, ref: Ref, names: set[str]) -> bool:
 
 
 def _signs(unit: Unit, value: Expr, used: set[str], owner: Ref) -> int:
-    """Each member that no everyday class has, coming from upstream, and the name that holds it."""
+    """Each member that no outside class explains, an upstream source, and the holder's name."""
     world, node = unit.world, unit.scope.node(value)
-    count = sum(not namesakes.is_common(world, name) for name in used)
+    rare = (name for name in used if not namesakes.is_common(world, name))
+    count = sum(not members.is_inherited_from_outside(world, owner, name) for name in rare)
     count += UNTYPED in present(unit.scope.value(value))
     if count == MIN_SIGNS - 1 and isinstance(node, Attr):
         count += _is_kept_as(world, owner, node.name)

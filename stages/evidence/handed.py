@@ -11,9 +11,10 @@ from stages.evidence import conditions, upstream_calls
 from stages.model.expr import Attr, Call, Choice, Expr, Global, Lit, Op, Param, children, leading
 from stages.model.facts import Site
 from stages.model.verdict import Contract, Ref
-from stages.semantics.infer import classes, signatures
+from stages.semantics.binding import Slot
+from stages.semantics.infer import classes, evaluate, signatures
 from stages.semantics.unit import Unit
-from stages.semantics.values import Instance, sole
+from stages.semantics.values import Function, Instance, sole
 from stages.world import Joined, World
 
 MAX_HANDOVERS = 12  # parameters and attributes through which one thing is followed
@@ -33,7 +34,7 @@ class Use(NamedTuple):
 
 
 class _Holder(NamedTuple):
-    """A parameter of a function, or an attribute of a class's instances."""
+    """A parameter of a function, an attribute of a class's instances, or a global."""
 
     owner: Ref
     name: str
@@ -44,6 +45,20 @@ class _Holder(NamedTuple):
 def of_parameter(world: World, function: Ref, name: str, depth: int = 0) -> Iterator[Use]:
     """With a `depth`, the uses of the items of a container."""
     return _followed(world, [_Holder(function, name, depth)])
+
+
+def decorator_of(world: World, function: Ref) -> Slot | None:
+    """The parameter to which the decorator next to a function is given it."""
+    for decorator in world.function(function).decorators[-1:]:
+        maker = sole(evaluate.Scope(world, function.module).value(decorator))
+        found = signatures.signature(world, maker) if isinstance(maker, Function) else None
+        return next(iter(found.positional), None) if found else None
+    return None
+
+
+def of_decorated(world: World, function: Ref) -> Iterator[Use]:
+    slot = decorator_of(world, function)
+    return of_parameter(world, slot.symbol, slot.name) if slot else iter(())
 
 
 def of_result(side: Joined, contract: Contract, modules: Iterable[str]) -> Iterator[Use]:
@@ -67,6 +82,15 @@ def of_looked_up(world: World, host: Ref) -> Iterator[Use]:
             yield from _uses(unit, dict.fromkeys(rows, 0).get, False, [])
 
 
+def items(unit: Unit, argument: Expr) -> Iterator[tuple[str, Expr]]:
+    """An argument or, of a literal list, each item with its index: `[0]`."""
+    node = unit.scope.node(argument)
+    if isinstance(node, Op) and node.op in ("list", "tuple", "set"):
+        yield from ((f"[{at}]", item) for at, item in enumerate(node.args))
+    else:
+        yield "", argument
+
+
 def given(unit: Unit, call: Call) -> Iterator[tuple[Ref, str, Expr]]:
     """The function and the parameter that each argument of a call goes to."""
     found = signatures.signature(unit.world, sole(unit.scope.value(call.func)))
@@ -84,7 +108,8 @@ def _followed(world: World, pending: list[_Holder]) -> Iterator[Use]:
             continue
         seen.add(holder[:2])
         is_function = world.is_function(holder.owner)
-        owners = [holder.owner] if is_function else classes.lineage(world, holder.owner).refs
+        is_class = world.is_class(holder.owner)
+        owners = [holder.owner] if not is_class else classes.lineage(world, holder.owner).refs
         for module in dict.fromkeys(ref.module for ref in owners):
             if (is_function or world.is_upstream(module)) and world.spells(module, holder.name):
                 unit = Unit(world, module, holder.name)
@@ -97,7 +122,9 @@ def _is(unit: Unit, row: int, holder: _Holder) -> bool:
     node = unit.uses.nodes[row]
     if isinstance(node, Attr) and node.name == holder.name and (own := _self(unit, node.base)):
         return classes.is_subclass(unit.world, holder.owner, own)
-    return node == Param(holder.owner.name, holder.name)
+    return node == (
+        Param(holder.owner.name, holder.name) if holder.owner.name else Global(holder.name)
+    )
 
 
 def _uses(
@@ -167,6 +194,8 @@ def _holders(unit: Unit, node: Expr, depths: Depths, is_direct: bool) -> Iterato
         return
     if values and isinstance(target, Attr) and (own := _self(unit, target.base)):
         yield _Holder(own, target.name, depth, is_direct=False)
+    elif values and isinstance(target, Global):
+        yield _Holder(Ref(unit.module), target.name, depth, is_direct=False)
 
 
 def _asks_about(unit: Unit, test: Expr, depths: Depths, is_called: bool) -> bool:

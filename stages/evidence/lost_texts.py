@@ -66,10 +66,10 @@ def is_candidate(change: Change, text: str) -> bool:
     return text in found.lost or text in found.tabled or any(e in found.removed for e in parts)
 
 
-def left_upstream(change: Change, old: World, text: str) -> Proof | None:
+def left_upstream(change: Change, old: World, text: str, target: Ref | None) -> Proof | None:
     """Where old held a string that nothing in new holds, or has turned into a name."""
     new, found = change.new.world, candidates(change)
-    if text not in found.lost or text in found.gained:
+    if text not in found.lost or text in found.gained or ("." in text and new.module(text)):
         return None
     if any(_strings(new, each, text) for each in found.lost[text]):  # which saves most searches
         return None
@@ -78,8 +78,20 @@ def left_upstream(change: Change, old: World, text: str) -> Proof | None:
         return None
     if _is_looked_up_as_a_name(new, text, found.lost[text]):
         return None
-    holders = (_held(each, m) for each in found.lost[text] for m in _strings(old, each, text))
+    holders = (
+        _held(module, each)
+        for module in found.lost[text]
+        for each in _strings(old, module, text)
+        if target is None or module == target.module or not _went_with(old, new, module, each)
+    )
     return next(filter(None, holders), None)
+
+
+def _went_with(old: World, new: World, module: str, mention: Mention) -> bool:
+    """Whether a string was only a part of the body of a function that is gone."""
+    facts = old.interface(module)
+    around = (f for f in facts.functions if facts.places[f][0] < mention.line <= facts.places[f][1])
+    return mention.holder == "key" and any(not new.is_function(Ref(module, f)) for f in around)
 
 
 def left_tables_of(change: Change, old: World, target: Ref, text: str) -> Proof | None:
@@ -139,7 +151,11 @@ def removed_target(change: Change, old: World, text: str) -> Ref | None:
         return was if isinstance(was, Ref) and _named(new, text) is False else None
     gone = (each for each in candidates(change).removed.get(text, ()) if not new.module(each))
     module = next((each for each in gone if each.endswith(f".{text}")), None)
-    if module is None or any(each.endswith(f".{text}") for each in new.modules("upstream")):
+    if (
+        module is None
+        or not text.isidentifier()
+        or any(each.endswith(f".{text}") for each in new.modules("upstream"))
+    ):
         return None
     if any(_strings(new, m, text) for m in within_budget(new.spelling("upstream", text, "quoted"))):
         return None
@@ -204,7 +220,7 @@ def _is_looked_up_as_a_name(world: World, text: str, losers: list[str]) -> bool:
 
 def _is_name(world: World, module: str, word: str) -> bool:
     spelt = world.mentions(module, word) if world.spells(module, word) else ()
-    return any(each.kind in ("definition", "binding", "keyword") for each in spelt)
+    return any(each.kind in ("definition", "binding", "keyword", "name") for each in spelt)
 
 
 def _is_near(world: World, homes: Sequence[Ref], module: str, mention: Mention) -> bool:

@@ -5,9 +5,10 @@ change may concern.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from itertools import chain
 
 from stages.evidence import dispatch, handed
-from stages.model.expr import Attr, Call, Expr, Op, Param, children, leading
+from stages.model.expr import Attr, Call, Expr, Param, children, leading
 from stages.model.facts import Site
 from stages.model.library import CONTEXT_MANAGERS
 from stages.model.verdict import Contract, Ref
@@ -29,7 +30,6 @@ from stages.semantics.values import (
     Value,
     either,
     present,
-    sole,
     widen,
 )
 from stages.world import Joined, OverBudget, World
@@ -37,6 +37,7 @@ from stages.world import Joined, OverBudget, World
 MAX_HOPS = 6  # parameters, attributes and results between a site and the value's origin
 MAX_CALLING_MODULES = 8  # looked into for one parameter; a type from any of them is a true one
 _YIELDING = [Builtin(kind, (None,)) for kind in ("iterator", *CONTEXT_MANAGERS.values())]
+_FOREIGN = External("<foreign>")
 _SAYING_NOTHING = ("typing", "builtins.object")
 Reaching = tuple[Unit, Call, bool]  # a call of a function, and whether it gives that a receiver
 
@@ -44,8 +45,9 @@ Reaching = tuple[Unit, Call, bool]  # a call of a function, and whether it gives
 class Flow:
     """One world, seen with these types."""
 
-    def __init__(self, side: Joined) -> None:
+    def __init__(self, side: Joined, *, marks_foreign: bool = False) -> None:
         self.side = side
+        self.marks_foreign = marks_foreign  # what an outside call gives is `_FOREIGN`
         self._world = side.world
         self._units: dict[tuple[str, str], Unit] = {}
         self._known: dict[Hashable, Value] = {}
@@ -127,22 +129,18 @@ class Flow:
         ):
             return
         names = [each.name for each in facts.parameters if each.kind in POSITIONAL]
-        injecting = [each for each in self._decorators_calls(ref) if leading(each[1])]
-        for unit, call, is_bound in injecting or self._calls(ref, contract):
+        wrapped = list(self._decorators_calls(ref))
+        is_shifted = any(leading(call) for _, call, _ in wrapped)  # the callers' arguments move up
+        for unit, call, is_bound in chain(
+            wrapped, () if is_shifted else self._calls(ref, contract)
+        ):
             given = dict(zip(names[is_bound:], leading(call), strict=False))
             yield unit.scope.value((given | dict(call.keywords)).get(name))
 
     def _decorators_calls(self, ref: Ref) -> Iterator[Reaching]:
         """The calls that the decorator next to a function makes of it."""
-        world = self._world
-        for decorator in world.function(ref).decorators[-1:]:
-            maker = sole(evaluate.Scope(world, ref.module).value(decorator))
-            found = signatures.signature(world, maker) if isinstance(maker, Function) else None
-            for slot in found.positional[:1] if found else ():
-                uses = handed.of_parameter(world, slot.symbol, slot.name)
-                yield from (
-                    (use.unit, use.call, False) for use in uses if use.call and not use.member
-                )
+        uses = handed.of_decorated(self._world, ref)
+        return ((use.unit, use.call, False) for use in uses if use.call and not use.member)
 
     def _contract(self, ref: Ref) -> Contract | None:
         """What a function of downstream's overrides or is patched over."""
@@ -211,13 +209,13 @@ class Flow:
 
     def _called_back(self, unit: Unit, call: Call, ref: Ref) -> Iterator[Reaching]:
         for function, parameter, argument in handed.given(unit, call):
-            for depth, node in _items(unit, argument):
+            for at, node in handed.items(unit, argument):
                 is_named = _spelt(unit, node).rpartition(".")[2] in (ref.last, ref.owner.last)
                 value = unit.scope.value(node) if is_named else None
                 if isinstance(value, Instance):
                     value = signatures.call_method(self._world, value)
                 if isinstance(value, Function) and value.ref == ref:
-                    for use in handed.of_parameter(self._world, function, parameter, depth):
+                    for use in handed.of_parameter(self._world, function, parameter, int(bool(at))):
                         if use.call and not use.member:
                             yield use.unit, use.call, value.receiver is not None
 
@@ -237,6 +235,9 @@ class _Scope(evaluate.Scope):
 
     def _followed(self, expr: Expr) -> Value:
         value, node = super().value(expr), self.node(expr)
+        if self._flow.marks_foreign and not present(value) and type(node) in (Param, Attr, Call):
+            is_made = isinstance(node, Call) and _is_foreign(self.value(node.func))
+            return _FOREIGN if is_made else self._flow.reaching(self, node)
         # A flag may hold the answer of a test of such a value.
         is_flag = value == Builtin("bool") and type(node) is not Param
         is_flag &= self.world.is_downstream(self.module)
@@ -248,6 +249,18 @@ class _Scope(evaluate.Scope):
         reaching = self._flow.reaching(self, node)
         is_answer = type(node) is not Param and isinstance(reaching, Const) and reaching.probe
         return reaching if is_answer or leads_upstream(self.world, reaching) else value
+
+
+def may_be_foreign(side: Joined, module: str, expr: Expr) -> bool:
+    """Whether an untyped value is seen to come from the standard library or a third party."""
+    scope = Flow(side, marks_foreign=True).unit(module).scope
+    while expr is not None and not _is_foreign(scope.value(expr)):
+        expr = next(iter(children(scope.node(expr))), None)
+    return expr is not None
+
+
+def _is_foreign(value: Value) -> bool:
+    return any(type(v) is External and not v.name.startswith("builtins.") for v in present(value))
 
 
 def is_vague(world: World, value: Value) -> bool:
@@ -286,18 +299,9 @@ def _naming_calls(unit: Unit, word: str) -> Iterator[tuple[Site, Call]]:
     """The calls that name a word, as their callee or as an argument."""
     for site in unit.uses.sites:
         if site.kind == "call" and isinstance(call := unit.uses.nodes[site.node], Call):
-            parts = (item for part in children(call) for _, item in _items(unit, part))
+            parts = (item for part in children(call) for _, item in handed.items(unit, part))
             if any(_spelt(unit, part).rpartition(".")[2] in (word, "__init__") for part in parts):
                 yield site, call
-
-
-def _items(unit: Unit, argument: Expr) -> Iterator[tuple[int, Expr]]:
-    """An argument or, of a literal list, its items, each with how deep it lies."""
-    node = unit.scope.node(argument)
-    if isinstance(node, Op) and node.op in ("list", "tuple", "set"):
-        yield from ((1, item) for item in node.args)
-    else:
-        yield 0, argument
 
 
 def _spelt(unit: Unit, expr: Expr) -> str:

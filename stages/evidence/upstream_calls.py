@@ -84,6 +84,17 @@ def has_same_call(world: World, contract: Contract, caller: Caller) -> bool:
     )
 
 
+def is_awaited(side: Joined, contract: Contract) -> bool:
+    """Whether one of the calls is `await x.method()`."""
+    for caller in callers(side, contract):
+        unit = Unit(side.world, caller.module, _focus(contract))
+        here = ((site, call) for site, call in _calls(unit) if site.line == caller.line)
+        own = (site.node for site, call in here if _spelling(unit, call) == caller.callee)
+        if any(Op("await", (row,)) in unit.uses.nodes for row in own):
+            return True
+    return False
+
+
 def call_words(world: World, contract: Contract) -> list[str]:
     """Words of which a file must hold one to make such a call."""
     if _focus(contract):

@@ -61,7 +61,9 @@ def _holder(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> Literal["", "tabl
             return "key" if isinstance(parents.get(parent), ast.ClassDef | None) else ""
         case ast.Call():
             is_decorator = parent in getattr(parents.get(parent), "decorator_list", ())
-            return "key" if is_decorator or last_name(parent).lstrip("_").startswith(_KEYED) else ""
+            is_keyed = node in parent.args[:2] and last_name(parent).lstrip("_").startswith(_KEYED)
+            is_later = node in parent.args[1:] and isinstance(parent.args[0], ast.Constant)
+            return "key" if is_decorator or (is_keyed and not is_later) else ""
         case ast.keyword(arg="name" | "key" | "alias" | "dest"):
             return "key"
     return ""

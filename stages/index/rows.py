@@ -161,7 +161,10 @@ class Rows:
             if isinstance(key, int) and isinstance(self.nodes[key], Attr):
                 self.env.set(key, row)
         elif isinstance(node, ast.Subscript) and expected and isinstance(plain, int):
-            self.env.set(plain, row)
+            # Only `args[0]`: an edit of a local gives it a new row, which ends the narrowing.
+            is_local = getattr(node.value, "id", "") in self.env.values
+            if is_local and type(getattr(node.slice, "value", None)) is int:
+                self.env.set(plain, row)
         return row
 
     def narrowed_as(self, expr: Expr, otherwise: int) -> Expr:

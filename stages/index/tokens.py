@@ -116,6 +116,15 @@ def stored(statements: bytes) -> set[str]:
     return _decoded(re.findall(rb"(?m)^self\.(%b+)=(?!=)" % _LETTER, statements))
 
 
+def functions(code: bytes) -> set[str]:
+    return _decoded(re.findall(rb"def\s+(%b+)" % _LETTER, code))
+
+
+def decorators(code: bytes) -> set[str]:
+    """The last name of each: `route` in `@app.route("/")`."""
+    return _decoded(re.findall(rb"@\s*+(?:%b++\s*+\.\s*+)*+(%b++)" % (_LETTER, _LETTER), code))
+
+
 def first_texts(statements: bytes) -> set[tuple[str, str]]:
     """The method calls whose first argument is a name in quotes: `x.send("stop")`."""
     found = re.findall(rb'\.(\w+)\("(\w+)"[,)]', statements)

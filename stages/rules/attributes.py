@@ -58,6 +58,7 @@ class Why(Reason):
         "the class is not seen to have had `{}`, and a subclass or an assignment gives it"
     )
     PASSED_TO_BASE = "upstream's version called `super()`, so a base that cannot be seen has it too"
+    READ_BY_ITS_CLASS = "its class has a `__getattr__`, and still reads the name itself"
     FILLED_IN = "downstream sets it first, under a guard that holds only at new"
     COMPUTED_NAMES = "the constructor sets attributes by computed names"
     GETATTR_MAY_SERVE = "a `__getattr__` may serve the name"
@@ -250,6 +251,8 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
     """A member that its class no longer has may be there all the same."""
     if is_passed_to_base(pair, found):
         return found.dropped(Why.PASSED_TO_BASE())
+    if any(is_served(pair.after.world, r.ref, found.failure.detail) for r in _receivers(pair)):
+        return found.dropped(Why.READ_BY_ITS_CLASS())
     if _is_filled_in(pair):
         return found.dropped(Why.FILLED_IN())
     if found.severity != "break" or found.was is None:
@@ -257,13 +260,21 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
     old, world, name = pair.before.world, pair.after.world, found.failure.detail
     if doubt := _may_be_richer(pair, name):
         return found.doubted(doubt)
+    held = present(pair.after.scope.value(unions.subject(pair)))
+    fronts = (each.ref for each in held if isinstance(each, Instance) and each.behind)
+    if not all(_has_same_getattr(old, world, ref) for ref in fronts):
+        return found.doubted(Why.GETATTR_MAY_SERVE())
     was_method = old.is_function(found.was)
     for receiver in _receivers(pair):
         ref, hidden = receiver.ref, members.hidden(world, receiver.ref)
         if not was_method and any(isinstance(each, ComputedNames) for each in hidden):
             return found.doubted(Why.COMPUTED_NAMES())
-        may_serve = Getattr() in hidden and not getattr(receiver, "behind", None)
-        if may_serve and not (was_method and _serves_data(old, world, ref)):
+        is_proxy = getattr(receiver, "behind", None) and _has_same_getattr(old, world, ref)
+        if (
+            Getattr() in hidden
+            and not is_proxy
+            and not (was_method and _serves_data(old, world, ref))
+        ):
             return found.doubted(Why.GETATTR_MAY_SERVE())
         if _getattribute_names(world, ref, name):
             return found.doubted(Why.GETATTRIBUTE_MAY_SERVE())
@@ -355,6 +366,23 @@ def _is_filled_in(pair: Pair) -> bool:
         and pair.before.gates.at(each.guard).dead
         and not pair.after.gates.at(each.guard).dead
         for each in uses.sites[: pair.new.site]
+    )
+
+
+def is_served(world: World, ref: Ref, name: str) -> bool:
+    """Whether a class with a `__getattr__` reads the name on `self`, and so must supply it."""
+    line = classes.lineage(world, ref).refs if Getattr() in members.hidden(world, ref) else ()
+    own = (each for each in line if world.is_upstream(each.module))
+    methods = (each.child(method) for each in own for method in world.layout(each).bound)
+    return any(name in world.touches(method).loads for method in methods)
+
+
+def _has_same_getattr(old: World, new: World, ref: Ref) -> bool:
+    line = classes.lineage(new, ref).refs
+    return all(
+        old.member(each, "__getattr__") == new.member(each, "__getattr__")
+        and old.outline(each.child("__getattr__")) == new.outline(each.child("__getattr__"))
+        for each in line
     )
 
 

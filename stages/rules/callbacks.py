@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from stages.evidence import handed
 from stages.model.expr import Attr, Call, Def, Expr, Global, Lambda, Param
 from stages.model.verdict import Contract, Fails, Ok, Outcome, Ref
 from stages.rules import contracts
@@ -26,19 +27,34 @@ def of_call(unit: Unit, row: int, call: Call) -> Iterator[Outcome]:
     """An outcome for each function or stand-in among the arguments, by its position."""
     scope, world = unit.scope, unit.world
     arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
-    given = [(key, scope.value(arg)) for key, arg in arguments if _is_own(unit, arg)]
-    given = [(key, value) for key, value in given if _is_stand_in(unit, value)]
+    own = (
+        (key, at, e)
+        for key, arg in arguments
+        for at, e in handed.items(unit, arg)
+        if _is_own(unit, e)
+    )
+    given = [(key, at, scope.value(item)) for key, at, item in own]
+    given = [each for each in given if _is_stand_in(unit, each[2])]
     found = signatures.signature(world, scope.value(call.func)) if given else None
     if found is None:
         return
-    at = dict(enumerate(found.positional))
-    for key, value in given:
-        slot = found.named(key) if isinstance(key, str) else at.get(key)
+    slots = dict(enumerate(found.positional))
+    for key, at, value in given:
+        slot = found.named(key) if isinstance(key, str) else slots.get(key)
         if slot and world.is_upstream(slot.symbol.module):
-            wanted = functions.parameter(world, slot.symbol, slot.name)
+            wanted = None if at else functions.parameter(world, slot.symbol, slot.name)
             symbol, verdict = _of_argument(world, slot, wanted, value) or (slot.symbol, Ok())
             contract = Contract(slot.name, slot.symbol, Ref(unit.module))
-            yield Outcome(row, str(key), "call", symbol, verdict, contract=contract)
+            yield Outcome(row, f"{key}{at}", "call", symbol, verdict, contract=contract)
+
+
+def argument(unit: Unit, call: Call, part: str) -> tuple[Expr, int]:
+    """The argument that an outcome is about, and in how many containers it is."""
+    arguments: list[tuple[int | str, Expr]] = [*enumerate(call.args), *call.keywords]
+    parts = (
+        (f"{key}{at}", each, at) for key, arg in arguments for at, each in handed.items(unit, arg)
+    )
+    return next((each, int(bool(at))) for name, each, at in parts if name == part)
 
 
 def _is_own(unit: Unit, arg: Expr) -> bool:

@@ -8,7 +8,7 @@ from stages.evidence import handed, new_uses, suppliers
 from stages.evidence.change import Change
 from stages.evidence.handed import Use
 from stages.model.difference import Difference, Proof
-from stages.model.expr import Call, Expr
+from stages.model.expr import Call
 from stages.model.reasons import OutsideBase, Reason
 from stages.model.verdict import Contract, Failure, Outcome, Ref
 from stages.rules import callbacks, contracts
@@ -39,7 +39,7 @@ class Why(Reason):
     USE_MAY_NOT_RUN = "upstream's new use is under a condition, or in a method that may not be run"
 
 
-def _changed(
+def changed(
     pair: Pair,
     symbol: Ref,
     thing: Callable[[Unit], Value],
@@ -69,7 +69,8 @@ def _changed(
 
 def _definition(world: World, thing: Value, use: Use) -> Ref | None:
     """The function, method or class that has to change."""
-    method = sole(members.value_of(world, thing, use.member, False)) if use.member else None
+    is_object = isinstance(thing, Instance)
+    method = members.value_of(world, thing, use.member or "__call__", False) if is_object else None
     for each in (method, thing):
         if isinstance(each, Instance | Function) and world.is_downstream(each.ref.module):
             return each.ref
@@ -136,12 +137,11 @@ def _of_argument(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differe
     call, was, now = pair.node, pair.old and pair.old.contract, pair.new.contract
     if reported or not (was and now and isinstance(call, Call) and pair.runs_in_both):
         return
-    by_position: dict[str, Expr] = {str(at): each for at, each in enumerate(call.args)}
-    argument = (by_position | dict(call.keywords))[pair.new.part]
+    argument, depth = callbacks.argument(pair.after, call, pair.new.part)
 
     def uses(unit: Unit) -> Iterator[Use]:
         contract = was if unit is pair.before else now
-        return handed.of_parameter(unit.world, contract.original, contract.name)
+        return handed.of_parameter(unit.world, contract.original, contract.name, depth)
 
     def thing(unit: Unit) -> Value:
         value = unit.scope.value(argument)
@@ -149,7 +149,7 @@ def _of_argument(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differe
             return None if unit.world.spelling("downstream", value.ref.last, "base") else value
         return value
 
-    yield from _changed(pair, now.original, thing, uses)
+    yield from changed(pair, now.original, thing, uses)
 
 
 def _is_base_edited(change: Change, outcome: Outcome) -> bool:
@@ -168,7 +168,7 @@ def _of_result(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differenc
     was, now = pair.old and pair.old.contract, pair.new.contract
     if was and now and not reported and pair.runs_in_both:
         users = sorted({was.original.module, *_users(pair.change, now)})
-        yield from _changed(
+        yield from changed(
             pair,
             now.original,
             lambda unit: _stand_in(unit.world, now),

@@ -26,6 +26,7 @@ POSITIONAL_DRIFT = FAMILY.rule(
 
 
 class Why(Reason):
+    SUPPLIED_BY_DECORATOR = "the parameters that moved follow those which a decorator supplies"
     LANDS_ELSEWHERE = "it runs in both worlds, but means something else at new"
     WRITTEN_FOR_NEW = "the argument has the name of the parameter that it now lands on"
     KEPT_AS_ALIAS = "`{}` was renamed, and upstream keeps the old name as a deprecated keyword"
@@ -57,6 +58,8 @@ def _drifted(pair: Pair) -> Ruling | None:
         return pair.dropped(Why.WRITTEN_FOR_NEW())
     if old and new and _is_kept_as_alias(pair.after.world, old, new, moved.was):
         return pair.dropped(Why.KEPT_AS_ALIAS(moved.was))
+    if old and new and _was_supplied(old, new):
+        return pair.dropped(Why.SUPPLIED_BY_DECORATOR())
     repair = new and _named_arguments(pair, call, new, moved.position, was.landed)
     failure = POSITIONAL_DRIFT.failure(
         symbol,
@@ -119,6 +122,14 @@ def _ungathered(
             if use.member and found is definitions.Lacks.SURELY:
                 return _Moved(position, f"*{was.gathers}", other)
     return None
+
+
+def _was_supplied(old: Signature, new: Signature) -> bool:
+    """Whether first parameters came or went together with a decorator that cannot be followed."""
+    plain, wrapped = sorted((old, new), key=lambda each: len(each.positional))
+    short, long = ([slot.name for slot in each.positional] for each in (plain, wrapped))
+    is_wrapped = any(isinstance(e, Decorator) and e not in plain.opaque for e in wrapped.opaque)
+    return is_wrapped and long[len(long) - len(short) :] == short
 
 
 def _is_kept_as_alias(world: World, old: Signature, new: Signature, name: str) -> bool:

@@ -62,7 +62,7 @@ def _seen_in_neither(
             continue
         name, exception = now.symbol.name, "ImportError" if type(node) is Import else ""
         verdict = missing(now, exception or "AttributeError")
-        proof = lost_texts.left_upstream(change, before.world, name)
+        proof = lost_texts.left_upstream(change, before.world, name, None)
         if proof and (failures := failures_of(after.gates.apply(site, verdict))):
             yield Difference(
                 module=after.module,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stages.evidence import by_name, handed
 from stages.evidence.change import Change
+from stages.index import tokens
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Call, Def
 from stages.model.facts import UNGUARDED, Body
@@ -11,9 +12,10 @@ from stages.model.reasons import Reason
 from stages.model.verdict import Contract, Failure, Ok, Outcome, Ref
 from stages.rules import demands
 from stages.rules.family import Family, Pair, raises
+from stages.semantics.guards import Gate
 from stages.semantics.infer import classes, evaluate, functions, members
 from stages.semantics.unit import Unit
-from stages.semantics.values import Function, Instance, sole
+from stages.semantics.values import Anonymous, Function, Instance, sole
 from stages.world import World
 
 FAMILY = Family()
@@ -76,6 +78,44 @@ def _of_marked(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differenc
         yield found.doubted(Why.MAY_BE_FOR_OTHER_MARKS(mark.plain))
 
 
+def _may_use_an_edited_decorator(change: Change, module: str) -> bool:
+    world = change.new.world
+    names = change.once(_defined_in_edited_modules) & world.words(module)
+    return bool(names) and not names.isdisjoint(tokens.decorators(world.code(module)))
+
+
+def _defined_in_edited_modules(change: Change) -> set[str]:
+    modules = {module for each in change.edited_calls.values() for module in each}
+    return set().union(*(tokens.functions(change.new.world.code(each)) for each in modules))
+
+
+@FAMILY.scans(_may_use_an_edited_decorator)
+def _of_decorated(
+    change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
+) -> Iterator[Difference]:
+    """A function that upstream's decorator wraps or stores, against upstream's calls of it."""
+    world = after.world
+    for name, facts in world.interface(after.module).functions.items() if after.uses.sites else ():
+        ref = Ref(after.module, name)
+        slot = handed.decorator_of(world, ref) if facts.decorators else None
+        if slot and slot.symbol.module in change.changed_set and not _gate(after, name).dead:
+            outcome = Outcome(0, _MARKED + name, "override", slot.symbol, Ok(), ref)
+            yield from demands.changed(
+                Pair(change, before, after, outcome, outcome, {}, {}),
+                slot.symbol,
+                lambda _, own=facts.parameters: Anonymous(own, None),  # type: ignore[misc]
+                lambda unit, ref=ref: handed.of_decorated(unit.world, ref),  # type: ignore[misc]
+            )
+
+
+def _gate(unit: Unit, function: str) -> Gate:
+    """What the guards around a `def` come to."""
+    if unit.joined.reach(unit.module) == "dead":
+        return Gate(dead=True)
+    bodies = (g for g in unit.uses.guards if isinstance(g, Body) and g.function == function)
+    return unit.gates.at(next((each.parent for each in bodies), UNGUARDED))
+
+
 def _spells_a_redefined_function(change: Change, module: str) -> bool:
     return not change.edited_functions.keys().isdisjoint(change.new.world.words(module))
 
@@ -95,9 +135,7 @@ def _against_specifications(
         is_named = ref.last.startswith(prefixes)
         if (facts.owner and members.overridden(new, ref)) or after.joined.host(ref):
             continue
-        bodies = (g for g in after.uses.guards if isinstance(g, Body) and g.function == name)
-        gate = after.gates.at(next((each.parent for each in bodies), UNGUARDED))
-        if gate.dead or after.joined.reach(after.module) == "dead":
+        if (gate := _gate(after, name)).dead:
             continue
         wanted = {p.name for p in facts.parameters[bool(facts.owner) :] if p.required}
         for spec in _specifications(change, ref.last, is_marked or is_named):

@@ -126,7 +126,7 @@ def _loss(change: Change, unit: Unit, site: Site, text: str) -> _Loss | None:
         return None  # it is passed as a keyword, which needs no string
     target = called or (None if holder is None else _source(unit, holder))
     if target or _may_be_upstreams(unit, method):
-        if proof := lost_texts.left_upstream(change, old, text):
+        if proof := lost_texts.left_upstream(change, old, text, target):
             return _Loss(target or Ref(proof.module), Why.NOTHING_HOLDS_IT(), (proof,))
         if gone := lost_texts.removed_target(change, old, text):
             return _Loss(target or gone, Why.NAMES_WHAT_IS_GONE(gone))

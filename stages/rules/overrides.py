@@ -94,6 +94,8 @@ class Why(Reason):
     DOWNSTREAM_PASSES_IT = "downstream passes it itself, in `{}`, through upstream's class"
     ONLY_ON_INSTANCES = "upstream was found to call it only on instances"
     AWAITS_EITHER = "upstream awaits the result only if it can be awaited"
+    ANOTHER_CALL_SUITS = "upstream also calls it in a way that suits it, and may choose that"
+    NOT_SEEN_AWAITED = "upstream was not found to await its result directly"
     NOW_AWAITED = "its base is now `async`, and it gives what suited a plain call at old"
     MAY_PASS_IT_ON = "it may return the result of another `{}`, which can be awaited"
     NEW_AND_UNUSED = "it overrode nothing at old, and upstream was not found to use it"
@@ -319,6 +321,8 @@ def _now_awaited(pair: Pair, reported: Sequence[Difference]) -> Iterator[Ruling]
         message = f"`{base.plain}` is `async`, and this override is not"
         failure = ASYNC_MISMATCH.failure(base, message, "Make it `async`.")
         found = pair.finding(failure, Why.NOW_AWAITED()).doubted(pair.guard_doubt)
+        if not upstream_calls.is_awaited(pair.change.new, both[1]):
+            found = found.doubted(Why.NOT_SEEN_AWAITED())
         passes_on = name in world.outline(own.ref).names or world.function(own.ref).decorators
         yield _unless_either_is_taken(
             pair, found.doubted(Why.MAY_PASS_IT_ON(name) if passes_on else None)
@@ -339,4 +343,7 @@ def _of_optional_hook(pair: Pair, reported: Sequence[Difference]) -> Iterator[Di
     if was and not (was.contract or reported) and takes is not None:
         contract = Contract(now.part, now.symbol, pair.defined, takes)
         was, now = (replace(each, verdict=Ok(), contract=contract) for each in (was, now))
-        yield from callers.of_edited_calls(pair._replace(old=was, new=now), (), _OVERRIDE)
+        for found in callers.of_edited_calls(pair._replace(old=was, new=now), (), _OVERRIDE):
+            calls = upstream_calls.callers_in(pair.change.new, contract, [found.proofs[0].module])
+            is_chosen = found.status == "introduced" and any(not each.problems for each in calls)
+            yield found.doubted(Why.ANOTHER_CALL_SUITS() if is_chosen else None)

@@ -254,6 +254,10 @@ def _unless_it_is_still_of_use(pair: Pair, found: Difference) -> Ruling:
     failure, old, new = found.failure, pair.before.world, pair.after.world
     if failure.exception:  # the patcher itself raises
         return found
+    if failure.symbol.owner.name and attributes.is_served(
+        new, failure.symbol.owner, failure.detail
+    ):
+        return found.dropped(attributes.Why.READ_BY_ITS_CLASS())
     later = successors.successors(old, new, found.was) if found.was and found.was.name else []
     later += [found.now] if found.now and not successors.exists(old, found.now) else []
     if any(map(pair.change.new.patches, later)):

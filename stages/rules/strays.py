@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from stages.evidence import namesakes
+from stages.evidence import conditions, namesakes
 from stages.evidence.change import Change
 from stages.evidence.reaching import Flow, is_vague
 from stages.model.difference import Difference
@@ -11,6 +11,7 @@ from stages.model.reasons import Reason
 from stages.model.verdict import Fails
 from stages.rules import attributes
 from stages.rules.family import Family
+from stages.semantics import presence_tests
 from stages.semantics.infer import classes, definitions, members
 from stages.semantics.unit import Unit
 from stages.semantics.values import UNTYPED, Super, present
@@ -49,7 +50,7 @@ def _of_module(
             gone, message, detail=node.name, exception="AttributeError"
         )
         is_live = isinstance(after.gates.apply(site, Fails((failure,))), Fails)
-        if is_live and not before.gates.at(site.guard).dead:
+        if is_live and not _is_fall_back(after, row, node) and not before.gates.at(site.guard).dead:
             told.add((site.line, node.name))
             yield Difference(
                 module=after.module,
@@ -63,6 +64,17 @@ def _of_module(
             )
 
 
+def _is_fall_back(unit: Unit, row: int, node: Attr) -> bool:
+    """Whether a test around it asks the value for another member: `if hasattr(x, "new")`."""
+    tests = conditions.open_tests(unit, row)
+    hits = (
+        presence_tests.hits(unit.scope, test, is_true)
+        for test in tests
+        for is_true in (True, False)
+    )
+    return any(searched == node.base for each in hits for searched, _ in each)
+
+
 def _is_unknown(unit: Unit, node: Attr) -> bool:
     """Whether the receiver has no type, or only an outside one that lacks the member."""
     try:
@@ -71,7 +83,8 @@ def _is_unknown(unit: Unit, node: Attr) -> bool:
         return False
     if isinstance(value, Super):  # in a mixin, it is whatever the users mix it with
         line = classes.lineage(world, value.receiver.ref)
-        return not (line.upstream or line.opaque or members.lookup(world, value, node.name))
+        is_known = line.upstream or line.opaque or members.lookup(world, value, node.name)
+        return not (is_known or world.spelling("downstream", value.after.last, "base"))
     return is_vague(world, value) and all(
         each is UNTYPED
         or definitions.member_of_value(world, each, node.name) is definitions.Lacks.SURELY

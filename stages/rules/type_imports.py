@@ -45,10 +45,14 @@ def _dead_imports(before: Unit, after: Unit) -> Iterator[Difference]:
 
 
 def _is_for_types(unit: Unit, site: Site) -> bool:
-    guard = unit.uses.guards[site.guard] if site.guard != UNGUARDED else None
-    if not (isinstance(guard, When) and guard.expected and unit.gates.truth(guard.test) is NO):
-        return False
-    return unit.scope.as_types().truth(guard.test) is YES
+    """Whether it never runs, and type checkers get past all the conditions around it."""
+    row, typed = site.guard, unit.scope.as_types()
+    while row != UNGUARDED:
+        guard = unit.uses.guards[row]
+        if isinstance(guard, When) and typed.truth(guard.test) is (NO if guard.expected else YES):
+            return False
+        row = guard.parent
+    return unit.gates.at(site.guard).dead
 
 
 def _missing(unit: Unit, node: Import) -> Missing | None:

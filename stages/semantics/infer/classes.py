@@ -127,9 +127,9 @@ def _value(scope: evaluate.Scope, expr: Expr) -> Value:
 def _bases(world: World, value: Value, expr: Expr) -> list[Ancestor]:
     known = present(value)
     seen = [option.ref for option in known if isinstance(option, Class)]
-    for base in seen if len(seen) == len(known) > 1 else ():  # a class, or a shim that extends it
-        if all(is_subclass(world, each, base) for each in seen):
-            return [OutsideBase(dotted(expr)), base]
+    for shim in seen if len(seen) == len(known) > 1 else ():  # a class, or a shim that extends it
+        if all(is_subclass(world, shim, each) for each in seen):
+            return [shim]
     if len(seen) == 1:  # what may stand in for it can have other members
         others = [option.name for option in known if isinstance(option, External)]
         return [*seen, *(OutsideBase(name) for name in others if not name.startswith("builtins."))]

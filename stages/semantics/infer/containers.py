@@ -134,6 +134,8 @@ def edited(op: str, value: Value, args: list[Value]) -> Value:
         value = Builtin(value.kind, (widen(either(value.items)),))
     if isinstance(value, Builtin) and value.kind == "list" and op == "mutated" and present(key):
         return value if any(value.args) else Builtin("list", (widen(key),))
+    if isinstance(value, Builtin) and op == "with" and value.args and type(args[1]) is Instance:
+        return Builtin(value.kind, (*value.args[:-1], either([value.args[-1], widen(args[1])])))
     return None if isinstance(value, Const) else value
 
 

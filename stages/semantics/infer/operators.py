@@ -91,7 +91,9 @@ def _edited(scope: evaluate.Scope, node: Op) -> Value:
 
 
 def _index(scope: evaluate.Scope, node: Op) -> Value:
-    base = scope.value(node.args[0])
+    base, edit = scope.value(node.args[0]), scope.node(node.args[0])
+    if type(edit) is Op and edit.op == "with" and edit.args[1] == node.args[1] is not None:
+        return scope.value(edit.args[2])  # it was stored there just before
     if base is None:
         return None
     if base == probes.LOADED_MODULES:

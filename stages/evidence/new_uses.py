@@ -18,7 +18,8 @@ def candidates(change: Change) -> list[NewUse]:
     assert change.old
     found = []
     for module in sorted({each for modules in change.new_reads.values() for each in modules}):
-        was, now = (tokens.variables(side.world.code(module)) for side in (change.old, change.new))
+        old, new = change.old.world.code(module), change.new.world.code(module)
+        was, now = tokens.variables(old, new), tokens.variables(new, old)
         for key, (reads, makers) in now.items():
             earlier = was[key][0] if key in was else set()
             if key in was and reads - earlier:

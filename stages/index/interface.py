@@ -197,8 +197,11 @@ class InterfaceBuilder:
 
     def _nested(self, body: FunctionBody, name: str) -> None:
         nested = [(inner, self._name(f"{name}.<locals>.", inner)) for inner in body.definitions]
+        always = body.node.body if len(nested) > 1 else ()
+        last = {e.name: e.lineno for e in always if isinstance(e, FunctionNode | ast.ClassDef)}
         for inner, inner_name in nested:
-            body.define(inner.name, Def(inner_name, isinstance(inner, ast.ClassDef)))
+            if inner.lineno >= last.get(inner.name, 0):  # else a later one replaces it
+                body.define(inner.name, Def(inner_name, isinstance(inner, ast.ClassDef)))
         for inner, inner_name in nested:
             signature = Trees(body.name, body.trees.owner)
             if isinstance(inner, ast.ClassDef):

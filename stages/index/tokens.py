@@ -136,10 +136,14 @@ def held_attributes(statements: bytes) -> set[str]:
     return _decoded(re.findall(rb"\b(?!self\.)\w+\.(?=(\w+))", statements))
 
 
-def variables(code: bytes) -> dict[tuple[str, str], tuple[set[str], set[str]]]:
-    """By function and variable: the members read on it, and the methods whose result it holds."""
+def variables(code: bytes, other: bytes) -> dict[tuple[str, str], tuple[set[str], set[str]]]:
+    """By function and variable: the members read on it, and the methods whose result it holds.
+
+    Functions that `other` has as they are here are left out.
+    """
     found: dict[tuple[str, str], tuple[set[str], set[str]]] = {}
-    for function, body in _FUNCTION.findall(b"\n" + code):
+    own = set(_START.split(b"\n" + code)).difference(_START.split(b"\n" + other))
+    for function, body in _FUNCTION.findall(b"\n".join(sorted(own))):
         for kind, pattern in enumerate((_MEMBER_READ, _RESULT_HELD)):
             for variable, name in set(pattern.findall(body)):
                 key = function.decode(), variable.decode()

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from stages.evidence import conditions, suppliers
+from stages.evidence import conditions, getters, suppliers
 from stages.model.difference import Difference, Ruling
-from stages.model.expr import Attr, Call, Expr, children, dotted
+from stages.model.expr import Attr, Call, Expr, children
 from stages.model.reasons import Because, ComputedNames, Doubt, Getattr, Reason
 from stages.model.verdict import Absent, Dead, Fails, MemberKind, Ok, Outcome, Ref, Unknown, Verdict
 from stages.rules import awaiting, presence, unions
@@ -32,7 +32,6 @@ from stages.semantics.values import (
     sole,
     widen,
 )
-from stages.world import World
 
 FAMILY = Family()
 MEMBER_REMOVED = FAMILY.rule(
@@ -58,7 +57,7 @@ class Why(Reason):
         "the class is not seen to have had `{}`, and a subclass or an assignment gives it"
     )
     PASSED_TO_BASE = "upstream's version called `super()`, so a base that cannot be seen has it too"
-    READ_BY_ITS_CLASS = "its class has a `__getattr__`, and still reads the name itself"
+    READ_BY_ITS_CLASS = "its class has a `__getattr__`, and it or a subclass still reads the name"
     FILLED_IN = "downstream sets it first, under a guard that holds only at new"
     COMPUTED_NAMES = "the constructor sets attributes by computed names"
     GETATTR_MAY_SERVE = "a `__getattr__` may serve the name"
@@ -251,7 +250,9 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
     """A member that its class no longer has may be there all the same."""
     if is_passed_to_base(pair, found):
         return found.dropped(Why.PASSED_TO_BASE())
-    if any(is_served(pair.after.world, r.ref, found.failure.detail) for r in _receivers(pair)):
+    if any(
+        getters.is_served(pair.after.world, r.ref, found.failure.detail) for r in _receivers(pair)
+    ):
         return found.dropped(Why.READ_BY_ITS_CLASS())
     if _is_filled_in(pair):
         return found.dropped(Why.FILLED_IN())
@@ -262,21 +263,21 @@ def _unless_it_survives(pair: Pair, found: Difference) -> Ruling:
         return found.doubted(doubt)
     held = present(pair.after.scope.value(unions.subject(pair)))
     fronts = (each.ref for each in held if isinstance(each, Instance) and each.behind)
-    if not all(_has_same_getattr(old, world, ref) for ref in fronts):
+    if not all(getters.is_unchanged(old, world, ref) for ref in fronts):
         return found.doubted(Why.GETATTR_MAY_SERVE())
     was_method = old.is_function(found.was)
     for receiver in _receivers(pair):
         ref, hidden = receiver.ref, members.hidden(world, receiver.ref)
         if not was_method and any(isinstance(each, ComputedNames) for each in hidden):
             return found.doubted(Why.COMPUTED_NAMES())
-        is_proxy = getattr(receiver, "behind", None) and _has_same_getattr(old, world, ref)
+        is_proxy = getattr(receiver, "behind", None) and getters.is_unchanged(old, world, ref)
         if (
             Getattr() in hidden
             and not is_proxy
-            and not (was_method and _serves_data(old, world, ref))
+            and not (was_method and getters.serves_data(old, world, ref))
         ):
             return found.doubted(Why.GETATTR_MAY_SERVE())
-        if _getattribute_names(world, ref, name):
+        if getters.getattribute_names(world, ref, name):
             return found.doubted(Why.GETATTRIBUTE_MAY_SERVE())
         if not was_method and (helper := suppliers.setting_function(world, ref, name)):
             return found.doubted(Why.FUNCTION_MAY_SET(helper))
@@ -367,37 +368,3 @@ def _is_filled_in(pair: Pair) -> bool:
         and not pair.after.gates.at(each.guard).dead
         for each in uses.sites[: pair.new.site]
     )
-
-
-def is_served(world: World, ref: Ref, name: str) -> bool:
-    """Whether a class with a `__getattr__` reads the name on `self`, and so must supply it."""
-    line = classes.lineage(world, ref).refs if Getattr() in members.hidden(world, ref) else ()
-    own = (each for each in line if world.is_upstream(each.module))
-    methods = (each.child(method) for each in own for method in world.layout(each).bound)
-    return any(name in world.touches(method).loads for method in methods)
-
-
-def _has_same_getattr(old: World, new: World, ref: Ref) -> bool:
-    line = classes.lineage(new, ref).refs
-    return all(
-        old.member(each, "__getattr__") == new.member(each, "__getattr__")
-        and old.outline(each.child("__getattr__")) == new.outline(each.child("__getattr__"))
-        for each in line
-    )
-
-
-def _serves_data(old: World, new: World, ref: Ref) -> bool:
-    """Whether a `__getattr__` is as it was and is no proxy, so has not taken over a method."""
-    getter = members.find(new, ref, "__getattr__", None, True)
-    if not isinstance(getter, Place) or not new.is_upstream(getter.owner.module):
-        return False
-    steps = new.steps(getter.symbol)
-    is_proxy = any(dotted(step.value) == "getattr" for step in steps)
-    return bool(steps) and steps == old.steps(getter.symbol) and not is_proxy
-
-
-def _getattribute_names(world: World, ref: Ref, name: str) -> bool:
-    """Whether the class has a `__getattribute__`, and its module has the name as a string."""
-    hook = members.find(world, ref, "__getattribute__", None, True)
-    mentions = world.mentions(hook.owner.module, name) if isinstance(hook, Place) else ()
-    return any(each.kind in ("text", "argument") for each in mentions)

@@ -330,8 +330,14 @@ def _now_awaited(pair: Pair, reported: Sequence[Difference]) -> Iterator[Ruling]
 
 
 def _may_be_optional_hook(change: Change, outcome: Outcome) -> bool:
+    """Whether an edited call of it is in a base's module, or in one that asks for it by name."""
     is_own = outcome.kind == "override" and outcome.contract is None
-    return is_own and outcome.part in change.edited_calls
+    world, edited = change.new.world, change.edited_calls.get(outcome.part, ()) if is_own else ()
+    homes = classes.lineage(world, outcome.symbol.owner).refs if edited else ()
+    return any(
+        any(home.module == module for home in homes) or world.spells(module, outcome.part, "quoted")
+        for module in edited
+    )
 
 
 @FAMILY.watches(_may_be_optional_hook)

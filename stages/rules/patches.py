@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from stages.evidence import successors, upstream_calls
+from stages.evidence import getters, successors, upstream_calls
 from stages.evidence.change import Change
 from stages.evidence.mentions import mentions
 from stages.model.difference import Difference, Proof, Ruling
@@ -254,9 +254,7 @@ def _unless_it_is_still_of_use(pair: Pair, found: Difference) -> Ruling:
     failure, old, new = found.failure, pair.before.world, pair.after.world
     if failure.exception:  # the patcher itself raises
         return found
-    if failure.symbol.owner.name and attributes.is_served(
-        new, failure.symbol.owner, failure.detail
-    ):
+    if failure.symbol.owner.name and getters.is_served(new, failure.symbol.owner, failure.detail):
         return found.dropped(attributes.Why.READ_BY_ITS_CLASS())
     later = successors.successors(old, new, found.was) if found.was and found.was.name else []
     later += [found.now] if found.now and not successors.exists(old, found.now) else []

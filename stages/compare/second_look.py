@@ -53,7 +53,7 @@ def looks(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterato
         if guess := _guess(change, before, after, read):
             before, after = (flow.assuming(unit.module, read.base, guess) for flow in flows)
             own = [at for at in rows if reads[sites[at].node] == read]
-            is_sure = by_use.is_only_explanation(change, unit.module, read, guess)
+            is_sure = by_use.is_only_explanation(change, unit.module, read)
             doubt = None if is_sure else Why.TYPED_BY_USE(shapes.spelled(before.world, guess))
             yield from (Look(pair, doubt) for pair in _pairs(change, before, after, own))
             before, after = (flow.unit(unit.module) for flow in flows)

@@ -34,7 +34,8 @@ def candidates(change: Change, unit: Unit, read: Attr) -> Value:
     stray = {name for name in used if not any(_has_all(world, ref, {name}) for ref in owners)}
     if len(stray) == 1 and len(used) > MIN_SIGNS and _is_added(world, owners, min(stray)):
         used -= stray
-    fitting = [owner for owner in owners if _has_all(world, owner, used)]
+    staying = filter(change.new.world.is_class, owners)  # what took another's place is not known
+    fitting = [owner for owner in staying if _has_all(world, owner, used)]
     if not any(_signs(unit, read.base, used, owner) >= MIN_SIGNS for owner in fitting):
         return None
     if namesakes.is_common(world, *sorted(used)):
@@ -49,11 +50,10 @@ def candidates(change: Change, unit: Unit, read: Attr) -> Value:
     return either(map(Instance, _outermost(world, fitting))) if is_alone else None
 
 
-def is_only_explanation(change: Change, module: str, read: Attr, receiver: Value) -> bool:
-    """Whether the member left a class that stays, and no code on either side could supply it."""
+def is_only_explanation(change: Change, module: str, read: Attr) -> bool:
+    """Whether the member left upstream, and nothing else is seen that could supply it."""
     world, name = change.new.world, read.name
-    stays = all(isinstance(v, Instance) and world.is_class(v.ref) for v in present(receiver))
-    if not (stays and namesakes.that_left(change, name)):
+    if not namesakes.that_left(change, name):
         return False
     if world.holders(module, "__getattr__") or reaching.may_be_foreign(
         change.new, module, read.base

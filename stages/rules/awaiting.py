@@ -9,7 +9,7 @@ from stages.model.reasons import Reason
 from stages.model.verdict import Binding, Fails, Ref
 from stages.rules.family import Effect, Family, Judgement, Pair
 from stages.semantics.unit import Unit
-from stages.semantics.values import Builtin, Value
+from stages.semantics.values import Builtin, Function, Value, present
 from stages.world import World
 
 FAMILY = Family()
@@ -24,6 +24,7 @@ _ASYNC_LIBRARIES = ("asyncio.", "inspect.", "anyio.", "trio.")
 
 class Why(Reason):
     NOW_ASYNC = "the call binds in both worlds, but at new it only makes a coroutine"
+    HAS_PLAIN_TWIN = "upstream chooses between an `async` function and a plain one, as at old"
     HANDED_BACK = "it returns the coroutine to upstream, which awaits it"
 
 
@@ -58,6 +59,9 @@ def _became_async(pair: Pair) -> Ruling | None:
         return None
     if _is_handed_back(pair):
         return pair.dropped(Why.HANDED_BACK())
+    callees = present(pair.after.scope.value(children(pair.node)[0]))
+    if any(type(c) is Function and not pair.after.world.function(c.ref).is_async for c in callees):
+        return pair.dropped(Why.HAS_PLAIN_TWIN())
     failure = NOT_AWAITED.failure(symbol, f"`{symbol.plain}` is now `async`", "Await it.")
     return pair.finding(failure, Why.NOW_ASYNC()).doubted(pair.guard_doubt)
 

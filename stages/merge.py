@@ -183,6 +183,9 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
             if (world := sides[p.side])
         ),
         repair=found.repair,
+        unsafe_repair=found.unsafe_repair,
+        change=found.change,
+        priority=found.priority,
     )
 
 

@@ -10,7 +10,8 @@ from pipeline.fixes.document import MISMATCH, CannotRepair, Splice
 from pipeline.fixes.draft import Draft
 from pipeline.fixes.statements import read_fragment
 from stages.index.grammar.concrete import Concrete
-from stages.model.report import Finding, NameArguments, RenameKeyword
+from stages.model.repairs import NameArguments, RenameKeyword
+from stages.model.report import Finding
 
 _POSITIONAL_ONLY_MARK = re.compile(r",\s*/\s*[,)]")
 

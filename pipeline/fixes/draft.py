@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pipeline.fixes.document import MISMATCH, CannotRepair, Document, Splice
 from pipeline.fixes.scopes import Scopes
 from pipeline.fixes.statements import Rewrite, begin, splice
-from stages.model.report import Move
+from stages.model.repairs import Move
 
 Path = tuple[str, ...]
 

@@ -18,7 +18,7 @@ from pipeline.fixes.draft import (
 )
 from pipeline.fixes.scopes import bound_name
 from pipeline.fixes.statements import Imported
-from stages.model.report import Move
+from stages.model.repairs import Move
 
 
 def move_import(draft: Draft, alias: ast.alias, move: Move) -> None:

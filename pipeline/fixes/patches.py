@@ -7,7 +7,7 @@ from contextlib import suppress
 from pipeline.fixes.document import MISMATCH, CannotRepair, Splice
 from pipeline.fixes.draft import Chain, Draft, FollowsImport, Path, chain_of, moved_part, path_of
 from pipeline.fixes.uses import ONE_VERSION, move_use, uses_of
-from stages.model.report import Move
+from stages.model.repairs import Move
 
 # What mock, wrapt and pytest's monkeypatch call their first two parameters.
 _OWNER_KEYWORDS = ("target", "module", "obj")

@@ -14,7 +14,8 @@ from pipeline.fixes.patches import move_call, move_patch
 from pipeline.fixes.scopes import Scopes
 from pipeline.fixes.uses import is_downstream_name, move_use
 from stages.index.parse import ParseFailure
-from stages.model.report import Finding, Move, NameArguments, RenameKeyword
+from stages.model.repairs import Move, NameArguments, RenameKeyword
+from stages.model.report import Finding
 
 
 class Outcome(NamedTuple):

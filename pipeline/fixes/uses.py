@@ -16,7 +16,7 @@ from pipeline.fixes.draft import (
 )
 from pipeline.fixes.scopes import bound_name
 from pipeline.fixes.statements import Imported
-from stages.model.report import Move
+from stages.model.repairs import Move
 
 ONE_VERSION = "it can name only one place, so it cannot work against both versions"
 

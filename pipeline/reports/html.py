@@ -13,7 +13,8 @@ from markupsafe import Markup
 from pipeline.reports import code, view, words
 from pipeline.reports.escape import plain
 from pipeline.reports.timeline import timeline
-from stages.model.report import CommitReport, Finding, History, Move, Report
+from stages.model.repairs import Move
+from stages.model.report import CommitReport, Finding, History, Report
 from stages.rules.presence import MODULE_REMOVED
 
 

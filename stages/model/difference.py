@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from stages.model.reasons import Because
-from stages.model.report import Repair, Severity, SiteKind, Status
+from stages.model.repairs import Repair, UnsafeRepair
+from stages.model.report import Severity, SiteKind, Status
 from stages.model.verdict import Failure, Ref
 
 
@@ -45,6 +46,9 @@ class Difference(Struct, frozen=True, kw_only=True):
     path: tuple[str, ...] = ()
     proofs: tuple[Proof, ...] = ()
     repair: Repair | None = None
+    unsafe_repair: UnsafeRepair | None = None
+    change: tuple[str, ...] = ()
+    priority: int = 0
 
     def doubted(self, doubt: Because | None) -> "Difference":
         """As a review, if there is a doubt."""

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from stages.model.repairs import Repair, UnsafeRepair
+
 Severity = Literal["break", "review", "note"]
 Status = Literal["introduced", "preexisting", "fixed"]
 Result = Literal["breaks", "review", "pass"]
@@ -27,29 +29,6 @@ class Evidence(Struct, frozen=True):
     line: int
     source: str
     label: str
-
-
-class Move(Struct, frozen=True, tag="move", tag_field="kind"):
-    """`old_module.name` is now `new_module.name`. Without a name, the module itself moved."""
-
-    old_module: str
-    new_module: str
-    name: str | None = None
-
-
-class RenameKeyword(Struct, frozen=True, tag="rename-keyword", tag_field="kind"):
-    old: str
-    new: str
-
-
-class NameArguments(Struct, frozen=True, tag="name-arguments", tag_field="kind"):
-    """Pass the positional arguments from index `first` on as the keywords `names`."""
-
-    first: int
-    names: tuple[str, ...]
-
-
-Repair = Move | RenameKeyword | NameArguments
 
 
 class Commit(Struct, frozen=True):
@@ -88,6 +67,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: tuple[Evidence, ...] = ()
     repair: Repair | None = None  # set only where the repair is certain
     commit: Commit | None = None  # set by `blame`
+    unsafe_repair: UnsafeRepair | None = None  # one that rests on a guess, or may change behaviour
+    shipped: bool = True  # else its file is outside downstream's packages, as a test is
+    change: tuple[str, ...] = ()  # of a note on a copy: upstream's edit, as a unified diff's lines
+    priority: int = 0  # of such a note: the higher, the more likely it is to matter
 
 
 class Revision(Struct, frozen=True):
@@ -126,6 +109,8 @@ class Report(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]  # by section, then worst first, a cause's findings together
     suppressed: int = 0
     unused_suppressions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # why the result may say less than it seems to
+    stale: tuple[Finding, ...] = ()  # the notes of the highest priority, whatever is shown
 
 
 class CommitReport(Struct, frozen=True, kw_only=True):
@@ -155,6 +140,7 @@ class History(Struct, frozen=True, kw_only=True):
     last_safe: str | None  # the newest commit with no open break; None if only `old` is safe
     suppressed: int = 0
     unused_suppressions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def result_of(findings: tuple[Finding, ...], *, unreadable: bool, audit: bool = False) -> Result:

@@ -18,7 +18,7 @@ from stages.model.expr import (
 )
 from stages.model.library import AWAITERS, CONSUMERS, RUNNERS
 from stages.model.reasons import Doubt, Reason
-from stages.model.report import RenameKeyword
+from stages.model.repairs import RenameKeyword
 from stages.model.verdict import Absent, Binding, Fails, Failure, Ok, Ref, Unknown, Verdict
 from stages.rules import attributes, enums, keywords, presence, results, subclasses, unions
 from stages.rules.family import Family, Judgement, Pair, raises

@@ -8,7 +8,7 @@ from stages.evidence import handed
 from stages.model.difference import Ruling
 from stages.model.expr import Attr, Call, Global, Param
 from stages.model.reasons import Because, Decorator, Reason
-from stages.model.report import NameArguments, Repair
+from stages.model.repairs import NameArguments, Repair
 from stages.model.verdict import Binding
 from stages.rules.family import Effect, Family, Pair
 from stages.semantics.binding import Arguments, Signature, mismatches

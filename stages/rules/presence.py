@@ -8,7 +8,7 @@ from stages.evidence import successors
 from stages.model.difference import Difference
 from stages.model.expr import Import
 from stages.model.reasons import Doubt
-from stages.model.report import Move, Repair
+from stages.model.repairs import Move, Repair
 from stages.model.verdict import (
     Absent,
     Fails,

@@ -5,7 +5,8 @@ import subprocess
 import sys
 
 from pipeline.fixes import plan
-from stages.model.report import Definition, Finding, Move
+from stages.model.repairs import Move
+from stages.model.report import Definition, Finding
 
 NAME = Move("up.a", "up.b", "Name")
 MODULE = Move("up.old", "up.sub.new")

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from pipeline.fixes import plan
-from stages.model.report import Move, NameArguments, RenameKeyword
+from stages.model.repairs import Move, NameArguments, RenameKeyword
 from tests.support.fixes_kit import MODULE, NAME, NEW, OLD, marked, repaired, run, why_left
 
 IMPORT, READ, CALL, PATCH = ((site, NAME) for site in ("import", "attribute", "call", "patch"))

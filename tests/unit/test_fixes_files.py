@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.errors import KnockonError
 from pipeline.fixes import diff, plan, write, writing
-from stages.model.report import Move
+from stages.model.repairs import Move
 from tests.support.fixes_kit import NAME, marked
 
 BEFORE = "# coding: {}\n\f\nx = 'é'; y = 1\nfrom up.a import stay, «Name»  # é"

@@ -13,7 +13,8 @@ from html.parser import HTMLParser
 import pytest
 
 from pipeline.reports import render
-from stages.model.report import Definition, Move
+from stages.model.repairs import Move
+from stages.model.report import Definition
 from tests.support import reports_samples as samples
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

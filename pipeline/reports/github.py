@@ -14,7 +14,9 @@ _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
 def render(report: Report | History) -> str:
-    lines = [_annotation(finding, report) for finding in listed(report)]
+    # Warnings come first, as a step shows only its first ten annotations of a level.
+    lines = [_command("warning", "warning", text, {}) for text in words.warnings(report)]
+    lines += [_annotation(finding, report) for finding in listed(report)]
     for section in report.sections:
         for file in unreadable_in(section, report):
             where = {"file": plain(file.file)} if file.side == "downstream" else {}

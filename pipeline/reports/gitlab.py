@@ -32,4 +32,14 @@ def render(report: Report | History) -> str:
         for section in report.sections
         for file in unreadable_in(section, report)
     ]
+    issues += [
+        {
+            "description": f"warning: {text}",
+            "check_name": "warning",
+            "fingerprint": digest("warning", text),
+            "severity": "minor",
+            "location": {"path": ".", "lines": {"begin": 1}},  # GitLab requires one
+        }
+        for text in dict.fromkeys(words.warnings(report))
+    ]
     return dumps(issues)

@@ -43,6 +43,9 @@ def _suite(section: Section, report: Report | History) -> Element:
     for file in unreadable_in(section, report):
         parent = case(f"unreadable {plain(file.file)}")
         SubElement(parent, "skipped", type="unreadable", message=words.unreadable_file(file))
+    if section is report.sections[0]:
+        for text in words.warnings(report):
+            SubElement(case("warning"), "skipped", type="warning", message=text)
     if len(suite) == 0:  # Jenkins fails a report that has no case
         case("no findings")
     unused = [f"unused suppression: {plain(text)}" for text in report.unused_suppressions]

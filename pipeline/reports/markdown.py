@@ -21,6 +21,7 @@ def render(report: Report | History) -> str:
     blocks = [
         f"## knockon: {report.result}",
         f"**{words.outcome(report).capitalize()}** ({_prose(words.title(report))}).",
+        _list(f"warning: {text}" for text in words.warnings(report)),
     ]
     if isinstance(report, History):
         blocks += _history(report)
@@ -48,7 +49,8 @@ def _cause(cause: Cause, report: Report) -> Iterator[str]:
             marked = [("  ", old)] if old == new else [("- ", old), ("+ ", new)]
             yield _fence("diff", [mark + text for mark, text in marked if text])
         shown = old, new
-        yield f"At {_code(words.place(finding))}: {_prose(words.effect(finding))}"
+        where = _code(words.place(finding)) + words.outside(finding)
+        yield f"At {where}: {_prose(words.effect(finding))}"
         before, site, after = excerpt(finding)
         number = str(finding.line)
         carets = " " * width(before) + "^" * max(width(site), 1)
@@ -83,7 +85,7 @@ def _row(commit: CommitReport, change: CauseEvent, history: History) -> str:
         _prose(words.day(commit)),
         _code(words.subject(commit)),
         f"{change.cause.label} {_code(plain(first.rule))}: {_prose(plain(first.message))}",
-        lines,
+        lines + words.outside(first),
         f"**{words.fate(change)}**" if still_open else words.fate(change),
     )
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"

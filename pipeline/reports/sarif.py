@@ -20,7 +20,8 @@ _LEVELS = {"break": "error", "review": "warning"}
 
 def render(report: Report | History) -> str:
     driver = {"name": "knockon", "version": __version__, "rules": list(map(_rule, RULES.values()))}
-    notifications = [
+    notifications = [{"level": "warning", "message": _message(t)} for t in words.warnings(report)]
+    notifications += [
         {"level": "warning", "message": _message(words.unreadable_file(file))}
         for section in report.sections
         for file in unreadable_in(section, report)

@@ -42,6 +42,7 @@ def render(report: Report | History, color: bool = False) -> str:
         lines.append(f"{paint('note', 'unused suppression')}: {plain(unused)}")
     if isinstance(report, History):
         lines.append(f"{paint('strong', 'last safe commit')}: {words.last_safe(report)}")
+    lines += [f"{paint('review', 'warning')}: {text}" for text in words.warnings(report)]
     lines.append(result_line(report, paint))
     return "\n".join(lines) + "\n"
 
@@ -79,7 +80,7 @@ def _signatures(finding: Finding, paint: Paint) -> Iterator[str]:
 
 
 def _site(finding: Finding, label: str, gutter: int, paint: Paint) -> Iterator[str]:
-    yield f"  {paint('frame', '-->')} {words.place(finding)}:{finding.column}"
+    yield f"  {paint('frame', '-->')} {words.place(finding)}:{finding.column}{words.outside(finding)}"
     before, site, after = excerpt(finding)
     bar = paint("frame", f"{'':{gutter}} |")
     carets = f"{'^' * max(width(site), 1)} {words.effect(finding)}".rstrip()
@@ -116,7 +117,7 @@ def _story(history: History, paint: Paint) -> Iterator[str]:
 def _mention(finding: Finding, cause: Cause, history: History, paint: Paint) -> str:
     name = f" in {plain(finding.downstream)}" if len(history.sections) > 1 else ""
     own = f": {plain(finding.message)}" if finding.message != cause.first.message else ""
-    return f"    {paint('frame', '-->')} {words.place(finding)}{name}{own}"
+    return f"    {paint('frame', '-->')} {words.place(finding)}{name}{words.outside(finding)}{own}"
 
 
 def _in_color(style: str, text: str) -> str:

@@ -51,9 +51,10 @@ def listed_in(section: Section, report: Report | History) -> tuple[Finding, ...]
 
 
 def causes(findings: Iterable[Finding], report: Report | History) -> list[Cause]:
-    groups: dict[tuple[str, str, str], list[Finding]] = {}
-    for finding in sorted(findings, key=lambda f: LABELS.index(label_of(f, report))):
-        groups.setdefault((finding.downstream, finding.status, finding.cause), []).append(finding)
+    """Worst first, and those outside the shipped packages after all the others."""
+    groups: dict[tuple[str, str, str, bool], list[Finding]] = {}
+    for f in sorted(findings, key=lambda f: (not f.shipped, LABELS.index(label_of(f, report)))):
+        groups.setdefault((f.downstream, f.status, f.cause, f.shipped), []).append(f)
     return [Cause(label_of(group[0], report), tuple(group)) for group in groups.values()]
 
 
@@ -88,7 +89,8 @@ def changes(history: History) -> list[tuple[CommitReport, list[CauseEvent]]]:
             for cause in causes(group, history)
         ]
         if made or commit.unreadable:
-            story.append((commit, sorted(made, key=lambda c: LABELS.index(c.cause.label))))
+            made.sort(key=lambda c: (not c.cause.first.shipped, LABELS.index(c.cause.label)))
+            story.append((commit, made))
     return story
 
 

@@ -17,6 +17,8 @@ from stages.model.report import (
     Unreadable,
 )
 
+UNSHIPPED = "outside the shipped packages"
+
 
 class Remark(NamedTuple):
     """A line of explanation, with the source line that it cites, if any."""
@@ -55,6 +57,7 @@ def outcome(report: Report | History) -> str:
         (tally["preexisting"], f"{tally['preexisting']:,} pre-existing"),
         (tally["fixed"], f"{tally['fixed']:,} fixed"),
         (report.suppressed, f"{report.suppressed:,} suppressed"),
+        (len(report.warnings), count(len(report.warnings), "warning")),
     ]
     return ", ".join([breaks, *(text for number, text in parts if number)])
 
@@ -72,6 +75,15 @@ def unreadable_file(file: Unreadable) -> str:
     return f"cannot read {plain(file.file)} ({file.side}): {plain(file.reason)}"
 
 
+def warnings(report: Report | History) -> list[str]:
+    return [plain(warning) for warning in report.warnings]
+
+
+def outside(finding: Finding) -> str:
+    """What follows the place of a finding in a test or a script; nothing for the others."""
+    return "" if finding.shipped else f" ({UNSHIPPED})"
+
+
 def place(finding: Finding) -> str:
     return f"{plain(finding.file)}:{finding.line}"
 
@@ -81,7 +93,8 @@ def headline(finding: Finding, report: Report | History) -> str:
     where = f" in {plain(finding.downstream)}" if len(report.sections) > 1 else ""
     tense = {"fixed": "before the fix, ", "preexisting": "already at old, "}
     when = tense.get(label_of(finding, report), "")
-    return f"{plain(finding.message)}; {when}this line{where} {plain(finding.effect)}"
+    happens = f"{plain(finding.effect)}{outside(finding)}"
+    return f"{plain(finding.message)}; {when}this line{where} {happens}"
 
 
 def effect(finding: Finding) -> str:

@@ -195,6 +195,7 @@ def filled_with(text):
     shared = {
         "sections": (section(text, unknown={text: 1}), section(unreadable=bad)),
         "unused_suppressions": (text,),
+        "warnings": (text,),
     }
     old = Revision(text, text, version=text)
     return report(one, old=old, **shared), history(commit(0, one, subject=text), old=old, **shared)

@@ -80,7 +80,8 @@ def _signatures(finding: Finding, paint: Paint) -> Iterator[str]:
 
 
 def _site(finding: Finding, label: str, gutter: int, paint: Paint) -> Iterator[str]:
-    yield f"  {paint('frame', '-->')} {words.place(finding)}:{finding.column}{words.outside(finding)}"
+    where = f"{words.place(finding)}:{finding.column}{words.outside(finding)}"
+    yield f"  {paint('frame', '-->')} {where}"
     before, site, after = excerpt(finding)
     bar = paint("frame", f"{'':{gutter}} |")
     carets = f"{'^' * max(width(site), 1)} {words.effect(finding)}".rstrip()

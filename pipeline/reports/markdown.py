@@ -5,36 +5,82 @@ whatever might be taken for markup is set as code.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from pipeline.reports import words
 from pipeline.reports.code import excerpt, shortened, signatures
 from pipeline.reports.escape import plain, width
-from pipeline.reports.view import Cause, CauseEvent, causes, changes, listed_in, unreadable_in
+from pipeline.reports.view import (
+    LABELS,
+    Cause,
+    CauseEvent,
+    causes,
+    changes,
+    foremost,
+    listed,
+    unreadable_in,
+)
 from stages.model.report import CommitReport, History, Report
 
+MAX_BYTES = 1_000_000  # GitHub drops a job summary over 1 MiB; a step may add a little of its own
+_PLACES_IF_CUT = 20
 _WORD = re.compile(r"`[^`]+`|[^ ]+")
 _ORDINARY = re.compile(r"(?!www\.|gh-\d)(?:[^\W_]|[-.,;'\"/=])*", re.IGNORECASE)
 
 
 def render(report: Report | History) -> str:
+    document, room = _document(report, None), _longest_list(report)
+    while room and (size := len(document.encode())) > MAX_BYTES:
+        room = int(0.98 * room * MAX_BYTES / size)
+        document = _document(report, room)
+    return document
+
+
+def _longest_list(report: Report | History) -> int:
+    commits = report.commits if isinstance(report, History) else ()
+    return max(
+        len(listed(report)),
+        sum(len(commit.findings) + len(commit.since_old) for commit in commits),
+        sum(len(unreadable_in(section, report)) for section in report.sections),
+        len(report.warnings),
+        len(report.unused_suppressions),
+    )
+
+
+def _document(report: Report | History, room: int | None) -> str:
+    """With `room`, it has at most that many findings, and that many items in any other list."""
+    kept = listed(report) if room is None else foremost(listed(report), report, room)
     blocks = [
         f"## knockon: {report.result}",
         f"**{words.outcome(report).capitalize()}** ({_prose(words.title(report))}).",
-        _list(f"warning: {text}" for text in words.warnings(report)),
+        "" if room is None else _cut(report, len(kept)),
+        _list([f"warning: {text}" for text in words.warnings(report)], room),
     ]
     if isinstance(report, History):
-        blocks += _history(report)
+        blocks += _history(report, room)
     for section in report.sections:
-        if len(report.sections) > 1:
+        is_alone = len(report.sections) == 1
+        if not is_alone:
             blocks.append(f"### In {_prose(words.revision(section.downstream))}: {section.result}")
         if isinstance(report, Report):
-            for cause in causes(listed_in(section, report), report):
+            own = [f for f in kept if is_alone or f.downstream == section.downstream.name]
+            for cause in causes(own, report):
                 blocks += _cause(cause, report)
-        blocks.append(_list(map(words.unreadable_file, unreadable_in(section, report))))
+        blocks.append(_list([*map(words.unreadable_file, unreadable_in(section, report))], room))
         blocks.append(f"C{_prose(words.coverage(section))[1:]}.")
-    blocks.append(_list(f"unused suppression: {plain(t)}" for t in report.unused_suppressions))
+    unused = [f"unused suppression: {plain(text)}" for text in report.unused_suppressions]
+    blocks.append(_list(unused, room))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _cut(report: Report | History, kept: int) -> str:
+    total = len(listed(report))
+    is_short = isinstance(report, Report) and kept < total
+    share = f" It shows the worst {kept:,} of {total:,} findings." if is_short else ""
+    return (
+        f"**This report is cut** to fit GitHub's limit of 1 MiB.{share} "
+        "The formats `text`, `html` and `json` are never cut."
+    )
 
 
 def _cause(cause: Cause, report: Report) -> Iterator[str]:
@@ -64,19 +110,28 @@ def _cause(cause: Cause, report: Report) -> Iterator[str]:
     yield _remarks(shared)
 
 
-def _history(history: History) -> Iterator[str]:
+def _history(history: History, room: int | None) -> Iterator[str]:
     story = changes(history)
     yield f"**Last safe commit:** {_prose(words.last_safe(history))}."
-    rows = [_row(commit, change, history) for commit, made in story for change in made]
+    events = [(commit, change) for commit, made in story for change in made]
+    worst = sorted(range(len(events)), key=lambda index: _rank(events[index][1]))[:room]
+    places = None if room is None else _PLACES_IF_CUT
+    rows = [_row(*events[index], history, places) for index in sorted(worst)]
     if rows:
         head = ["| Commit | Date | Subject | Change | Lines | State |", "| --- " * 6 + "|"]
         yield "\n".join(head + rows)
+    if len(rows) < len(events):
+        yield f"The table has the worst {len(rows):,} of {len(events):,} rows."
     yield f"{words.count(len(history.commits), 'commit')}, {len(story):,} with findings."
 
 
-def _row(commit: CommitReport, change: CauseEvent, history: History) -> str:
+def _rank(change: CauseEvent) -> tuple[bool, int]:
+    return change.other is not None, LABELS.index(change.cause.label)
+
+
+def _row(commit: CommitReport, change: CauseEvent, history: History, room: int | None) -> str:
     first = change.cause.first
-    lines = ", ".join(_code(words.place(finding)) for finding in change.cause.findings)
+    lines = ", ".join(_some([_code(words.place(f)) for f in change.cause.findings], room))
     if len(history.sections) > 1:
         lines = f"{_prose(plain(first.downstream))}: {lines}"
     still_open = change.other is None and change.cause.label != "fixed"
@@ -97,8 +152,14 @@ def _remarks(remarks: list[words.Remark]) -> str:
     )
 
 
-def _list(items: Iterable[str]) -> str:
-    return "\n".join(f"- {_item(item)}" for item in items)
+def _list(items: Sequence[str], room: int | None = None) -> str:
+    return "\n".join(f"- {_item(item)}" for item in _some(items, room))
+
+
+def _some(items: Sequence[str], room: int | None) -> Sequence[str]:
+    if room is None or len(items) <= room:
+        return items
+    return [*items[:room], f"and {len(items) - room:,} more"]
 
 
 def _item(text: str) -> str:

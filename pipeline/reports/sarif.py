@@ -7,7 +7,7 @@ from pipeline.digests import digest
 from pipeline.reports import words
 from pipeline.reports.escape import plain
 from pipeline.reports.json import dumps
-from pipeline.reports.view import label_of, listed, unreadable_in
+from pipeline.reports.view import LABELS, foremost, label_of, listed, unreadable_in
 from pipeline.version import __version__
 from stages.model.report import Finding, History, Report
 from stages.rules.catalog import RULES, Rule
@@ -16,11 +16,21 @@ _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _LEVELS = {"break": "error", "review": "warning"}
+MAX_RESULTS = 25_000  # code scanning refuses a run with more
 
 
 def render(report: Report | History) -> str:
     driver = {"name": "knockon", "version": __version__, "rules": list(map(_rule, RULES.values()))}
-    notifications = [{"level": "warning", "message": _message(t)} for t in words.warnings(report)]
+    findings = [finding for finding in listed(report) if finding.status != "fixed"]
+    kept = foremost(findings, report, MAX_RESULTS)
+    kept.sort(key=lambda finding: (not finding.shipped, LABELS.index(label_of(finding, report))))
+    warnings = words.warnings(report)
+    if len(kept) < len(findings):
+        warnings.append(
+            f"this report is cut to GitHub's limit: it has the worst {len(kept):,} of "
+            f"{len(findings):,} results, and `--format json` has them all"
+        )
+    notifications = [{"level": "warning", "message": _message(text)} for text in warnings]
     notifications += [
         {"level": "warning", "message": _message(words.unreadable_file(file))}
         for section in report.sections
@@ -35,8 +45,12 @@ def render(report: Report | History) -> str:
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "columnKind": "unicodeCodePoints",
-        "results": [_result(f, report) for f in listed(report) if f.status != "fixed"],
-        "properties": {"result": report.result, "suppressed": report.suppressed},
+        "results": [_result(finding, report) for finding in kept],
+        "properties": {
+            "result": report.result,
+            "suppressed": report.suppressed,
+            "omitted": len(findings) - len(kept),
+        },
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
@@ -73,10 +87,9 @@ def _result(finding: Finding, report: Report | History) -> dict[str, Any]:
             | _location(line.file, {"startLine": line.line})
             for number, line in enumerate(related, 1)
         ],
-        # The one key by which code scanning follows an alert from run to run.
-        "partialFingerprints": {
-            "primaryLocationLineHash": digest(finding.downstream, finding.fingerprint)
-        },
+        # `primaryLocationLineHash` is GitHub's own hash of the file's text. Its upload action adds
+        # that where it is missing, and logs a warning for each result that has another value.
+        "partialFingerprints": {"knockon/v1": digest(finding.downstream, finding.fingerprint)},
         "properties": {
             name: plain(getattr(finding, name))
             for name in ("downstream", "symbol", "cause", "status", "fingerprint")

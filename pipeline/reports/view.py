@@ -1,6 +1,7 @@
 """How every format arranges a report: labels, causes, and the commits that matter."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from stages.model.report import CommitReport, Finding, History, Report, Section, Unreadable
@@ -56,6 +57,20 @@ def causes(findings: Iterable[Finding], report: Report | History) -> list[Cause]
     for f in sorted(findings, key=lambda f: (not f.shipped, LABELS.index(label_of(f, report)))):
         groups.setdefault((f.downstream, f.status, f.cause, f.shipped), []).append(f)
     return [Cause(label_of(group[0], report), tuple(group)) for group in groups.values()]
+
+
+def foremost(findings: Sequence[Finding], report: Report | History, room: int) -> list[Finding]:
+    """The `room` findings to keep where not all fit, in their own order.
+
+    The worst are kept. Among equals, each cause gets one before any gets two.
+    """
+    seen: Counter[tuple[str, str, bool]] = Counter()
+    ranks = []
+    for index, f in enumerate(findings):
+        key = f.downstream, f.cause, f.shipped
+        seen[key] += 1
+        ranks.append((LABELS.index(label_of(f, report)), not f.shipped, seen[key], index))
+    return [findings[index] for index in sorted(rank[-1] for rank in sorted(ranks)[:room])]
 
 
 def changes(history: History) -> list[tuple[CommitReport, list[CauseEvent]]]:

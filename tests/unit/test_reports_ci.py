@@ -94,7 +94,7 @@ def test_sarif_has_what_code_scanning_requires(given):
     (run,) = document["runs"]
     assert document["$schema"] and document["version"] == "2.1.0"
     rules = {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
-    marks = {result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}
+    marks = {result["partialFingerprints"]["knockon/v1"] for result in run["results"]}
     assert len(marks) == len(run["results"])
     for result in run["results"]:
         for key in ("shortDescription", "fullDescription", "help"):

@@ -13,6 +13,7 @@ from platformdirs.unix import Unix
 from platformdirs.windows import Windows
 
 from pipeline.errors import KnockonError
+from pipeline.sources.redact import redact
 
 # uv and pip read the XDG folders on macOS too.
 _FOLDERS = (Windows if os.name == "nt" else Unix)(roaming=True, multipath=True)
@@ -29,6 +30,8 @@ class Indexes(NamedTuple):
     client_cert: str | None = None
     proxy: str | None = None
     timeout: float = 15.0
+    retries: int = 5
+    ignored: tuple[tuple[str, int], ...] = ()  # an index, and a status that it may answer with
 
     def __repr__(self) -> str:
         return "Indexes(…)"  # the URLs may hold credentials
@@ -83,6 +86,15 @@ def configured_indexes() -> Indexes:
         client_cert=pip.get("client-cert") or os.environ.get("SSL_CLIENT_CERT"),
         proxy=pip.get("proxy") or None,
         timeout=_seconds(env.get("http-timeout") or pip.get("timeout") or "15"),
+        retries=_count(env.get("http-retries") or pip.get("retries") or "5"),
+        ignored=tuple(
+            (url, status)
+            for url in filter(None, (*defaults, *first, *extra))
+            for entry in entries
+            if _bare(url) == _bare(str(entry["url"]))
+            for status in _list(entry.get("ignore-error-codes"))
+            if isinstance(status, int)
+        ),
     )
 
 
@@ -192,6 +204,10 @@ def _signed(name: object, url: str) -> str:
     return url.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
 
 
+def _bare(url: str) -> str:
+    return redact(url).replace("***@", "").rstrip("/")
+
+
 def _system_folders() -> list[Path]:
     return [Path(folder) for folder in _FOLDERS.site_config_dir.split(os.pathsep)]
 
@@ -213,6 +229,15 @@ def _unique(values: list[str]) -> tuple[str, ...]:
 
 def _is_true(text: str) -> bool:
     return text.lower() in ("1", "true", "yes", "on")
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"\d{1,6}", text.strip()):
+        raise KnockonError(
+            f"the number of retries {text!r} is not a whole number",
+            "Mend pip's `retries` setting, or UV_HTTP_RETRIES.",
+        )
+    return int(text)
 
 
 def _seconds(text: str) -> float:

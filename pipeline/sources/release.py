@@ -3,27 +3,30 @@
 import hashlib
 import logging
 import os
+import re
 import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, cast
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.tags import Tag
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from unearth import Link, Package, PackageFinder
 from unearth.auth import MultiDomainBasicAuth
-from unearth.collector import is_secure_origin
+from unearth.collector import IndexHTMLParser, is_secure_origin
 from unearth.fetchers import Fetcher, PyPIClient
 
 from pipeline.errors import KnockonError
 from pipeline.sources import archive
 from pipeline.sources.cache import SourceCache
+from pipeline.sources.choice import choose, is_pinned
 from pipeline.sources.indexes import Indexes, configured_indexes
 from pipeline.sources.redact import redact
+from pipeline.sources.retry import Busy, refuse_busy, retried
 from pipeline.sources.tree import Tree
 
 
@@ -34,11 +37,12 @@ def read_release(spec: str, version: str | None, cache: SourceCache) -> Tree:
 
     def fetch() -> Tree:
         with _client(indexes, name) as client:
-            package = _choose(_find(client, indexes, name), name, wanted)
+            package = choose(_find(client, indexes, name), name, wanted)
             key = "download", package.link.url, str(package.link.hash_option)
-            return cache.get(key, lambda: _download(client, package), archive.size_of)
+            download = partial(retried, partial(_download, client, package), indexes.retries)
+            return cache.get(key, download, archive.size_of)
 
-    if not _is_pinned(wanted):
+    if not is_pinned(wanted):
         return fetch()
     return cache.get(("release", name, str(wanted), indexes), fetch, archive.size_of)
 
@@ -65,10 +69,6 @@ def _parse(spec: str, version: str | None) -> tuple[str, SpecifierSet]:
     return canonicalize_name(requirement.name), wanted
 
 
-def _is_pinned(wanted: SpecifierSet) -> bool:
-    return any(part.operator in ("==", "===") and "*" not in part.version for part in wanted)
-
-
 @contextmanager
 def _client(indexes: Indexes, name: str) -> Iterator[PyPIClient]:
     """A client whose every failure is ours to word, since the libraries' own words hold URLs."""
@@ -82,13 +82,15 @@ def _client(indexes: Indexes, name: str) -> Iterator[PyPIClient]:
             verify=_tls(indexes),
             timeout=indexes.timeout,
             follow_redirects=True,
-            event_hooks={"response": [_refuse_failure]},
+            event_hooks={"response": [refuse_busy]},
             **options,
         ) as client:
             urls = [indexes.default or "", *indexes.first, *indexes.extra, *indexes.find_links]
             client.auth = MultiDomainBasicAuth(False, [url for url in urls if "://" in url])
             yield client
-    except KnockonError:
+    except Busy as error:
+        raise KnockonError(error.problem, error.remedy) from None
+    except (KnockonError, MemoryError):
         raise
     except Exception as error:
         # The HTTP library under unearth, and so its exception types, differ between releases.
@@ -125,91 +127,85 @@ def _tls(indexes: Indexes) -> ssl.SSLContext | bool:
     return context
 
 
-def _refuse_failure(response: Any) -> None:
-    """Raises on a response that says the index is failing or busy.
-
-    unearth would skip that index, and take another's release for the newest.
-    """
-    status = response.status_code
-    if status >= 500 or status in (408, 429):
-        raise KnockonError(
-            f"{redact(str(response.request.url))} answered with HTTP {status}", "Try again later."
-        )
-
-
 def _find(client: PyPIClient, indexes: Indexes, name: str) -> list[Package]:
-    session = cast(Fetcher, client)
-    default = indexes.default or PackageFinder(session).sources[0]["url"]
+    """The project's files. uv stops at an index that refuses, and pip passes over it."""
+    default = indexes.default or PackageFinder(cast(Fetcher, client)).sources[0]["url"]
     groups = [[url] for url in indexes.first] + [[default, *indexes.extra]]
-    links = [os.path.expanduser(link) for link in indexes.find_links]
-    statuses: list[int] = []
-    client.event_hooks["response"].append(lambda response: statuses.append(response.status_code))
+    searched: list[str] = []
+    refusals: list[tuple[str, int]] = []
 
-    def search(urls: list[str], links: list[str]) -> list[Package]:
-        for url in urls + links:
-            if "://" in url and not is_secure_origin(session, Link(url)):
-                raise KnockonError(
-                    f"the index {redact(url)} is not reached over HTTPS",
-                    "Use https, or name its host in pip's `trusted-host`.",
-                )
-        # As in pip, a local place that is not there is skipped.
-        urls = [url for url in urls if "://" in url or os.path.exists(os.path.join(url, name))]
-        links = [link for link in links if "://" in link or os.path.exists(link)]
-        if not urls and not links:
+    def search(place: str, is_index: bool) -> list[Package]:
+        searched.append(place)
+        try:
+            packages, status = retried(
+                partial(_search, client, name, place, is_index), indexes.retries
+            )
+        except Busy as error:
+            if (place, error.status) not in indexes.ignored:
+                raise
             return []
-        finder = PackageFinder(
-            session, index_urls=urls, find_links=links, ignore_compatibility=True
-        )
-        return list(finder.find_all_packages(name, allow_yanked=True))
+        if status >= 400 and status != 404 and (place, status) not in indexes.ignored:
+            refusals.append((place, status))
+        return packages
 
     found: list[Package] = []
     for group in [] if indexes.no_index else groups:
-        found = search(group, [])
-        if found or statuses[-1:] == [401]:
+        found = [package for url in group for package in search(url, True)]
+        if found or refusals:
             break
-    found += search([], links)
+    for link in indexes.find_links:
+        found += search(os.path.expanduser(link), False)
     if found:
         return found
-    places = [] if indexes.no_index else [url for group in groups for url in group]
-    searched = ", ".join(map(redact, places + links)) or "no index"
-    if {401, 403} & set(statuses):
-        raise KnockonError(
-            f"an index denied access to {name} (searched {searched})",
-            "Check the credentials in the index URL, in .netrc or in your keyring.",
-        )
+    if refusals:
+        place, status = refusals[0]
+        remedy = _SETTINGS
+        if status in (401, 403):
+            remedy = "Check the credentials in the index URL, in .netrc or in your keyring."
+        if place in indexes.first:
+            remedy += f" To search on past it, set `ignore-error-codes = [{status}]` on uv's index."
+        raise KnockonError(f"{redact(place)} denied access to {name} (HTTP {status})", remedy)
     raise KnockonError(
-        f"found no project {name} (searched {searched})",
+        f"found no project {name} (searched {', '.join(map(redact, searched)) or 'no index'})",
         "Check its name, and the index settings of pip or uv.",
     )
 
 
-def _choose(packages: list[Package], name: str, wanted: SpecifierSet) -> Package:
-    """The file of the newest wanted release: a pure wheel, else any wheel, else the sdist.
-
-    The choice is the same on every machine.
-    """
-    usable = [p for p in packages if _is_pinned(wanted) or not p.link.is_yanked]
-    versions = sorted({Version(package.version or "0") for package in usable})
-    matching = list(wanted.filter(versions))
-    if not matching:
-        newest = ", ".join(map(str, versions[-5:])) or "all yanked"
-        raise KnockonError(f"found no release {name}{wanted}", f"The newest are: {newest}.")
-    # `==1.0` also matches `1.0+cpu`.
-    best = max(matching, key=lambda version: (Version(version.public), not version.local, version))
-
-    def preference(package: Package) -> tuple[bool | str, ...]:
-        file = package.link.filename
-        tags = parse_wheel_filename(file)[3] if package.link.is_wheel else frozenset()
-        return (
-            not package.link.is_yanked,
-            package.link.is_wheel,
-            Tag("py3", "none", "any") in tags,
-            any("linux" in tag.platform and "x86_64" in tag.platform for tag in tags),
-            any(tag.interpreter.startswith("cp3") for tag in tags),
-            file,
+def _search(client: PyPIClient, name: str, place: str, is_index: bool) -> tuple[list[Package], int]:
+    """The project's files in one index or place of links, and the last status that it gave."""
+    session = cast(Fetcher, client)
+    if "://" not in place:
+        if not os.path.exists(os.path.join(place, name) if is_index else place):
+            return [], 404  # as in pip, a local place that is not there is skipped
+    elif not is_secure_origin(session, Link(place)):
+        raise KnockonError(
+            f"the index {redact(place)} is not reached over HTTPS",
+            "Use https, or name its host in pip's `trusted-host`.",
         )
+    urls, links = ([place], []) if is_index else ([], [place])
+    finder = PackageFinder(session, index_urls=urls, find_links=links, ignore_compatibility=True)
+    responses: list[Any] = []
+    client.event_hooks["response"].append(responses.append)
+    try:
+        packages = list(finder.find_all_packages(name, allow_yanked=True))
+    finally:
+        client.event_hooks["response"].pop()
+    pages = [response.content for response in responses if response.status_code == 200]
+    yanked = {file for page in pages for file in _yanked_without_reason(page)}
+    for package in packages:
+        if package.link.filename in yanked:
+            package.link.yank_reason = ""
+    return packages, responses[-1].status_code if responses else 200
 
-    return max((p for p in usable if Version(p.version or "0") == best), key=preference)
+
+def _yanked_without_reason(page: bytes) -> list[str]:
+    """The files with a bare `data-yanked`, which PEP 592 allows and unearth overlooks."""
+    if not re.search(rb"(?i)data-yanked(?!=)", page):
+        return []
+    parser = IndexHTMLParser()
+    parser.feed(page.decode("utf-8", "replace"))
+    bare = (anchor for anchor in parser.anchors if anchor.get("data-yanked", "") is None)
+    return [Link(anchor.get("href") or "").filename for anchor in bare]
 
 
 def _download(client: PyPIClient, package: Package) -> Tree:

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from pipeline.errors import KnockonError
-from pipeline.sources import archive, indexes
+from pipeline.sources import archive, indexes, retry
 from pipeline.sources.indexes import configured_indexes
 from pipeline.sources.load import SourceCache
 from pipeline.sources.redact import redact
@@ -28,6 +28,10 @@ class Handler(BaseHTTPRequestHandler):
         if index.login and self.headers["Authorization"] != f"Basic {index.login}":
             status = 401
         fault = index.faults.get(self.path)
+        if isinstance(fault, list):  # one for each request, and then none
+            fault = fault.pop(0) if fault else None
+        if fault == "drop":
+            return
         if fault == "hang":
             index.closing.wait(30)
             return
@@ -35,6 +39,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(fault if isinstance(fault, int) else status)
         self.send_header("Content-Type", "text/html")
         self.send_header("Content-Length", str(len(body)))
+        if index.retry_after:
+            self.send_header("Retry-After", index.retry_after)
         self.end_headers()
         self.wfile.write(body[:-9] if fault == "cut" else body)
 
@@ -47,6 +53,7 @@ class Index(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.faults, self.requests, self.login = {}, {}, [], None
+        self.retry_after = ""
         self.closing = threading.Event()
 
     def publish(self, version, tag="py3-none-any", at="simple", attributes="", text=None):
@@ -68,6 +75,13 @@ def no_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("NETRC", str(tmp_path / "no-netrc"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    asked = []
+    monkeypatch.setattr(retry, "_sleep", asked.append)
+    return asked
 
 
 @pytest.fixture
@@ -108,15 +122,77 @@ def test_the_newest_is_neither_yanked_nor_a_prerelease(index, text_of):
     index.publish("1.0", attributes='data-requires-python="&gt;=4"')
     index.publish("1.0+cpu")
     index.publish("2.0", attributes='data-yanked="bad"')
+    index.publish("2.1", attributes="data-yanked")
+    index.publish("2.2", attributes='data-yanked=""')
+    index.publish("2.3", "py2-none-any")
     index.publish("3.0rc1")
     found = [text_of(spec).split()[1] for spec in ("up", "up==1.0", "up==2.0", "up==3.0rc1")]
     assert found == ["1.0", "1.0", "2.0", "3.0rc1"]
 
 
-def test_a_pure_wheel_then_any_wheel_then_the_sdist(index, text_of):
-    for tag in ("", "cp27-cp27m-win32", "cp399-cp399-manylinux_2_99_x86_64", "py3-none-any"):
+def test_files_from_the_least_preferred_to_the_most(index, text_of):
+    linux = "manylinux_2_99_x86_64"
+    for tag in (
+        *("py2-none-any", "", "cp311-cp311-win32", f"pp311-pypy311_pp73-{linux}"),
+        *(f"cp39-cp39-{linux}", f"cp399-cp399-{linux}", f"cp38-abi3-{linux}"),
+        *(f"cp311-cp311-{linux}", "py399-none-any", "py39-none-any", "9-py310-none-any"),
+        *("py3-none-any", "2-py3-none-any", "10-py2.py3-none-any", "10a-py3-none-any"),
+        "py311-none-any",
+    ):
         index.publish("1.0", tag)
         assert text_of("up==1.0") == f"# 1.0 {tag}"
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 410])
+def test_uv_stops_at_an_index_that_refuses_and_pip_goes_on(
+    tmp_path, index, text_of, monkeypatch, status
+):
+    index.publish("1.0")
+    index.faults["/private/up/"] = status
+    private = f"{index.url}/private"
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private)
+    assert "1.0" in text_of("up")
+    monkeypatch.setenv("UV_INDEX", private)
+    index.requests.clear()
+    assert f"{private} denied access to up (HTTP {status})" in refusal(text_of, "up")
+    assert index.requests == ["/private/up/"]
+    settings = f"[[index]]\nurl = '{private}/'\nignore-error-codes = [{status}]"
+    monkeypatch.setenv("UV_CONFIG_FILE", str(write_files(tmp_path, {"u": settings}) / "u"))
+    assert "1.0" in text_of("up")
+
+
+def test_passing_faults_of_pages_and_files_are_tried_again(index, text_of, waits):
+    file = index.publish("1.0")
+    index.faults = {"/simple/up/": [500, 429, "drop", 408, "cut"], file: [502, "cut"]}
+    assert "1.0" in text_of("up")
+    assert waits == [0.25, 0.5, 1, 2, 4, 0.25, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [("7", [7]), ("soon", [0.25]), ("Wed, 21 Oct 2015 07:28:00 GMT", [0.25])],
+)
+def test_retry_after_is_honoured(index, text_of, waits, header, expected):
+    index.publish("1.0")
+    index.faults["/simple/up/"], index.retry_after = [503], header
+    assert ("1.0" in text_of("up"), waits) == (True, expected)
+
+
+@pytest.mark.parametrize("header", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_long_wait_is_named_and_not_made(index, text_of, waits, header):
+    index.faults["/simple/up/"], index.retry_after = 429, header
+    assert ("asks for a wait of" in refusal(text_of, "up"), waits) == (True, [])
+
+
+def test_the_number_of_retries_is_uvs_or_pips(index, text_of, monkeypatch):
+    index.faults["/simple/up/"] = 503
+    for name, value, tries in ("X", "", 6), ("PIP_RETRIES", "2", 3), ("UV_HTTP_RETRIES", "0", 1):
+        monkeypatch.setenv(name, value)
+        index.requests.clear()
+        assert "HTTP 503" in refusal(text_of, "up")
+        assert len(index.requests) == tries
+    monkeypatch.setenv("UV_HTTP_RETRIES", "many")
+    assert "not a whole number" in refusal(text_of, "up")
 
 
 def test_extra_indexes_and_find_links(tmp_path, index, text_of, monkeypatch):
@@ -185,6 +261,7 @@ def test_faults_are_errors_that_hold_no_password(
     index.faults[file if where == "file" else "/simple/up/"] = fault
     if fault == "hang":
         monkeypatch.setenv("PIP_TIMEOUT", "0.3")
+        monkeypatch.setenv("PIP_RETRIES", "0")
     if fault == "swapped":
         index.pages[file] = wheel("up", "1.0", {"up.py": "other"})
     if fault == "huge":

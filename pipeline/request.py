@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     base: str | None
     downstream: Where | Sequence[Where] | None
     downstream_rev: str | Sequence[str] | None
+    old_downstream_rev: str | Sequence[str] | None
     package: str | Sequence[str] | None
     downstream_package: str | Sequence[str] | None
     context: Where | Sequence[Where] | None
@@ -32,6 +33,7 @@ class Options(TypedDict, total=False):
     show: Extra | Sequence[Extra]
     exhaustive: bool
     blame: bool
+    strict: bool
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -43,6 +45,7 @@ class Request(Struct, frozen=True, kw_only=True):
     base: str | None = None
     downstream: tuple[str, ...] = ()
     downstream_rev: tuple[str, ...] = ()
+    old_downstream_rev: tuple[str, ...] = ()
     package: tuple[str, ...] = ()
     downstream_package: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
@@ -54,6 +57,7 @@ class Request(Struct, frozen=True, kw_only=True):
     show: tuple[str, ...] = ()
     exhaustive: bool = False
     blame: bool = False
+    strict: bool = False
 
 
 def request_from(options: Options) -> Request:

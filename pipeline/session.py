@@ -3,22 +3,27 @@
 import shlex
 import uuid
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, Unpack
 
 from msgspec.structs import replace
 
 from pipeline import log
+from pipeline.caveats import warnings_of
 from pipeline.engine.timing import Clock, Timing
 from pipeline.errors import KnockonError, StageError
+from pipeline.history.replaced import set_apart
 from pipeline.reports import assemble
 from pipeline.request import Options, Request, flags_of, request_from
 from pipeline.schedulers import open_scheduler
-from pipeline.sources import blobs
-from pipeline.sources.load import Command, Inputs, SourceCache, commit_diffs, load
+from pipeline.sources import blobs, guard
+from pipeline.sources.load import Command, Inputs, SourceCache, commit_diffs, load, with_edits
 from pipeline.suppressions import IgnoreComment, apply_suppressions
+from pipeline.suppressions.scope import is_judged
 from stages.model.report import History, Report
 
 if TYPE_CHECKING:
@@ -36,9 +41,8 @@ class Session:
     `progress` is called with a label, the work done and the work in all.
     """
 
-    # Of the last run, and not public:
-    inputs: Inputs
-    unrelated: tuple[str, ...] = ()  # downstreams in which nothing uses upstream
+    inputs: Inputs  # of the last run, and not public
+    warnings: tuple[str, ...] = ()  # likewise
 
     def __init__(
         self,
@@ -54,6 +58,7 @@ class Session:
         self._clock = Clock()
         self._sources = SourceCache()
         self._engine: Engine | None = None
+        self._request = Request()
         self._closed = False
 
     def check(self, **options: Unpack[Options]) -> Report:
@@ -70,7 +75,26 @@ class Session:
         with self._running(request, "history") as inputs:
             questions, comments = self._questions(request, inputs)
             history = self._history(inputs, questions, from_fork_point=False)
-            return assemble.shown(self._suppressed(history, request, comments), request.show)
+            return set_apart(self._finished(history, request, comments, was_run=True))
+
+    def recheck(self, edits: Mapping[str, Mapping[str, bytes]]) -> Report:
+        """The last `check` again, with other bytes in some files of each downstream. For `fix`."""
+        inputs, request = self.inputs, replace(self._request, update_baseline=False, blame=False)
+        earlier = {each.manifest.name: each for each in inputs.downstreams} | inputs.earlier
+        edited = (
+            with_edits(each, edits.get(each.manifest.name, {})) for each in inputs.downstreams
+        )
+        return self._checked(request, inputs._replace(downstreams=tuple(edited), earlier=earlier))
+
+    def refuse_input(self, path: str, *, is_baseline: bool = False) -> None:
+        """Raise if an output would overwrite a file that the last run read. Not public."""
+        inputs, config = self.inputs, self.inputs.config
+        sources = (inputs.old, inputs.new, *inputs.downstreams, *chain(*inputs.context.values()))
+        places = [
+            each.root or (each.repository and each.repository.path) for each in sources if each
+        ]
+        named = [config.upstream, *config.context, None if is_baseline else config.baseline]
+        guard.refuse_input(path, self._request, [each for each in places if each], named)
 
     def close(self) -> None:
         if self._closed:
@@ -95,18 +119,24 @@ class Session:
 
     def _report(self, request: Request, command: Command) -> Report:
         with self._running(request, command) as inputs:
-            if assemble.needs_stages(request, inputs):
-                questions, comments = self._questions(request, inputs)
-                results: Sequence[Merged | None] = [self._started().check(q) for q in questions]
-            else:
-                questions, comments, results = [], (), [None] * len(inputs.downstreams)
-            self.unrelated = assemble.unrelated(inputs, results)
-            report = assemble.report(inputs, results)
-            introduces = any(finding.status == "introduced" for finding in report.findings)
-            if request.blame and inputs.old and introduces:
-                history = self._history(inputs, questions, from_fork_point=True)
-                report = assemble.blamed(report, history)
-            return assemble.shown(self._suppressed(report, request, comments), request.show)
+            return self._checked(request, inputs)
+
+    def _checked(self, request: Request, inputs: Inputs) -> Report:
+        was_run = assemble.needs_stages(request, inputs) or bool(inputs.earlier)
+        questions, comments = self._questions(request, inputs) if was_run else ([], ())
+        results: Sequence[Merged | None] = [None] * len(inputs.downstreams)
+        if was_run:
+            from pipeline.engine.earlier import answer
+
+            earlier = (inputs.earlier.get(each.downstream.manifest.name) for each in questions)
+            results = [
+                answer(self._started(), *each) for each in zip(questions, earlier, strict=True)
+            ]
+        report = assemble.report(inputs, results)
+        introduces = any(finding.status == "introduced" for finding in report.findings)
+        if request.blame and inputs.old and introduces:
+            report = assemble.blamed(report, self._history(inputs, questions, from_fork_point=True))
+        return self._finished(report, request, comments, was_run=was_run)
 
     def _history(
         self, inputs: Inputs, questions: Sequence["Question"], *, from_fork_point: bool
@@ -114,8 +144,7 @@ class Session:
         from pipeline.history.plan import history_of
 
         diffs = commit_diffs(inputs, from_fork_point, self._sources)
-        history, counts = history_of(self._started(), inputs, questions, diffs)
-        self.unrelated = assemble.unrelated(inputs, counts)
+        history, _ = history_of(self._started(), inputs, questions, diffs)
         return history
 
     def _questions(
@@ -131,17 +160,31 @@ class Session:
             comments += own
         return questions, comments
 
-    def _suppressed(
-        self, report: assemble.R, request: Request, comments: tuple[IgnoreComment, ...]
+    def _finished(
+        self,
+        report: assemble.R,
+        request: Request,
+        comments: tuple[IgnoreComment, ...],
+        *,
+        was_run: bool,
     ) -> assemble.R:
-        config = self.inputs.config
-        return apply_suppressions(
-            report,
-            config=config,
+        """The report with its warnings, less what is suppressed or not asked for."""
+        inputs = self.inputs
+        self.warnings = warnings_of(inputs, report, was_run=was_run)
+        if request.strict and self.warnings:
+            raise KnockonError(
+                "strict refuses a run with warnings:\n" + "\n".join(self.warnings),
+                "Mend what they name, or leave out strict.",
+            )
+        report = apply_suppressions(
+            replace(report, warnings=self.warnings),
+            config=inputs.config,
             comments=comments,
-            baseline=config.baseline,
+            baseline=inputs.config.baseline,
             update_baseline=request.update_baseline,
+            is_judged=partial(is_judged, inputs),
         )
+        return assemble.shown(report, request.show)
 
     def _started(self) -> "Engine":
         """The engine loads on first use, since a range with no Python change needs none of it."""
@@ -160,7 +203,10 @@ class Session:
         self._clock.reset()
         self._clock.count("verify", units=1)
         with self._clock.timed("verify"):
+            self._request = request
             self.inputs = load(request, command, self._sources)
+        if request.update_baseline and self.inputs.config.baseline:
+            self.refuse_input(self.inputs.config.baseline, is_baseline=True)
         log.event(
             "inputs verified",
             upstream=self.inputs.new.manifest.name,

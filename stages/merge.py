@@ -69,7 +69,7 @@ def merge(
 
 
 def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Worst first, with the findings of one cause together."""
+    """The shipped packages' first, and then worst first, with the findings of a cause together."""
 
     def rank(finding: Finding) -> tuple[int, int]:
         return _RANKS[finding.severity], _RANKS[finding.consequence]
@@ -82,6 +82,7 @@ def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
         sorted(
             listed,
             key=lambda f: (
+                not f.shipped,
                 _RANKS[f.status],
                 worst[f.status, f.cause],
                 f.cause,
@@ -186,6 +187,7 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         unsafe_repair=found.unsafe_repair,
         change=found.change,
         priority=found.priority,
+        shipped=_entry(new, module).is_shipped,
     )
 
 

@@ -29,11 +29,15 @@ def relate(world: World, module: str) -> Related:
                     imports[target, unit.gates.reach(site.guard)] = None
         except OverBudget:  # the site's own verdict says so
             continue
-    return Related(judged(unit, "relate"), tuple(lineage), tuple(imports))
+    return Related(judged(unit, "relate"), tuple(lineage), tuple(imports), world.is_shipped(module))
 
 
 def join(related: Mapping[str, Related]) -> Relations:
-    """The patches and subclasses of all modules by their target, and how each module is reached."""
+    """The patches and subclasses of all modules by their target, and how each module is reached.
+
+    Tests and scripts are left out: what they patch in would hide a break of the shipped code.
+    """
+    related = {module: each for module, each in related.items() if each.is_shipped}
     reach = _reach(related)
     by_target: dict[str, list[Patch]] = {}
     hosts: dict[str, Ref] = {}

@@ -121,13 +121,16 @@ def _analyse(method: str, kwargs: dict[str, Any]) -> None:
         color = terminal.wants_color(kwargs["color"], sys.stdout)
         # Files come first: a reader that leaves early must not cost the artifact, and a log must
         # not say "pass" above a failed write.
+        for path in kwargs["report"]:
+            session.refuse_input(path)
         for path, format in kwargs["report"].items():
             try:
                 write_atomically(path, render(report, format).encode("utf-8", "backslashreplace"))
             except BrokenPipeError as error:
                 raise terminal.PipeClosed from error
         emit(render(report, kwargs["format"], color=color))
-        warn_of_omissions(session)
+        if kwargs["format"] != "text" or not terminal.is_terminal(sys.stdout):
+            warn_of_omissions(session)  # else they are on the screen already
         fail_on = kwargs["fail_on"] or session.inputs.config.fail_on
     if report.result in FAILING[fail_on]:
         raise click.exceptions.Exit(1)

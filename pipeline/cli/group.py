@@ -1,6 +1,7 @@
 """The `knockon` command itself. A subcommand's module is imported only when it is named."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import partial
@@ -68,7 +69,24 @@ class _LazyGroup(click.Group):
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             near = get_close_matches(args[0], COMMANDS, n=1)
             ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {n}?" for n in near))
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(command, ctx, rest)
+        return name, command, rest
+
+
+def _refuse_repeats(command: click.Command, parent: click.Context, arguments: list[str]) -> None:
+    """Click would keep the last value of an option that takes one."""
+    context = click.Context(command, parent, command.name, resilient_parsing=True)
+    _, _, given = command.make_parser(context).parse_args(list(arguments))
+    for option, count in Counter(given).items():
+        if (
+            count > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            flag = max(option.opts, key=len)
+            raise click.UsageError(f"{flag} takes one value, and is given {count} times.", context)
 
 
 def _show(context: click.Context, option: click.Parameter, given: bool) -> None:

@@ -12,6 +12,7 @@ from click.shell_completion import CompletionItem
 from pipeline import log
 from pipeline.cli import terminal
 from pipeline.cli.terminal import emit
+from pipeline.errors import KnockonError
 from pipeline.reports.escape import plain
 from pipeline.request import Extra, Options
 
@@ -40,7 +41,7 @@ def check_options(command: Function) -> Function:
 
 def audit_options(command: Function) -> Function:
     """The same, less those that need an old snapshot."""
-    needs_old = ("--old", "--base", "--old-version", "--blame")
+    needs_old = ("--old", "--base", "--old-version", "--old-downstream-rev", "--blame")
     return _add(command, {flag: how for flag, how in _OPTIONS.items() if flag not in needs_old})
 
 
@@ -62,13 +63,17 @@ def run_context(kwargs: Mapping[str, Any]) -> Iterator[tuple["Session", Options]
     logging = kwargs["verbose"] or kwargs["log_format"] == "json"
     bar = terminal.is_terminal(sys.stderr) and not logging
     progress = partial(terminal.show_progress, color=color) if bar else None
-    given = {name: kwargs.get(name) for name in Options.__annotations__}
+    given = {name: kwargs.get(name) for name in Options.__annotations__ if name != "strict"}
     options = {name: value for name, value in given.items() if value not in (None, (), False)}
     try:
         with Session(jobs=kwargs["jobs"], scheduler=kwargs["scheduler"], progress=progress) as run:
             yield run, cast(Options, options)
             if kwargs["timings"]:
                 _print_timings(run, as_events=kwargs["log_format"] == "json")
+            if kwargs["strict"] and run.warnings:  # the report has been written all the same
+                raise KnockonError(
+                    "--strict refuses a run with warnings", "Mend what they name, or drop --strict."
+                )
     finally:
         terminal.clear_progress()
 
@@ -131,6 +136,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--downstream-rev": _option(
         "REV", "Read this commit of the downstream, not its files on disk.", multiple=True
     ),
+    "--old-downstream-rev": _option(
+        "REV",
+        "For the pull request that upgrades: the downstream before it, which worked with old.",
+        multiple=True,
+    ),
     "--package": _option("NAME", "Upstream's import package. Repeatable.", multiple=True),
     "--downstream-package": _option(
         "NAME", "The downstream's import package. Repeatable.", multiple=True
@@ -157,6 +167,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         callback=_extras,
         shell_complete=_offer(*get_args(Extra)),
     ),
+    "--strict": _flag("Exit 2 if the report has a warning."),
     "--exhaustive": _flag("Take no shortcut: index everything, and check every site."),
     "--blame": _flag("Name the upstream commit behind each finding."),
     "-j --jobs": _option(
@@ -184,9 +195,5 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 def warn_of_omissions(session: "Session") -> None:
     """A pass that left code out, or checked nothing, most likely comes from a wrong flag."""
-    for warning in session.inputs.warnings:
-        terminal.say(f"warning: {plain(warning)}")
-    for name in session.unrelated:
-        packages = ", ".join(session.inputs.new.manifest.packages)
-        warning = f"nothing in {name} uses {packages}. Are --upstream and --package right?"
+    for warning in session.warnings:
         terminal.say(f"warning: {plain(warning)}")

@@ -19,7 +19,7 @@ from pipeline.sources.load import Command, Inputs, SourceCache, load
 from stages.index.parse import decode_lines
 from stages.model.difference import Wanted
 from stages.model.facts import Interface, Uses
-from stages.model.manifest import Manifest, Settings
+from stages.model.manifest import Earlier, Manifest, Settings
 from stages.world import Read, Roots, World
 
 
@@ -32,6 +32,7 @@ class Setup(Struct, frozen=True):
     settings: Settings
     wanted: Wanted
     exhaustive: bool
+    earlier: Earlier | None = None
 
     @property
     def manifests(self) -> tuple[Manifest, ...]:
@@ -69,6 +70,7 @@ class Inspection:
             own: World(
                 Roots(self.downstream, [self._snapshot(manifest)], context, standard),
                 setup.settings,
+                setup.earlier if own == "old" else None,
             )
             for own, manifest in setup.upstream.items()
             if side != "old" or own == "old"
@@ -151,6 +153,7 @@ def inspection_of(question: Question, clock: Clock, side: Side | None = None) ->
         question.settings,
         question.wanted,
         question.exhaustive,
+        question.earlier,
     )
     return Inspection(setup, lambda blob: stores[blob].read(blob), clock, side)
 

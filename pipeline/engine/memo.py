@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
@@ -16,12 +17,12 @@ from msgspec import msgpack
 from pipeline.engine.cutoff import WorldState
 from pipeline.engine.stages import STAGES
 from pipeline.engine.timing import Clock
+from pipeline.schedulers import lease
 from pipeline.schedulers.payload import Payload
 from stages.index import Parsed
 from stages.index.tokens import code_of
 from stages.model.facts import Interface, Mention, Uses
-from stages.model.manifest import Settings
-from stages.world import Roots, World
+from stages.world import World
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -67,10 +68,10 @@ class Memo:
         self._decoded: LRUCache[str, tuple[Any, int]] = bounded(64 * MIB, lambda pair: pair[1])
         self._trees: LRUCache[str, tuple[Parsed, int]] | None = None
 
-    def state(self, family: str, key: str, roots: Roots, settings: Settings) -> WorldState:
+    def state(self, family: str, key: str, fresh: World) -> WorldState:
         """The world with this key, or a new one. Those of one family can be each other's donors."""
-        state = self._worlds.pop((family, key), None) or WorldState(World(roots, settings))
-        state.world.roots = roots  # the same snapshots, but read from where they are now
+        state = self._worlds.pop((family, key), None) or WorldState(fresh)
+        state.world.roots = fresh.roots  # the same snapshots, but read from where they are now
         self._worlds[family, key] = state
         if len(self._worlds) > MAX_WORLDS:
             del self._worlds[next(iter(self._worlds))]
@@ -188,6 +189,7 @@ def memo_of(session: str) -> Memo:
     with _memos_lock:
         if session not in _memos:
             _memos[session] = Memo()
+            lease.on_expiry(partial(forget, session))  # a client that is killed cannot ask
         return _memos[session]
 
 

@@ -7,8 +7,9 @@ from pipeline.engine.results import Side
 from pipeline.request import Request
 from pipeline.sources.load import Inputs, Source
 from pipeline.suppressions import IgnoreComment, find_comments
+from stages.earlier import Versions, earlier_of
 from stages.model.difference import Wanted
-from stages.model.manifest import Manifest, Settings
+from stages.model.manifest import Earlier, Manifest, Settings
 from stages.rules.catalog import RULES
 
 
@@ -19,6 +20,7 @@ class Question(NamedTuple):
     settings: Settings
     wanted: Wanted
     exhaustive: bool
+    earlier: Earlier | None = None
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -32,15 +34,35 @@ def question_of(
     config = inputs.config
     # A suppression of an older finding is in use, even though that finding is not shown.
     suppresses = bool(comments or config.ignore or config.baseline)
+    before = inputs.earlier.get(downstream.manifest.name)
     raises_notes = any(RULES[rule].severity == "note" != to for rule, to in config.severity.items())
     wanted = Wanted(
-        preexisting="preexisting" in request.show or suppresses,
+        preexisting="preexisting" in request.show or suppresses or before is not None,
         notes="notes" in request.show or raises_notes,
+        ranked=True,
     )
     context = inputs.context[downstream.manifest.name]
+    earlier = earlier_of(edited_sources(before, downstream)) if before else None
     return Question(
-        upstream_of(inputs), downstream, context, config.settings(), wanted, request.exhaustive
+        upstream_of(inputs),
+        downstream,
+        context,
+        config.settings(),
+        wanted,
+        request.exhaustive,
+        earlier,
     )
+
+
+def edited_sources(before: Source, downstream: Source) -> dict[str, Versions]:
+    """The modules that differ from an earlier version's, or are new, with both sources."""
+    entries, found = downstream.manifest.modules, {}
+    for module in checked_modules(downstream.manifest):
+        was = before.manifest.modules.get(module)
+        if was is None or was.blob != entries[module].blob:
+            source = before.blobs.read(was.blob) if was and was.blob else b""
+            found[module] = source, downstream.blobs.read(entries[module].blob)
+    return found
 
 
 def upstream_of(inputs: Inputs) -> dict[Side, Source]:

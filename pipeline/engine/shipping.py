@@ -43,6 +43,7 @@ class Shipper:
             question.settings,
             question.wanted,
             question.exhaustive,
+            question.earlier,
         )
         return job, inputs
 

@@ -20,8 +20,8 @@ from pipeline.sources.blobs import DiskBlobs, GitBlobs
 from stages.model.difference import Wanted
 from stages.model.expr import Import
 from stages.model.facts import Uses
-from stages.model.manifest import Manifest, Settings
-from stages.world import Roots
+from stages.model.manifest import Earlier, Manifest, Settings
+from stages.world import Roots, World
 
 
 class SnapshotRef(NamedTuple):
@@ -40,13 +40,16 @@ class Job(NamedTuple):
     settings: Settings
     wanted: Wanted
     exhaustive: bool
+    earlier: Earlier | None = None
 
     @property
     def digest(self) -> str:
         """Of its content, which is all but the stores."""
         roles = [*self.upstream.values()], [self.downstream], self.context
         manifests = [[each.manifest for each in role] for role in roles]
-        return digest(msgpack.encode((manifests, self.settings, self.wanted, self.exhaustive)))
+        return digest(
+            msgpack.encode((manifests, self.settings, self.wanted, self.exhaustive, self.earlier))
+        )
 
 
 class BlobSummary(NamedTuple):
@@ -101,8 +104,9 @@ class Workspace:
             # A world does not record a module's role, so a donor must have the same packages.
             names = upstream.manifest.name, upstream.manifest.packages, downstream.manifest.name
             families.append(digest(msgpack.encode((fixed, names))))
-            key = digest(ref.manifest, job.downstream.manifest)
-            states[side] = self.memo.state(families[-1], key, roots, job.settings)
+            earlier = job.earlier if side == "old" else None
+            key = digest(ref.manifest, job.downstream.manifest, digest(msgpack.encode(earlier)))
+            states[side] = self.memo.state(families[-1], key, World(roots, job.settings, earlier))
         donor = self.memo.donor(families[0], next(iter(states.values())))
         return Runner(
             states, job.wanted, self.memo, self.clock, exhaustive=job.exhaustive, donor=donor

@@ -33,7 +33,8 @@ def history_of(
     old = inputs.old
     # What failed before a commit is an earlier commit's finding, or none of the range's.
     questions = [
-        each._replace(wanted=replace(each.wanted, preexisting=False)) for each in questions
+        each._replace(wanted=replace(each.wanted, preexisting=False, ranked=False))
+        for each in questions
     ]
     results = [_folded(engine, question, old, diffs) for question in questions]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from pipeline.errors import KnockonError
 from pipeline.sources import git
 from pipeline.sources.blobs import GitBlobs
 from pipeline.sources.cache import SourceCache
-from pipeline.sources.tree import Tree, follow_links, matters, may_be_package
+from pipeline.sources.tree import Tree, follow_links, matters
 from stages.verify import Gap, Listing
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
@@ -111,9 +112,7 @@ def tree_of(
     )
     files = {path: blob for path, blob in entries.files.items() if matters(path)}
     files |= {path: entries.files[real] for path, real in followed.aliases.items()}
-    gaps: dict[str, Gap] = {
-        f"{path}/__init__.py": "submodule" for path in entries.submodules if may_be_package(path)
-    }
+    gaps: dict[str, Gap] = {f"{path}/__init__.py": "submodule" for path in entries.submodules}
     gaps |= followed.gaps
     listing = Listing(
         label=commit[:10],
@@ -123,8 +122,12 @@ def tree_of(
         gaps=gaps,
         commit=commit,
         tags=tags,
+        is_project=True,
     )
-    return Tree(listing, blobs, repository=repository), followed.targets
+    notebooks = {
+        p: partial(blobs.read, b) for p, b in entries.files.items() if p.endswith(".ipynb")
+    }
+    return Tree(listing, blobs, repository=repository, notebooks=notebooks), followed.targets
 
 
 def decode(output: bytes) -> str:

@@ -1,8 +1,11 @@
 """A folder or working tree, as it is on disk."""
 
 import os
+import re
+import shutil
 import stat
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from pipeline.errors import KnockonError
 from pipeline.sources import git
@@ -29,9 +32,11 @@ def read_folder(path: str, label: str | None = None, id_length: int = 40) -> Tre
         origin=root,
         files=_Files(on_disk, blobs, id_length),
         read=blobs.read,
-        gaps=gaps,
+        gaps=gaps | _empty_submodules(root, files),
+        is_project=True,
     )
-    return Tree(listing, blobs, root=root)
+    notebooks = {p: partial(read_file, at) for p, at in files.items() if p.endswith(".ipynb")}
+    return Tree(listing, blobs, root=root, notebooks=notebooks)
 
 
 def read_file(path: str) -> bytes:
@@ -85,7 +90,9 @@ class _Files(Mapping[str, str]):
         return len(self._on_disk)
 
 
-_NEVER_SOURCE = ("__pycache__", "node_modules")
+_NEVER_SOURCE = re.compile(
+    r"__pycache__|node_modules|\.(git|hg|svn|tox|nox|eggs|venv|\w*cache|ipynb_checkpoints)"
+)
 MARKS_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
@@ -122,7 +129,7 @@ def _walk(
             if _is_link(entry):
                 links[path] = entry.path
             elif entry.is_dir():
-                if "." not in entry.name and entry.name not in _NEVER_SOURCE:
+                if not _NEVER_SOURCE.fullmatch(entry.name):
                     pending.append((f"{path}/", entry.path))
             elif entry.is_file():
                 files[path] = entry.path
@@ -133,6 +140,14 @@ def _walk(
                 "Give the folder of one project.",
             )
     return files, links, gaps
+
+
+def _empty_submodules(root: str, files: Mapping[str, str]) -> dict[str, Gap]:
+    listed = decode(read_file(files[".gitmodules"])) if ".gitmodules" in files else ""
+    folders = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", listed)
+    present = (each for each in folders if os.path.isdir(os.path.join(root, each)))
+    empty = (each for each in present if not os.listdir(os.path.join(root, each)))
+    return {f"{each}/__init__.py": "submodule" for each in empty}
 
 
 def _is_link(entry: os.DirEntry[str]) -> bool:
@@ -159,24 +174,30 @@ def _hidden_by_git(root: str) -> tuple[frozenset[str], list[str]]:
     """
     listing = ["--others", "--ignored", "--exclude-standard", "--directory"]
     # A release unpacked inside some repository is not subject to that repository's rules.
-    tracked = _listed(root, "-t") if _may_be_tracked(root) else []
+    git_dir = _nearest_git(root)
+    tracked = _listed(root, git_dir, "-t") if git_dir else []
     skipped = [path[2:] for path in tracked if path.startswith("S ") and path.endswith(".py")]
-    return frozenset(_listed(root, *listing) if tracked else ()), skipped
+    return frozenset(_listed(root, git_dir, *listing) if tracked else ()), skipped
 
 
-def _listed(root: str, *options: str) -> list[str]:
-    try:
-        done = git.call(["-C", root, "ls-files", "-z", *options])
-    except KnockonError:
+def _listed(root: str, git_dir: str, *options: str) -> list[str]:
+    if not shutil.which("git"):
         return []  # a folder can be checked without git
+    done = git.call(["-C", root, "ls-files", "-z", *options])
+    if b"safe.directory" in done.stderr:
+        # Another user's files can be read as they are, unless git may have left some off the disk.
+        if not os.path.isdir(git_dir) or os.path.exists(f"{git_dir}/info/sparse-checkout"):
+            git.refuse_untrusted(root, done)
+    elif done.returncode and b"not a git repository" not in done.stderr:
+        raise KnockonError(f"git ls-files failed in {root}: {git.complaint(done)}", git.REPAIR)
     return [] if done.returncode else decode(done.stdout).split("\0")[:-1]
 
 
-def _may_be_tracked(root: str) -> bool:
-    """Whether `root` or a folder above it has a `.git`. This spares loading GitPython."""
+def _nearest_git(root: str) -> str:
+    """The `.git` of `root` or of a folder above it, if any. This spares loading GitPython."""
     folder = os.path.realpath(root)
     while not os.path.lexists(os.path.join(folder, ".git")):
         folder, name = os.path.split(folder)
         if not name:
-            return False
-    return True
+            return ""
+    return os.path.join(folder, ".git")

@@ -20,6 +20,8 @@ class Repository(NamedTuple):
     shallow: bool
 
 
+_BAD_NAME = re.compile(rb"upstream|no such branch|log for|only has|does not point to|relative path")
+_BROKEN = re.compile(rb"corrupt|[mM]emory|mmap|packfile|inflate|Permission denied|Input/output")
 Where = Repository | str | os.PathLike[str]
 
 
@@ -34,12 +36,9 @@ def open_repository(where: Where) -> Repository:
         )
     questions = ["--is-inside-work-tree", "--is-shallow-repository", "--absolute-git-dir"]
     done = call(["-C", path, "rev-parse", *questions, "--git-path", "objects", "--show-prefix"])
-    if b"safe.directory" in done.stderr:
-        top = re.search(r"safe\.directory (.+)", os.fsdecode(done.stderr))
-        raise KnockonError(
-            f"git does not trust {path}, which belongs to another user",
-            f"If you trust it: git config --global --add safe.directory {top[1] if top else path}",
-        )
+    refuse_untrusted(path, done)
+    if done.returncode and b"not a git repository" not in done.stderr:
+        raise KnockonError(f"git rev-parse failed in {path}: {complaint(done)}", REPAIR)
     if done.returncode:
         raise KnockonError(
             f"{path} is not a git repository: {complaint(done)}",
@@ -48,6 +47,15 @@ def open_repository(where: Where) -> Repository:
     inside, shallow, git_dir, objects, prefix = [*os.fsdecode(done.stdout).split("\n"), ""][:5]
     objects = os.path.join(path, objects)
     return Repository(path, git_dir, objects, prefix, inside != "true", shallow == "true")
+
+
+def refuse_untrusted(path: str, done: subprocess.CompletedProcess[bytes]) -> None:
+    if b"safe.directory" in done.stderr:
+        top = re.search(r"safe\.directory (.+)", os.fsdecode(done.stderr))
+        raise KnockonError(
+            f"git does not trust {path}, which belongs to another user",
+            f"If you trust it: git config --global --add safe.directory {top[1] if top else path}",
+        )
 
 
 def resolve(where: Where, revision: str) -> str:
@@ -70,7 +78,9 @@ def try_resolve(where: Where, revision: str) -> str | None:
     if not revision or revision.startswith("-") or "\0" in revision:
         return None
     done = ask(where, "rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}")
-    if b"corrupt" in done.stderr:
+    # For a name that it does not know, git is silent or says why. Anything else is its own failure.
+    is_fatal = done.returncode not in (0, 1) and not _BAD_NAME.search(done.stderr)
+    if is_fatal or _BROKEN.search(done.stderr):
         raise _failure(open_repository(where), "rev-parse", done)
     answer = done.stdout.decode("ascii", "replace").strip()
     return answer if done.returncode == 0 and re.fullmatch("[0-9a-f]+", answer) else None
@@ -101,6 +111,16 @@ def merge_base(where: Where, one: str, other: str) -> str:
     if done.returncode:
         raise _failure(repository, "merge-base", done)
     return done.stdout.decode().strip()
+
+
+def uncommitted(repository: Repository) -> list[str]:
+    """The paths, from the folder that was given, that differ on disk from HEAD."""
+    if repository.bare:
+        return []
+    options = ["--porcelain", "-z", "--no-renames", "--untracked-files=all"]
+    lines = os.fsdecode(run(repository, "--no-optional-locks", "status", *options)).split("\0")
+    paths = (line[3:] for line in lines if line[3:].startswith(repository.prefix))
+    return sorted(path.removeprefix(repository.prefix) for path in paths if path)
 
 
 def tags_by_commit(repository: Repository) -> dict[str, tuple[str, ...]]:
@@ -189,4 +209,6 @@ def _promisor_remote(repository: Repository) -> str | None:
 def _failure(
     repository: Repository, name: str, done: subprocess.CompletedProcess[bytes]
 ) -> KnockonError:
-    return KnockonError(f"git {name} failed in {repository.path}: {complaint(done)}", REPAIR)
+    is_starved = re.search(rb"[mM]emory|mmap", done.stderr)
+    remedy = "Allow the process more memory." if is_starved else REPAIR
+    return KnockonError(f"git {name} failed in {repository.path}: {complaint(done)}", remedy)

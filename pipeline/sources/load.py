@@ -1,6 +1,7 @@
 """The effects around the verify stage: from a request to pinned snapshots and a configuration."""
 
 import os
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -8,8 +9,8 @@ from msgspec.structs import replace
 from pipeline.config import Config, found_config, named_config, with_flags
 from pipeline.errors import KnockonError
 from pipeline.request import Request
-from pipeline.sources import standard, unchecked
-from pipeline.sources.blobs import Blobs
+from pipeline.sources import ranges, standard, unchecked
+from pipeline.sources.blobs import Blobs, MemoryBlobs, blob_id
 from pipeline.sources.cache import SourceCache
 from pipeline.sources.folder import read_file
 from pipeline.sources.git import Repository
@@ -35,6 +36,7 @@ __all__ = [
     "commit_diffs",
     "listed",
     "load",
+    "with_edits",
 ]
 
 Command = Literal["check", "audit", "history"]
@@ -57,6 +59,9 @@ class Inputs(NamedTuple):
     config: Config  # with the flags applied
     flag_versions: tuple[str | None, str | None]
     warnings: tuple[str, ...]
+    earlier: dict[str, Source]  # by downstream's name, with `--old-downstream-rev`
+    is_range_sound: bool  # else old and new are the same, or swapped
+    files: dict[str, frozenset[str]]  # by downstream's name, all its Python files, read or not
 
 
 class Listed(NamedTuple):
@@ -80,8 +85,16 @@ def load(request: Request, command: Command, cache: SourceCache) -> Inputs:
     trees = listed(request, command, cache)
     found, config = accepted(verify(trees.listings, trees.options)), trees.config
     upstream = _sources(trees.upstream, found.upstream)
-    warnings = [*unchecked.of_upstream(trees.upstream[-1], found.upstream[-1], config)]
-    for tree, manifest in zip(trees.downstreams, found.downstreams, strict=True):
+    of_ends = [*ranges.of_ends(request, trees.upstream, found.upstream)]
+    warnings = [
+        *of_ends,
+        *ranges.of_names(trees.upstream[0], request.old, request.new, request.base),
+        *ranges.of_uncommitted(request, trees.upstream[-1], found.upstream[-1]),
+        *unchecked.of_upstream(trees.upstream[-1], found.upstream[-1], config),
+    ]
+    pairs = list(zip(trees.downstreams, found.downstreams, strict=True))
+    for tree, manifest in pairs:
+        warnings += ranges.of_names(tree, *request.downstream_rev, *request.old_downstream_rev)
         warnings += unchecked.of_downstream(tree, manifest, found.upstream[-1], config)
     inputs = Inputs(
         None if command == "audit" else upstream[0],
@@ -91,6 +104,9 @@ def load(request: Request, command: Command, cache: SourceCache) -> Inputs:
         config,
         found.flag_versions,
         tuple(warnings),
+        _earlier(request, command, trees, found, cache),
+        not of_ends,
+        {manifest.name: frozenset(tree.listing.files) for tree, manifest in pairs},
     )
     if command == "history" or (command == "check" and request.blame):
         _repository_of(inputs)  # refuse now rather than after the analysis
@@ -140,6 +156,41 @@ def commit_diffs(
         replace(diff, version=diff.version or (last if diff.commit.sha == new else between))
         for diff in found
     ]
+
+
+def with_edits(source: Source, edits: Mapping[str, bytes]) -> Source:
+    """A downstream with other bytes in some of its files, in memory."""
+    data, modules = dict[str, bytes](), dict(source.manifest.modules)
+    for name, entry in modules.items():
+        if entry.path in edits:
+            modules[name] = entry = replace(entry, blob=blob_id(edits[entry.path], len(entry.blob)))
+            data[entry.blob] = edits[entry.path]
+        data |= {b: source.blobs.read(b) for b in entry.blobs if b and b not in data}
+    return source._replace(
+        manifest=replace(source.manifest, modules=modules), blobs=MemoryBlobs(data)
+    )
+
+
+def _earlier(
+    request: Request, command: Command, trees: Listed, found: Verified, cache: SourceCache
+) -> dict[str, Source]:
+    """Each downstream at its `--old-downstream-rev`, read as the present one is."""
+    if request.old_downstream_rev and (command != "check" or request.blame):
+        raise KnockonError(
+            "--old-downstream-rev goes with check and fix, and not with --blame",
+            "Leave it out: audit, history and blame read one version of downstream.",
+        )
+    earlier = {}
+    for at, (source, revision) in enumerate(downstream_sources(request, earlier=True)):
+        if revision is not None:
+            tree = open_source(source, revision, cache)
+            listings = Listings(trees.listings.upstream, (tree.listing,))
+            named = found.downstreams[at].packages if trees.options.downstream_package else ()
+            options = replace(trees.options, downstream_package=named)
+            (manifest,) = accepted(verify(listings, options)).downstreams
+            name = found.downstreams[at].name
+            earlier[name] = Source(replace(manifest, name=name), tree.blobs)
+    return earlier
 
 
 def _own_config(source: str, tree: Tree) -> Config:

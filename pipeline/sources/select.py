@@ -56,25 +56,31 @@ def upstream_trees(
     return _repository_sides(upstream, sides, cache)
 
 
-def downstream_sources(request: Request) -> list[tuple[str, str | None]]:
-    """Each downstream with its revision. Revisions go to the folders among them, in order."""
+def downstream_sources(request: Request, *, earlier: bool = False) -> list[tuple[str, str | None]]:
+    """Each downstream with its revision or, with `earlier`, its `--old-downstream-rev`."""
     sources = request.downstream or (os.curdir,)
-    if "" in sources or "" in request.downstream_rev:
-        raise KnockonError(
-            "--downstream or --downstream-rev is empty", "Give it a value, or leave it out."
-        )
+    if "" in sources:
+        raise KnockonError("--downstream is empty", "Give it a value, or leave it out.")
+    now = _revisions(sources, request.downstream_rev, "--downstream-rev")
+    before = _revisions(sources, request.old_downstream_rev, "--old-downstream-rev")
+    distinct = dict(zip(zip(sources, now, strict=True), before, strict=True))
+    return [(source, was if earlier else revision) for (source, revision), was in distinct.items()]
+
+
+def _revisions(sources: tuple[str, ...], given: tuple[str, ...], flag: str) -> list[str | None]:
+    """One for each source. Those that are given go to the folders, in order."""
+    if "" in given:
+        raise KnockonError(f"{flag} is empty", "Give it a value, or leave it out.")
     folders = [index for index, source in enumerate(sources) if not _is_packaged(source)]
-    revisions = request.downstream_rev
-    if len(revisions) == 1 and folders:
-        revisions *= len(folders)
-    if revisions and len(revisions) != len(folders):
+    if len(given) == 1 and folders:
+        given *= len(folders)
+    if given and len(given) != len(folders):
         raise KnockonError(
-            f"--downstream-rev is given {len(revisions)} time(s) for {len(folders)} repositories",
+            f"{flag} is given {len(given)} time(s) for {len(folders)} repositories",
             "Give one for each downstream repository, in the same order, or one for all.",
         )
-    revision_at = dict(zip(folders, revisions, strict=False))
-    pairs = ((source, revision_at.get(index)) for index, source in enumerate(sources))
-    return list(dict.fromkeys(pairs))
+    revision_at = dict(zip(folders, given, strict=False))
+    return [revision_at.get(index) for index in range(len(sources))]
 
 
 def context_trees(sources: Iterable[str], cache: SourceCache) -> list[Tree]:

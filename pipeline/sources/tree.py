@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class Tree(NamedTuple):
     blobs: Blobs
     root: str | None = None  # set for a folder on disk
     repository: Repository | None = None  # set for a commit
+    notebooks: Mapping[str, Callable[[], bytes]] = {}  # by path, a way to read each
 
 
 class Followed(NamedTuple):

@@ -25,6 +25,7 @@ def apply_suppressions(
     comments: tuple[IgnoreComment, ...],
     baseline: str | None,
     update_baseline: bool,
+    is_judged: Callable[[Accepted], bool] = lambda entry: True,
 ) -> R:
     """The report with severities overridden, then ignored and baseline findings taken out.
 
@@ -53,11 +54,18 @@ def apply_suppressions(
     hidden = {findings[index] for index in by_config | by_comment}
 
     if baseline is not None:
+        judged = {
+            entry.key for entry in entries if entry.downstream in complete and is_judged(entry)
+        }
         if update_baseline:
-            entries = _updated(entries, _without(report, hidden), complete)
+            before, entries = entries, _updated(entries, _without(report, hidden), judged)
             write_baseline(baseline, entries)
+            kept = {entry.key for entry in entries}
+            unused += [
+                _dropped(baseline, each) for each in sorted(set(before)) if each.key not in kept
+            ]
         else:
-            unused += _stale(baseline, entries, findings, complete)
+            unused += _stale(baseline, entries, findings, judged)
         accepted = {entry.key for entry in entries}
         hidden.update(finding for finding in findings if _key(finding) in accepted)
 
@@ -95,7 +103,7 @@ def _complete(report: Report | History) -> set[str]:
 
 
 def _updated(
-    entries: Sequence[Accepted], report: Report | History, complete: Collection[str]
+    entries: Sequence[Accepted], report: Report | History, judged: Collection[Key]
 ) -> tuple[Accepted, ...]:
     """Add what counts against the run, and drop only the entries that it proves needless."""
     last = {_key(finding): finding for finding in _findings(report)}
@@ -105,7 +113,7 @@ def _updated(
         needless = {key for key, finding in last.items() if finding.status == "fixed"}
     else:
         failing = tuple(finding for finding in report.findings if finding.status != "fixed")
-        needless = {entry.key for entry in entries if entry.downstream in complete}
+        needless = set(judged)
     needless -= {_key(finding) for finding in failing}
     kept = {entry.key: entry for entry in entries if entry.key not in needless}
     for finding in failing:
@@ -116,23 +124,31 @@ def _updated(
 
 
 def _stale(
-    path: str, entries: Sequence[Accepted], findings: Sequence[Finding], complete: Collection[str]
+    path: str, entries: Sequence[Accepted], findings: Sequence[Finding], judged: Collection[Key]
 ) -> list[str]:
     failing = {_key(finding) for finding in findings if finding.status != "fixed"}
     unaccepted = sorted(failing - {entry.key for entry in entries})
     owners = {fingerprint: downstream for downstream, fingerprint in unaccepted}
     stale = []
     for entry in sorted(set(entries)):
-        name = f"{path}: {entry.fingerprint}"
-        if entry.rule and entry.file:
-            name += f" ({entry.rule} in {entry.file})"
+        name = _name(path, entry)
         if entry.key in failing:
             continue
         if owner := owners.get(entry.fingerprint):  # the downstream was renamed, or misspelt
             stale.append(f"{name} is for the downstream {entry.downstream!r}, not {owner!r}")
-        elif entry.downstream in complete:
+        elif entry.key in judged:
             stale.append(f"{name} matches nothing")
     return stale
+
+
+def _dropped(path: str, entry: Accepted) -> str:
+    reason = f"; its reason was: {entry.reason}" if entry.reason else ""
+    return f"{_name(path, entry)} was dropped, as it matches nothing{reason}"
+
+
+def _name(path: str, entry: Accepted) -> str:
+    about = f" ({entry.rule} in {entry.file})" if entry.rule and entry.file else ""
+    return f"{path}: {entry.fingerprint}{about}"
 
 
 def _key(finding: Finding) -> Key:

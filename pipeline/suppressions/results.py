@@ -64,11 +64,13 @@ def key_of(finding: Finding) -> Key:
 
 
 def worst_first(findings: Iterable[Finding], sections: tuple[Section, ...]) -> tuple[Finding, ...]:
-    """By section, then worst first, a cause's findings together; ties keep their order."""
+    """By section, shipped files first, worst first, a cause together; ties keep their order."""
     place = {section.downstream.name: index for index, section in enumerate(sections)}
-    causes: dict[Key, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda f: (place.get(f.downstream, 0), _rank(f))):
-        causes.setdefault((finding.downstream, finding.cause), []).append(finding)
+    causes: dict[tuple[str, bool, str], list[Finding]] = {}
+    for finding in sorted(
+        findings, key=lambda f: (place.get(f.downstream, 0), not f.shipped, _rank(f))
+    ):
+        causes.setdefault((finding.downstream, finding.shipped, finding.cause), []).append(finding)
     return tuple(finding for group in causes.values() for finding in group)
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from stages.model.difference import Difference
 from stages.model.reasons import Doubt, Shared
-from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Reach, Unknown
+from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Reach, Unknown, failures_of
 from stages.rules.catalog import FAMILIES
 from stages.rules.family import BySite, Pair
 from stages.semantics.unit import Unit
@@ -46,6 +46,10 @@ def guarded(pair: Pair) -> Pair:
     if pair.is_audit:
         return pair
     was, now = pair.old and _if_absent(pair.before, pair.old), _if_absent(pair.after, pair.new)
+    if _is_edited_and_fails(pair, was, now):
+        return pair._replace(
+            old=replace(was or now, verdict=Dead(failures_of(now.verdict), True)), new=now
+        )
     is_unguarded = was is None or isinstance(was.verdict, Ok)
     if is_unguarded and not isinstance(now.verdict, Ok) and _is_dead(pair.before, now):
         was = replace(was or now, verdict=Dead())
@@ -66,12 +70,22 @@ def unless_call_failed(pair: Pair, found: Difference) -> Difference:
     """A method that is gone is only a review on a line whose call of it failed already."""
     if (pair.site.kind, found.severity) != ("callee", "break"):
         return found
+    if pair.before.world.is_edited(pair.after.module):
+        return found
     rows = range(found.site, len(pair.before.uses.sites))
     call = next((row for row in rows if pair.before.calls(row, found.site)), -1)
     was = pair.earlier.get((call, ""))
     if was and isinstance(was.verdict, Fails) and not was.verdict.failures[0].partial:
         return found.doubted(Shared.ALREADY_FAILING())
     return found
+
+
+def _is_edited_and_fails(pair: Pair, was: Outcome | None, now: Outcome) -> bool:
+    """Whether it surely fails at new, and old says nothing of the line that was there before."""
+    failures = now.verdict.failures if isinstance(now.verdict, Fails) else ()
+    is_sure = any(not (each.partial or each.latent) for each in failures)
+    is_unsuited = was is None or isinstance(was.verdict, Fails | Unknown)
+    return is_sure and is_unsuited and pair.before.world.is_edited(pair.after.module)
 
 
 def _as_reached(unit: Unit, outcome: Outcome, reach: Reach) -> Outcome:

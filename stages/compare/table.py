@@ -15,6 +15,7 @@ class Why(Reason):
     NEWLY_FAILS = "it worked at old and fails at new"
     NEWLY_ABSENT = "upstream had it at old and not at new, and what cannot be seen is the same"
     NEWLY_UNGUARDED = "a guard covered it at old, and does not at new"
+    EDITED = "it fails at new in an edited module, and counts unless the earlier line failed too"
     FAILS_OTHERWISE = "it fails at new in a way that it did not at old"
     FAILS_AT_NEW = "it fails at new, and could not be checked at old"
     NEWLY_SWALLOWED = "it worked at old, and at new a handler hides its failure"
@@ -127,7 +128,10 @@ def _introduced(old: Verdict | None, new: Fails | Absent, failure: Failure) -> R
             if unseen is not None and (RULES[failure.rule].may_be_addition or old.swallowed):
                 return None
             doubt = None if unseen is None else Why.MAY_COME_FROM(any_of(unseen))
-            return _row(failure, "introduced", Why.NEWLY_UNGUARDED, new.doubt or doubt)
+            if old.is_edited and (failure.partial or failure.latent):
+                return None
+            because = Why.EDITED if old.is_edited else Why.NEWLY_UNGUARDED
+            return _row(failure, "introduced", because, new.doubt or doubt)
         case Ok():
             added = tuple(
                 each

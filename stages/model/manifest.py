@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from stages.model.expr import Import
+
 Comparison = Literal["==", "!=", "<", "<=", ">", ">="]
 
 
@@ -14,6 +16,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     blob: str  # the git blob id of its bytes; empty when there is nothing to read
     kind: Literal["source", "stub", "compiled"] = "source"
     stub: str = ""  # the blob id of a `.pyi` beside the source
+    is_shipped: bool = True  # else it is a test or a script, and no other module's verdict sees it
 
     @property
     def blobs(self) -> tuple[str, ...]:
@@ -47,6 +50,13 @@ class Manifest(Struct, frozen=True):
     packages: tuple[str, ...]  # dotted roots: `httpx`, `six`, `opentelemetry.sdk`
     modules: dict[str, Entry]
     requirements: Requirements | None = None  # None if it does not state them
+
+
+class Earlier(Struct, frozen=True):
+    """How downstream differs from its earlier version. Only the old world has one."""
+
+    edited: tuple[str, ...]  # its modules
+    moves: tuple[tuple[Import, Import], ...]  # an import, and the one that it replaced
 
 
 class Predicate(Struct, frozen=True):

@@ -125,6 +125,7 @@ class CommitReport(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]  # those of `check` from its parent
     since_old: tuple[Finding, ...] = ()  # what `check` from old opens or closes besides
     unreadable: tuple[Unreadable, ...] = ()
+    replaced: tuple[Finding, ...] = ()  # they ended only as the line now fails in another way
 
 
 class History(Struct, frozen=True, kw_only=True):

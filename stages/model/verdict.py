@@ -112,6 +112,7 @@ class Dead(_Record, frozen=True, tag="dead"):
     """A guard excludes the site, or, with `swallowed`, handles its failure."""
 
     swallowed: tuple[Failure, ...] = ()
+    is_edited: bool = False  # at old only: the line that ran was an earlier downstream's
 
 
 Verdict = Ok | Fails | Absent | Unknown | Dead
@@ -160,6 +161,7 @@ class Related(_Record, frozen=True):
     outcomes: tuple[Outcome, ...] = ()
     lineage: tuple[tuple[Ref, tuple[Ref, ...]], ...] = ()  # its classes that stand on upstream
     imports: tuple[tuple[str, Reach], ...] = ()  # of other downstream modules
+    is_shipped: bool = True
 
     @property
     def patches(self) -> list[Patch]:

@@ -22,6 +22,7 @@ POSITIONAL_DRIFT = FAMILY.rule(
     "A call still binds, but an argument lands on another parameter.",
     Effect("passes an argument to the wrong parameter"),
     silent=True,
+    assumes_old=True,
 )
 
 

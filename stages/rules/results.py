@@ -54,6 +54,7 @@ SHAPE_CHANGED = FAMILY.rule(
     "A result can still be indexed or iterated, but its items are now other things.",
     Effect("reads the wrong item"),
     silent=True,
+    assumes_old=True,
 )
 
 

@@ -17,6 +17,7 @@ from stages.verify.manifests import (
     verify_upstream,
 )
 from stages.verify.metadata import tagged_version
+from stages.verify.project import verify_project
 
 __all__ = ["Gap", "Listing", "Listings", "Refusal", "Verified", "VerifyOptions", "verify"]
 
@@ -92,7 +93,10 @@ def _downstreams(
             )
     manifests = []
     for listing, share in zip(listings, shares, strict=True):
-        manifest = verify_downstream(listing, share, options.exclude, upstream)
+        if listing.is_project and not share:
+            manifest = verify_project(listing, options.exclude, upstream)
+        else:
+            manifest = verify_downstream(listing, share, options.exclude, upstream)
         if isinstance(manifest, Refusal):
             return manifest
         manifests.append(manifest)

@@ -18,6 +18,7 @@ class Listing(Struct, frozen=True, kw_only=True):
     gaps: Mapping[str, Gap] = {}  # paths that stand for code which is there but cannot be read
     commit: str | None = None
     tags: tuple[str, ...] = ()  # those that point at exactly this commit
+    is_project: bool = False  # a folder or a commit, which has more than is shipped
     is_wheel: bool = False  # or an environment: each path is as it is when installed
 
     def content(self, path: str) -> bytes:

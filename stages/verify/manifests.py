@@ -78,7 +78,7 @@ def manifest_of(
             excluded = exclude and any(is_excluded(path, exclude) for path in claims)
             modules[module] = entry_of(claims, {} if excluded else listing.files)
     return Manifest(
-        name=project.name or packages[0],
+        name=project.name or next(iter(packages), listing.label),
         label=listing.label,
         commit=listing.commit,
         version=version_of(listing, project, packages, modules),

@@ -74,11 +74,21 @@ def not_found(listing: Listing, package: str, flag: str) -> Refusal:
     return Refusal(problem, "It has no Python package at all. Give the project's root folder.")
 
 
-def passed_over(listing: Listing, packages: tuple[str, ...], *, modules: bool) -> tuple[str, ...]:
-    """The other regular packages, and with `modules` the loose modules, beside those detected."""
-    ranks, tops = (_REGULAR, _MODULE) if modules else (_REGULAR,), set(map(_top, packages))
-    found = _candidates(listing, project_of(listing))
-    return _names([c for c in found if c.rank in ranks and _top(c.package) not in tops])
+def passed_over(listing: Listing, packages: tuple[str, ...]) -> tuple[str, ...]:
+    """The other regular packages beside those detected."""
+    found, tops = _candidates(listing, project_of(listing)), set(map(_top, packages))
+    return _names([c for c in found if c.rank == _REGULAR and _top(c.package) not in tops])
+
+
+def shipping_projects(listing: Listing) -> list[str]:
+    """The folders of a workspace's members, each with its `/`. An example's project is none."""
+    folders = (f"{each}/" for each in _subprojects(listing))
+    return [
+        folder
+        for folder in folders
+        if f"{folder}__init__.py" not in listing.files
+        and not any(_NOT_SHIPPED.fullmatch(part) or part[:1] == "." for part in folder.split("/"))
+    ]
 
 
 def has_other_packages(listing: Listing, package: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from stages.index.excerpt import excerpt, outline_of, rest_in, setter_in
 from stages.index.steps import steps_of
 from stages.index.tokens import Position, spells, words
-from stages.model.expr import UNBOUND, Expr
+from stages.model.expr import UNBOUND, Expr, Import
 from stages.model.facts import (
     ClassFacts,
     Forward,
@@ -24,7 +24,7 @@ from stages.model.facts import (
     Touches,
     Uses,
 )
-from stages.model.manifest import Requirements, Settings
+from stages.model.manifest import Earlier, Requirements, Settings
 from stages.model.snapshot import Snapshot
 from stages.model.verdict import Ref
 from stages.world.queries import Answers, Read, Reads
@@ -46,10 +46,11 @@ _TABLES = {
 
 
 class World(Answers):
-    def __init__(self, roots: Roots, settings: Settings) -> None:
+    def __init__(self, roots: Roots, settings: Settings, earlier: Earlier | None = None) -> None:
         super().__init__()
         self.roots = roots
         self.settings = settings
+        self._earlier = earlier or Earlier((), ())
         self.predicates = {p.function: p.comparison for p in settings.predicates}
         self._facts: dict[str, dict[Read, tuple[Any, Reads]]] = {}
         self._interfaces: dict[str, Interface] = {}
@@ -139,12 +140,23 @@ class World(Answers):
         """What the snapshot that holds a module says that it needs."""
         return self.read(("requirements", _VERSIONS, module, ""))  # type: ignore[no-any-return]
 
+    def replaced_import(self, module: str, name: str | None) -> Import | None:
+        """What the earlier downstream imported in place of `module.name`."""
+        return self.read(("moved", _VERSIONS, module, name or ""))  # type: ignore[no-any-return]
+
+    def is_edited(self, module: str) -> bool:
+        """Whether a module differs from the earlier downstream's."""
+        return self.read(("edited", _VERSIONS, module, ""))  # type: ignore[no-any-return]
+
+    def is_shipped(self, module: str) -> bool:
+        return self.read(("shipped", module, "", ""))  # type: ignore[no-any-return]
+
     def needs(self, module: str) -> tuple[tuple[str, bool], ...]:
         """The packages that it always imports, and whether it says so when one is missing."""
         return self.read(("needs", module, "", ""))  # type: ignore[no-any-return]
 
     def spelling(self, role: Role, word: str, position: Position = "anywhere") -> tuple[str, ...]:
-        """The modules of a role whose code holds a word, sorted: the candidates of a search."""
+        """The modules of a role whose code holds a word, sorted. Tests and scripts are left out."""
         return self.read(("spelling", f"<{role}>", word, position))  # type: ignore[no-any-return]
 
     def naming(self, word: str) -> tuple[str, ...]:
@@ -268,13 +280,20 @@ class World(Answers):
         if kind == "requirements":
             root = self.roots.of(name)
             return root and root.snapshot.manifest.requirements
+        if kind == "moved":
+            return dict(self._earlier.moves).get(Import(name, 0, member or None))
+        if kind == "edited":
+            return name in self._earlier.edited
+        if kind == "shipped":
+            return module in self._own and self._own[module].is_shipped
         if kind == "modules":
             return tuple(sorted(self.roots.modules(_SEARCHED[module])))
         if kind == "spelling":
             return self._spelling(_SEARCHED[module], name, member)
         if kind == "naming":
             parts, own = words(name.encode()), self.roots.downstream
-            holding = (m for m, entry in self._own.items() if entry.blob and parts <= own.words(m))
+            shipped = (m for m, entry in self._own.items() if entry.blob and entry.is_shipped)
+            holding = (each for each in shipped if parts <= own.words(each))
             return tuple(sorted(each for each in holding if spells(own.code(each), name)))
         if kind == "stub":
             return self._stub_has(module, name)
@@ -329,6 +348,7 @@ class World(Answers):
             for snapshot in self.roots.snapshots(role)
             for module, entry in snapshot.manifest.modules.items()
             if entry.blob
+            and entry.is_shipped
             and needle in snapshot.source(module)
             and spells(snapshot.code(module), word, position)
         }

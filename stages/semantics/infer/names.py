@@ -79,6 +79,13 @@ def module_named(world: World, name: str) -> Found | Missing:
 
 def imported(world: World, module: str, node: Import, typed: bool) -> Found | Missing:
     """What an import statement in `module` gives."""
+    found = _imported(world, module, node, typed)
+    is_mended = isinstance(found, Missing) and not node.level and world.is_downstream(module)
+    replaced = world.replaced_import(node.module, node.name) if is_mended else None
+    return _imported(world, module, replaced, typed) if replaced else found
+
+
+def _imported(world: World, module: str, node: Import, typed: bool) -> Found | Missing:
     source = absolute(world, module, node)
     found = module_named(world, source)
     if isinstance(found, Missing):

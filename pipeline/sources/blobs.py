@@ -4,9 +4,11 @@ import atexit
 import hashlib
 import io
 import os
+import re
 import select
 import subprocess
 import threading
+from contextlib import suppress
 from typing import NamedTuple, cast
 
 from pipeline.errors import KnockonError
@@ -21,19 +23,20 @@ class GitBlobs(NamedTuple):
     git_dir: str
 
     def read(self, blob: str) -> bytes:
+        said = bytearray()
         with _lock:
             reader = _reader_of(self.git_dir)
             try:
-                data = _request(reader, blob)
+                data = _request(reader, blob, said)
+                if data is not None:
+                    return data
+                ended = _last_words(reader, said)
             except BaseException:
                 # An answer that is half read would be taken for the next one.
                 _stop(_readers.pop(self.git_dir))
                 raise
-            if data is None:
-                _stop(_readers.pop(self.git_dir))
-        if data is None:
-            raise _failure(self.git_dir, blob)
-        return data
+            _stop(_readers.pop(self.git_dir))
+        raise _failure(self.git_dir, blob, ended)
 
 
 class MemoryBlobs(NamedTuple):
@@ -107,6 +110,7 @@ class _Reader(NamedTuple):
 
 
 _MAX_READERS = 16
+_KEPT_ERROR_BYTES = 4096
 _lock = threading.RLock()
 _readers: dict[str, _Reader] = {}
 _inherited: list[_Reader] = []
@@ -134,15 +138,15 @@ def _cat_file(git_dir: str, *arguments: str) -> list[str]:
     return ["--no-replace-objects", f"--git-dir={git_dir}", "cat-file", *arguments]
 
 
-def _request(reader: _Reader, blob: str) -> bytes | None:
+def _request(reader: _Reader, blob: str, said: bytearray) -> bytes | None:
+    """The blob, or None. The end of what git writes to stderr meanwhile is put in `said`."""
     try:
         reader.requests.write(f"{blob}\n".encode())
-        _await_answer(reader)
+        _await_answer(reader, said)
         header = reader.answers.readline()
-        fields = header.split()
-        if len(fields) != 3 or fields[1] != b"blob" or not header.endswith(b"\n"):
+        if not re.fullmatch(rb"\w+ blob \d+\n", header):
             return None
-        size = int(fields[2])
+        size = int(header.split()[2])
         if size > MAX_FILE_BYTES:
             raise too_large(f"blob {blob} (`git log --raw --find-object` names its file)")
         data = reader.answers.read(size)
@@ -153,27 +157,58 @@ def _request(reader: _Reader, blob: str) -> bytes | None:
     return data if blob_id(data, len(blob)) == blob else None
 
 
-def _await_answer(reader: _Reader) -> None:
-    """Discard warnings meanwhile: GitPython always pipes them, and a full pipe would stop git."""
+def _await_answer(reader: _Reader, said: bytearray) -> None:
+    """Read stderr meanwhile: GitPython always pipes it, and a full pipe would stop git."""
     if not hasattr(select, "poll"):
         return
     waiting = select.poll()
     waiting.register(reader.answers, select.POLLIN)
     waiting.register(reader.errors, select.POLLIN)
-    while reader.errors.fileno() in dict(waiting.poll()) and reader.errors.read(2**16):
-        pass
+    while reader.errors.fileno() in dict(waiting.poll()) and (more := reader.errors.read(2**16)):
+        said[:] = (said + more)[-_KEPT_ERROR_BYTES:]
 
 
-def _failure(git_dir: str, blob: str) -> KnockonError:
-    """The error for a blob that could not be read. git is asked again, for its reason."""
+def _last_words(reader: _Reader, said: bytearray) -> subprocess.CompletedProcess[bytes]:
+    """How a `cat-file` that gave no blob ends, once it has no more requests to wait for."""
+    reader.requests.close()
+    with suppress(subprocess.TimeoutExpired):
+        reader.process.wait(1)
+    # Only what is there already: a helper of git's may still hold the pipe.
+    with suppress(OSError, AttributeError):  # Windows before 3.12 has no `set_blocking`
+        os.set_blocking(reader.errors.fileno(), False)
+        said += reader.errors.read(2**16) or b""
+    last = b"\n".join(bytes(said).splitlines()[-3:])
+    return subprocess.CompletedProcess([], reader.process.returncode or 0, b"", last)
+
+
+def _failure(git_dir: str, blob: str, ended: subprocess.CompletedProcess[bytes]) -> KnockonError:
+    """The error for a blob that could not be read.
+
+    git is asked again, since `--batch` calls a blob "missing" whatever kept it from reading it.
+    """
     done = git.call(_cat_file(git_dir, "blob", "--end-of-options", blob))
     if done.returncode:
-        reason, remedy = git.complaint(done), git.REPAIR
+        reason, remedy = _cause(done)
     elif blob_id(done.stdout, len(blob)) != blob:
         reason, remedy = "its content does not match its id", git.REPAIR
+    elif ended.returncode or ended.stderr:
+        cause, remedy = _cause(ended)
+        reason = f"git cat-file ended in mid-read: {cause}"
     else:
         reason, remedy = "git cat-file ended in mid-read", "Run the check again."
     return KnockonError(f"cannot read blob {blob} from {git_dir}: {reason}", remedy)
+
+
+def _cause(done: subprocess.CompletedProcess[bytes]) -> tuple[str, str]:
+    """Why git failed, and what to do. Only some failures are the repository's."""
+    if done.returncode < 0:
+        killed = f"git was ended by signal {-done.returncode}"
+        return killed, "If memory is short, lower --jobs. Then run the check again."
+    if re.search(rb"[mM]emory|mmap", done.stderr):
+        return git.complaint(done), "Lower --jobs, or allow the process more memory."
+    if b"Permission denied" in done.stderr:
+        return git.complaint(done), "Check the permissions of the repository's files."
+    return git.complaint(done), git.REPAIR
 
 
 def _stop(reader: _Reader) -> None:

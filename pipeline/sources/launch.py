@@ -4,6 +4,7 @@ Only `Git().execute` is used, with the repository named in the arguments. `Repo`
 expand `$` in a path, and a `Repo` that crosses a thread or a fork returns wrong bytes.
 """
 
+import errno
 import os
 import subprocess
 import threading
@@ -36,13 +37,14 @@ def start(arguments: Sequence[str], **variables: str) -> "subprocess.Popen[bytes
                     env={"GIT_TERMINAL_PROMPT": "0", **variables},
                 )
         except (GitCommandNotFound, OSError) as error:
-            raise KnockonError(f"cannot run git: {error.__cause__ or error}", _INSTALL) from error
+            raise _cannot_run(error.__cause__ or error) from error
     # The handle would end the process when it is collected, even in a fork of this one.
     process, handle.proc = handle.proc, None
     return cast("subprocess.Popen[bytes]", process)
 
 
 _INSTALL = "Install git. Folders, wheels, sdists and releases can be checked without it."
+_LIMITS = (errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 # The variables by which a git hook points at its own repository.
 _REDIRECTS = tuple(
     f"GIT_{name}"
@@ -74,9 +76,18 @@ def _runner(program: str) -> "Git":
     except ImportError as error:
         if error.__cause__ is None:  # GitPython itself is missing
             raise
-        reason = " ".join(str(error.__cause__).split())
-        raise KnockonError(f"cannot run git: {reason}", _INSTALL) from error
+        raise _cannot_run(error.__cause__) from error
     return Git()
+
+
+def _cannot_run(cause: BaseException) -> KnockonError:
+    is_limit = isinstance(cause, OSError) and cause.errno in _LIMITS
+    return KnockonError(
+        f"cannot run git: {' '.join(str(cause).split())}",
+        "Lower --jobs, or raise the limit that was reached (`ulimit -a`)."
+        if is_limit
+        else _INSTALL,
+    )
 
 
 @contextmanager

@@ -1,8 +1,11 @@
+import errno
 import os
 import random
+import shutil
 
 import pytest
 
+from pipeline.sources import blobs, launch
 from pipeline.sources.load import SourceCache, commit_diffs
 from pipeline.sources.log import pull_request_of
 from tests.support.repos import Repo, write_files
@@ -109,3 +112,36 @@ def test_folders_have_no_history(tmp_path, load):
 def test_pull_request_numbers():
     assert pull_request_of('Revert "Fix it (#1)" (#2)') == 2
     assert pull_request_of("Fix #3") is None
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("command", "fault", "words"),
+    [
+        ("rev-list", "echo 'fatal: disk on fire' >&2; exit 128", "disk on fire"),
+        ("diff-tree", "echo 'fatal: disk on fire' >&2; exit 128", "disk on fire"),
+        ("--batch", "echo 'fatal: disk on fire' >&2; exit 128", "mid-read: disk on fire"),
+        ("--batch", "read id; echo $id blob 9; echo 'fatal: cut' >&2; exit 1", "mid-read: cut"),
+        ("--batch", "read id; kill -9 $$", "signal 9\nIf memory is short"),
+        ("cat-file", "echo 'fatal: Out of memory' >&2; exit 128", "Out of memory\nLower --jobs"),
+    ],
+)
+def test_a_failure_of_git_has_its_cause(tmp_path, load, monkeypatch, command, fault, words):
+    repo = Repo(tmp_path / "up")
+    old = repo.commit({"up/__init__.py": ""})
+    repo.commit({"up/__init__.py": "x = 1"})
+    inputs = load("history", upstream=repo.path, old=old)
+    script = f'#!/bin/sh\ncase " $* " in *" {command} "*) {fault};; esac\n'
+    folder = write_files(tmp_path / "bin", {"git": f'{script}exec {shutil.which("git")} "$@"\n'})
+    (folder / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    blobs.close_all()
+    assert words in refusal(commit_diffs, inputs)
+
+
+def test_a_git_that_cannot_start_for_a_limit_is_not_called_missing(monkeypatch):
+    def execute(*args, **options):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(type(launch._runner(launch._program())), "execute", execute)
+    assert "Too many open files\nLower --jobs" in refusal(launch.start, ["version"])

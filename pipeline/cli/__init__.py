@@ -11,9 +11,12 @@ from typing import NoReturn
 
 from pipeline.cli import signals, terminal
 from pipeline.errors import KnockonError
+from pipeline.schedulers.memory import shortage
 
 NO_ANALYSIS = 2
 PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE ended
+_MORE_MEMORY = "Lower --jobs, or allow the process more memory (on a cluster, the workers too)."
+_OUT_OF_MEMORY = f"error: out of memory\n{_MORE_MEMORY}\n".encode()
 
 
 def main() -> NoReturn:
@@ -48,10 +51,19 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _explain(error: BaseException) -> None:
+    try:
+        _say_why(shortage(error) or error)
+    except MemoryError:
+        os.write(2, _OUT_OF_MEMORY)
+
+
+def _say_why(error: BaseException) -> None:
     if isinstance(error, KnockonError):
         terminal.say(f"error: {error}")
     elif isinstance(error, MemoryError):
-        terminal.say("error: out of memory\nLower --jobs, or allow the process more memory.")
+        detail = f" ({error})" if str(error) else ""
+        traceback.clear_frames(error.__traceback__)  # they hold what filled the memory
+        terminal.say(f"error: out of memory{detail}\n{_MORE_MEMORY}")
     elif isinstance(error, ImportError):
         terminal.say(
             f"error: knockon cannot load a module that it needs: {error}\n"

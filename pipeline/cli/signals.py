@@ -30,7 +30,8 @@ def _handle(number: int, _frame: object) -> None:
         return  # `timeout` and Ctrl-C can deliver it twice; the unwinding must go on
     _received = number
     # The exception may be swallowed, or the unwinding may block. Workers follow us out.
-    _thread.start_new_thread(_exit_soon, ())
+    with suppress(RuntimeError):  # no memory for a thread
+        _thread.start_new_thread(_exit_soon, ())
     _end_git()
     raise Signalled
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from pipeline import log
 from pipeline.errors import KnockonError
-from pipeline.schedulers import process, wire, worker
+from pipeline.schedulers import memory, process, wire, worker
 from pipeline.schedulers.payload import Payload
 
 _ANY = -1
@@ -96,8 +96,12 @@ class Pool:
         return current
 
     def _retry(self, task: QueuedTask, code: int) -> None:
+        if code == memory.WORKER_EXIT:
+            raise MemoryError("in a worker")
         how = f"signal {-code}" if code < 0 else f"exit code {code}"
         if task.retried:
+            if code == -9:
+                how += ", which the system sends when it is out of memory"
             raise KnockonError(
                 f"two worker processes died while running {task.name} ({how})",
                 "If memory is short, lower --jobs. --scheduler sync runs it in this process.",
@@ -115,7 +119,7 @@ class _Worker:
         self.process, self._requests, self._replies = process.start()
         self.held = wire.HeldPayloads()
         self._thread: threading.Thread | None = None
-        self._reply: bytes | None = None
+        self._reply: bytes | MemoryError | None = None
 
     def begin(self, task: QueuedTask, slot: int, answered: SimpleQueue[int]) -> None:
         """Start `task`. A thread waits for the reply, as Windows cannot select on pipes."""
@@ -142,6 +146,8 @@ class _Worker:
         reply, self._reply = self._reply, None
         if reply is None:
             raise _Died
+        if isinstance(reply, MemoryError):
+            raise reply
         returned: dict[str, bytes] = {}
         result, error = wire.loads(reply, returned)
         for key, data in returned.items():
@@ -164,9 +170,12 @@ class _Worker:
         return code
 
     def _exchange(self, request: bytes) -> None:
-        with suppress(OSError, EOFError, ValueError):  # ValueError: `stop` closed the streams
-            worker.send(self._requests, request)
-            self._reply = worker.receive(self._replies)
+        try:
+            with suppress(OSError, EOFError, ValueError):  # ValueError: `stop` closed the streams
+                worker.send(self._requests, request)
+                self._reply = worker.receive(self._replies)
+        except MemoryError as error:  # for the caller's thread to raise
+            self._reply = error
 
     def _join(self) -> None:
         if self._thread is not None and self._thread.is_alive():

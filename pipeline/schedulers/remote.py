@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pipeline.errors import KnockonError
-from pipeline.schedulers import Key, wire
+from pipeline.schedulers import Key, lease, wire
 from pipeline.version import identity
 
 # The memo is not made for threads, and under the GIL they would gain nothing.
@@ -14,14 +14,18 @@ _one_at_a_time = threading.Lock()
 
 
 def execute(
-    expected: Sequence[str], message: bytes, payloads: dict[str, bytes], inputs: Sequence[bytes]
+    expected: Sequence[str],
+    lease_key: bytes,
+    message: bytes,
+    payloads: dict[str, bytes],
+    inputs: Sequence[bytes],
 ) -> bytes:
     """Run a pickled task on the pickled results of its dependencies."""
     if fault := mismatch(identity(), expected):  # it joined after the others were checked
         from distributed import get_worker
 
         raise refusal([f"worker {get_worker().name} {fault}"])
-    with _one_at_a_time:
+    with _one_at_a_time, lease.held(lease_key.decode()):
         try:
             values: dict[Key, Any]
             task, values, keys = wire.loads(message, payloads)

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from pipeline.schedulers.memory import shortage
 from pipeline.schedulers.payload import Payload
 
 _KEPT_RUNS = 16  # a check is several runs, and the next check wants the same payloads
@@ -26,6 +27,8 @@ def loads(message: bytes, held: dict[str, bytes]) -> Any:
 
 def portable(error: BaseException) -> BaseException:
     """`error` with its traceback as a note, or a stand-in if it would not survive a pickle."""
+    if lack := shortage(error):  # only this process can tell, and causes are not pickled
+        return MemoryError(str(lack) or "in a worker")
     note = "In a worker:\n" + "".join(traceback.format_exception(error)).rstrip()
     try:
         pickle.loads(pickle.dumps(error))

@@ -4,10 +4,11 @@ import gc
 import os
 import sys
 import threading
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, NoReturn
 
-from pipeline.schedulers import wire
+from pipeline.schedulers import memory, wire
 from pipeline.schedulers.payload import Payload
 
 _COLLECT_EVERY = 500  # tasks
@@ -16,19 +17,11 @@ _payloads: dict[str, bytes] = {}
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
     """Answer each `(function, args)` with `(result, error)`, until `requests` closes."""
-    inbox: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    gc.disable()  # a collection after each task would visit all that the memo holds
-    answered = 0
-    while True:
-        reply = _answer(inbox.get())
-        try:
-            send(replies, reply)
-        except OSError:
-            os._exit(0)
-        answered += 1
-        if not answered % _COLLECT_EVERY:
-            gc.collect()
+    try:
+        _serve(requests, replies)
+    except Exception as error:
+        _exit_if_short(error)
+        raise
 
 
 def serve_standard_streams() -> NoReturn:
@@ -64,13 +57,38 @@ def receive(stream: IO[bytes]) -> bytes:
     return message
 
 
+def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    gc.disable()  # a collection after each task would visit all that the memo holds
+    answered = 0
+    while True:
+        reply = _answer(inbox.get())
+        try:
+            send(replies, reply)
+        except OSError:
+            os._exit(0)
+        answered += 1
+        if not answered % _COLLECT_EVERY:
+            gc.collect()
+
+
 def _listen(requests: IO[bytes], inbox: SimpleQueue[bytes]) -> NoReturn:
     # A thread of its own sees the parent die even in the middle of a task.
     try:
         while True:
             inbox.put(receive(requests))
+    except MemoryError:
+        os._exit(memory.WORKER_EXIT)
     finally:
         os._exit(0)
+
+
+def _exit_if_short(error: Exception) -> None:
+    with suppress(MemoryError):
+        if not memory.shortage(error):
+            return
+    os._exit(memory.WORKER_EXIT)
 
 
 def _answer(request: bytes) -> bytes:

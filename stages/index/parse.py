@@ -14,8 +14,9 @@ _MAY_HOLD_ALIAS = re.compile(rb"type[\s\\]+[\w\x80-\xff]+[\s\\]*[\[=]")
 
 
 def parse(source: bytes) -> ast.Module:
-    """The tree of `source`, in any grammar up to Python 3.15. Raises only `ParseFailure`.
+    """The tree of `source`, in any grammar up to Python 3.15.
 
+    A fault of the file is a `ParseFailure`. A `MemoryError` is no fault of the file, and gets out.
     On every interpreter `type X = V` comes back as `X: "TypeAlias" = "V"`.
     """
     if len(source) > MAX_SOURCE_BYTES:
@@ -26,8 +27,6 @@ def parse(source: bytes) -> ast.Module:
         raise ParseFailure(error.msg, error.lineno) from None
     except RecursionError:
         raise ParseFailure("the code is nested too deeply for Python's parser") from None
-    except MemoryError:  # also how the parser reports that its own stack is full
-        raise ParseFailure("the code is too deep or too large for Python's parser") from None
     except ValueError as error:
         raise ParseFailure(str(error)) from None
 

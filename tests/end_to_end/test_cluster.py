@@ -14,9 +14,9 @@ from pipeline.errors import KnockonError
 from pipeline.schedulers import cluster as cluster_module
 from pipeline.schedulers import open_scheduler
 from pipeline.schedulers.payload import Payload
-from tests.support import jobs
+from tests.support import clusters, jobs
 from tests.support.clusters import NO_KNOCKON, DaskCluster
-from tests.support.commands import environment, knockon, run, task_graph, until
+from tests.support.commands import environment, knockon, patched, run, task_graph, until
 
 OTHER_CODE = "import pipeline.version as v; v.code_digest = lambda: 'f' * 32\n"
 OTHER_PYTHON = "import pipeline.version as v; v.PYTHON = '3.9'\n"
@@ -151,3 +151,78 @@ def test_a_wrong_worker_that_joins_in_mid_run_is_refused(empty, tmp_path):
         run(scheduler, Task(("wait", 0), jobs.wait_for, gate))
     swapper.join()
     scheduler.close()
+
+
+def test_paused_workers_are_passed_over_and_all_paused_is_an_error(empty, tmp_path, monkeypatch):
+    for name in "_FIRST_WORKER_SECONDS", "_PAUSE_SECONDS", "_RESTART_SECONDS":
+        monkeypatch.setattr(cluster_module, name, 0)
+    empty.add_workers("first", "second")
+    scheduler = open_scheduler(empty.address, None)
+    with distributed.Client(empty.address, set_as_default=False) as client:
+
+        def ask(question):
+            return client.sync(getattr(client.scheduler, question))
+
+        # One task waits behind another on a worker that pauses, and dask leaves it there.
+        gate = tmp_path / "gate"
+        pauses = Task(("pauses", 0), clusters.pause_own_worker, gate)
+        behind = Task(("behind", 0), clusters.worker_name)
+        opener = threading.Thread(
+            target=lambda: until(lambda: len(ask("ncores_running")) == 1) and gate.touch()
+        )
+        opener.start()
+        assert set(run(scheduler, pauses, behind)) <= {"first", "second"}
+        opener.join()
+
+        client.run(clusters.set_status, "paused")
+        until(lambda: not ask("ncores_running"))
+        with pytest.raises(KnockonError, match=r"is paused(.|\n)*--memory-limit"):
+            run(scheduler, behind)
+        with pytest.raises(KnockonError, match="is paused"):
+            open_scheduler(empty.address, None)
+
+        client.run(clusters.set_status, "running")
+        until(lambda: len(ask("ncores_running")) == 2)
+        also = Task(("also", 1), clusters.pause_own_worker, gate)
+        last = Task(("last", -1), jobs.pid, TaskRef(pauses.key), TaskRef(also.key))
+        with pytest.raises(KnockonError, match="is paused"):
+            run(scheduler, pauses, also, last)
+    scheduler.close()
+
+
+def test_only_a_killed_clients_memo_expires(empty):
+    eager = "from pipeline.schedulers import lease; lease._POLL_SECONDS = 0.05\n"
+    empty.add_workers("only", prelude=eager)
+    scheduler = open_scheduler(empty.address, None)
+    run(scheduler, Task(("open", 0), clusters.open_memo, "alive"))
+    code = f"""
+from dask.task_spec import Task
+from pipeline.schedulers import open_scheduler
+from tests.support import clusters, commands, jobs
+scheduler = open_scheduler({empty.address!r}, None)
+commands.run(scheduler, Task(("open", 0), clusters.open_memo, "killed"))
+print(commands.run(scheduler, Task(("list", 0), clusters.memos)), flush=True)
+jobs.die()
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=environment(), capture_output=True)
+    assert done.stdout.strip() == b"[['alive', 'killed']]"
+    until(lambda: run(scheduler, Task(("list", 0), clusters.memos)) == [["alive"]])
+    scheduler.close()
+
+
+@pytest.mark.parametrize(
+    ("lost", "words"), [("scheduler", "lost the connection"), ("only", "has no workers")]
+)
+def test_a_lost_scheduler_or_last_worker_is_two_lines(empty, pair, tmp_path, lost, words):
+    hung = tmp_path / "hung"
+    hangs = "import pipeline.schedulers.remote as r, tests.support.jobs as j\n"
+    hangs += f"r.execute = lambda *_: j.hang({str(hung)!r})\n"
+    empty.add_workers("only", prelude=hangs)
+    killer = threading.Thread(target=lambda: until(hung.exists) and empty.kill(lost))
+    killer.start()
+    impatient = patched("from pipeline.schedulers import cluster; cluster._RESTART_SECONDS = 0")
+    done = knockon("check", *pair.breaking, "--scheduler", empty.address, command=impatient)
+    killer.join()
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
+    assert len(done.stderr.splitlines()) == 2

@@ -122,6 +122,7 @@ def test_workers_that_keep_dying_exit_2(pair):
         ("raise SystemExit(0)", "a bug in knockon"),
         ("raise EOFError", "a bug in knockon"),
         ("raise MemoryError", "out of memory"),
+        ("raise ImportError from OSError(12, 'Cannot allocate memory')", "out of memory"),
     ],
 )
 def test_any_unexpected_exception_exits_2(pair, statement, phrase):
@@ -129,6 +130,25 @@ def test_any_unexpected_exception_exits_2(pair, statement, phrase):
     assert (done.returncode, done.stdout) == (2, "")
     assert phrase in done.stderr
     assert "\x1b" not in done.stderr
+
+
+@pytest.mark.skip_on(sys.platform != "linux", reason="needs a limit on the address space")
+@pytest.mark.parametrize("statement", ["import libcst", "threading.Thread().start()"])
+def test_a_library_or_thread_that_does_not_fit_is_a_lack_of_memory(pair, statement):
+    limit = (
+        "import psutil, resource, threading; size = psutil.Process().memory_info().vms + 2**21; "
+        "resource.setrlimit(resource.RLIMIT_AS, (size, size))"
+    )
+    done = knockon("check", *pair.breaking, command=failing_with(f"{limit}; {statement}"))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith("error: out of memory")
+
+
+@pytest.mark.parametrize("task", ["jobs.fail, MemoryError", "__import__('os')._exit, 71"])
+def test_a_worker_without_memory_says_so(pair, task):
+    done = knockon("check", *pair.breaking, "-j2", command=patched(EXTRA_TASK.format(task)))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith("error: out of memory")
 
 
 @pytest.mark.parametrize("missing", ["click", "msgspec", "dask"])

@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import psutil
+from distributed import Status, get_worker
 
+from pipeline.engine import memo
 from tests.support.commands import ROOT, environment, until
 from tests.support.repos import write_files
 
@@ -26,6 +28,30 @@ def guard(event, args):
 sys.addaudithook(guard)
 """
 NO_KNOCKON = "sys.modules['pipeline'] = None\n"
+
+
+def set_status(name, dask_worker):
+    dask_worker.status = Status[name]
+
+
+def pause_own_worker(gate):
+    """A task that goes on, until `gate` exists, on a worker that dask has paused."""
+    worker = get_worker()
+    worker.loop.add_callback(set_status, "paused", worker)
+    until(gate.exists)
+    return worker.name
+
+
+def worker_name():
+    return get_worker().name
+
+
+def open_memo(session):
+    memo.memo_of(session)
+
+
+def memos():
+    return sorted(memo._memos)
 
 
 class DaskCluster:

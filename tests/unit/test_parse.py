@@ -13,8 +13,10 @@ from random import Random
 
 import pytest
 
+from stages.index import index, trees
 from stages.index.grammar.lower import parse_lowered
 from stages.index.parse import MAX_SOURCE_BYTES, ParseFailure, decode_lines, parse
+from stages.verify import requirements
 from tests.support.generators.programs import program
 from tests.support.outline import outline
 
@@ -116,6 +118,44 @@ def test_python_2_is_told_from_python_3_14():
 def test_sizes():
     assert (parse(b"").body, decode_lines(b"")) == ([], [])
     assert "larger than" in reason(b" " * (MAX_SOURCE_BYTES + 1))
+
+
+@pytest.mark.skip_on(sys.platform != "linux", reason="needs a limit on the address space")
+def test_a_lack_of_memory_is_told_from_deep_code():
+    script = r"""
+        import psutil, resource
+        from stages.index.parse import parse
+
+        size = psutil.Process().memory_info().vms + 60 * 2**20
+        resource.setrlimit(resource.RLIMIT_AS, (size, size))
+        for source in b"x = [a + b, 1]\n" * 100_000, b"-" * 10_000 + b"a":
+            try:
+                parse(source)
+            except Exception as error:
+                print(type(error).__name__)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    assert done.stdout.split() == ["MemoryError", "ParseFailure"], done.stderr
+    assert "nested too deeply" in reason(b"if a: 0\n" + b"elif a: 0\n" * 10_000)
+
+
+@pytest.mark.xfail(strict=True, reason="these callers of the parser catch MemoryError")
+@pytest.mark.parametrize(
+    ("module", "work"),
+    [
+        (trees, lambda: index(b"def f(a: 'list[int]'): ...").interface),
+        (requirements, lambda: requirements._parse("setup.py", b"setup(install_requires=['m'])")),
+    ],
+    ids=["a quoted annotation", "setup.py"],
+)
+def test_a_lack_of_memory_gets_out_of_every_parse(monkeypatch, module, work):
+    def fail(source):
+        raise MemoryError
+
+    monkeypatch.setattr(module, "parse_quietly", fail)
+    with pytest.raises(MemoryError):
+        work()
 
 
 def test_no_warning_escapes_in_threads_and_others_still_do():

@@ -11,7 +11,7 @@ from itertools import accumulate
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
-from stages.index.grammar.native import ParseFailure
+from stages.index.grammar.native import ParseFailure, require_memory
 from stages.index.grammar.scan import CLOSING, OPENING, Field, Token, logical_lines
 
 MAX_DEPTH = 1_000  # tokens on the deepest path through one statement
@@ -55,6 +55,7 @@ def read(text: str) -> Concrete:
     too_deep = ParseFailure("a statement is chained or nested too deeply for libcst")
     if any(_depth(iter(tokens)) > MAX_DEPTH for tokens in logical_lines(text)):
         raise too_deep
+    require_memory(2**21 + 2000 * len(text))  # libcst aborts the process if it runs out
     try:
         module = cst.parse_module(text)
         ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)

@@ -4,12 +4,17 @@ import ast
 import codecs
 import io
 import re
+import sys
 import threading
 import tokenize
 import warnings
 
 _FILENAME = "<knockon>"
 _QUIET = ("ignore", None, Warning, re.compile(_FILENAME), 0)
+
+# An upper bound on what a parse takes. The densest code takes about 900 bytes a character.
+_PARSE_BYTES, _PARSE_BYTES_PER_CHARACTER = 8 << 20, 1250
+_BLOCK_BYTES = 256 << 20
 
 # Early 3.11 and 3.12 releases keep the parser's depth in state that all threads share.
 _PARSING = threading.Lock()
@@ -24,11 +29,27 @@ class ParseFailure(Exception):
 
 
 def parse_quietly(source: bytes | str) -> ast.Module:
+    """Code that is too deep is always a RecursionError, and a MemoryError always means memory."""
     with _PARSING:
         # `catch_warnings` is not safe in threads. This filter stays, and matches only our parses.
         if warnings.filters[:1] != [_QUIET]:
             warnings.filterwarnings("ignore", module=_FILENAME)
-        return ast.parse(source, _FILENAME)
+        try:
+            return ast.parse(source, _FILENAME)
+        except MemoryError as error:
+            # The parser also raises this when its own stack is full, and says so only from 3.12.
+            if "too complex" not in str(error):
+                if sys.version_info >= (3, 12, 1):
+                    raise
+                require_memory(_PARSE_BYTES + _PARSE_BYTES_PER_CHARACTER * len(source))
+    raise RecursionError("the parser's stack is full")
+
+
+def require_memory(size: int) -> None:
+    """Raises MemoryError unless `size` more bytes can be had. They are reserved, never touched."""
+    # In blocks, since a system that overcommits refuses a single request for more than it has.
+    blocks = [bytes(min(_BLOCK_BYTES, size - start)) for start in range(0, size, _BLOCK_BYTES)]
+    blocks.clear()
 
 
 def encoding_of(source: bytes) -> str:

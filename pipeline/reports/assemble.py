@@ -1,6 +1,7 @@
 """From each downstream's merged findings to the reports that callers get."""
 
 from collections.abc import Sequence
+from itertools import chain, groupby
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from stages.merge import Merged
 
 R = TypeVar("R", Report, History)
+_NAMED_NOTES = 5
 
 
 def is_unchanged(inputs: Inputs) -> bool:
@@ -132,7 +134,7 @@ def blamed(found: Report, walked: History) -> Report:
         replace(
             f,
             commit=by_fingerprint.get((f.downstream, f.fingerprint))
-            or by_line.get((f.downstream, f.file, f.line)),
+            or (None if f.priority else by_line.get((f.downstream, f.file, f.line))),
         )
         if f.status == "introduced"
         else f
@@ -144,7 +146,8 @@ def blamed(found: Report, walked: History) -> Report:
 def shown(found: R, show: Sequence[str]) -> R:
     """The report without the notes and statuses that `show` does not name.
 
-    A history keeps what was fixed, and an audit what is pre-existing.
+    A history keeps what was fixed, and an audit what is pre-existing. A check names its
+    highest-ranked notes in `stale`, whatever is shown.
     """
 
     def keep(findings: tuple[Finding, ...], *statuses: str) -> tuple[Finding, ...]:
@@ -161,7 +164,32 @@ def shown(found: R, show: Sequence[str]) -> R:
             for c in found.commits
         )
         return replace(found, commits=commits, open=keep(found.open))
-    return replace(found, findings=keep(found.findings, *(() if found.old else ("preexisting",))))
+    findings = keep(found.findings, *(() if found.old else ("preexisting",)))
+    ranked = sorted((f for f in found.findings if _is_note(f) and f.priority), key=_by_priority)
+    firsts: dict[object, Finding] = {}
+    for note in ranked:  # each file's copy is named, but only one call of a changed default
+        firsts.setdefault((note.downstream, note.message, note.change and note.file), note)
+    stale = tuple(firsts.values())[:_NAMED_NOTES]
+    return replace(found, findings=_with_notes_ranked(findings), stale=stale)
+
+
+def _with_notes_ranked(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    """Each run of notes in order of priority, with a cause's notes still together."""
+    ordered: list[Finding] = []
+    for key, run in groupby(findings, lambda f: _is_note(f) and (f.downstream, f.shipped)):
+        causes: dict[str, list[Finding]] = {}
+        for finding in sorted(run, key=_by_priority) if key else run:
+            causes.setdefault(finding.cause if key else "", []).append(finding)
+        ordered += chain.from_iterable(causes.values())
+    return tuple(ordered)
+
+
+def _is_note(finding: Finding) -> bool:
+    return (finding.severity, finding.status) == ("note", "introduced")
+
+
+def _by_priority(note: Finding) -> tuple[bool, int]:
+    return not note.shipped, -note.priority
 
 
 def _revision(source: Source) -> Revision:

@@ -1,14 +1,18 @@
 """Cutting source lines and signatures into the pieces that a format marks."""
 
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
+from os.path import commonprefix
 from typing import NamedTuple
 
 from pipeline.reports.escape import cells, plain
-from stages.model.report import Finding
+from pipeline.reports.view import beside_edit
+from stages.model.report import Evidence, Finding
 
 _WIDTH = 140
 _LEAD = 40
+_DIFF_LINES = 60
 
 
 class Excerpt(NamedTuple):
@@ -37,6 +41,40 @@ def excerpt(finding: Finding) -> Excerpt:
         "".join(shown[start:end]),
         "".join(shown[end:]) + ("..." if right < len(source) else ""),
     )
+
+
+def edit(finding: Finding) -> list[str]:
+    """Upstream's edit as `plain` text: a diff's lines, each starting with its mark and a space."""
+    lines = finding.change[:_DIFF_LINES]
+    shown = [f"{plain(line[:1])} {_clipped(line, lines)}".rstrip() for line in lines]
+    shown = ["@@" if text == "@ @" else text for text in shown]
+    if left := len(finding.change) - len(lines):
+        shown.append(f"@@ {left:,} more {'line is' if left == 1 else 'lines are'} in the JSON")
+    return shown
+
+
+def quoted(finding: Finding) -> list[tuple[str, list[str]]]:
+    """Downstream's lines that go beside the edit, numbered, under a heading for each label."""
+    groups: dict[str, list[Evidence]] = {}
+    for line in beside_edit(finding):
+        groups.setdefault(f"{plain(line.label)}, in {plain(line.file)}", []).append(line)
+    return [(heading, _numbered(lines)) for heading, lines in groups.items()]
+
+
+def _numbered(lines: list[Evidence]) -> list[str]:
+    gutter = len(str(max(line.line for line in lines)))
+    return [f"{line.line:>{gutter}} | {plain(line.source.strip(), _WIDTH)}" for line in lines]
+
+
+def _clipped(line: str, lines: Sequence[str]) -> str:
+    """A line without its mark. A long one is clipped around where it departs from its twin."""
+    text = line[1:]
+    other = {"-": "+", "+": "-"}.get(line[:1])
+    twins = (each[1:] for each in lines if len(text) > _WIDTH and each[:1] == other)
+    same = max((len(commonprefix([text, twin])) for twin in twins), default=0)  # noqa: RUF071
+    if same < _WIDTH - _LEAD:
+        return plain(text, _WIDTH)
+    return f"{plain(text[:_LEAD])}...{plain(text[same - _LEAD :], _WIDTH - _LEAD)}"
 
 
 def signatures(finding: Finding) -> tuple[list[Piece], list[Piece]]:

@@ -95,7 +95,9 @@ def _card(cause: view.Cause, report: Report | History) -> dict[str, Any]:
     first = cause.first
     shared, own = words.split(
         [
-            words.explanations(f) if (f.old, f.new) == (first.old, first.new) else words.remarks(f)
+            words.explanations(f, view.beside_edit(f))
+            if (f.old, f.new) == (first.old, first.new)
+            else words.besides_edit(f)
             for f in cause.findings
         ]
     )

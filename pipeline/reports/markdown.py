@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pipeline.reports import words
-from pipeline.reports.code import excerpt, shortened, signatures
+from pipeline.reports.code import edit, excerpt, quoted, shortened, signatures
 from pipeline.reports.escape import plain, width
 from pipeline.reports.view import (
     LABELS,
@@ -18,9 +18,10 @@ from pipeline.reports.view import (
     changes,
     foremost,
     listed,
+    stale_in,
     unreadable_in,
 )
-from stages.model.report import CommitReport, History, Report
+from stages.model.report import CommitReport, Finding, History, Report
 
 MAX_BYTES = 1_000_000  # GitHub drops a job summary over 1 MiB; a step may add a little of its own
 _PLACES_IF_CUT = 20
@@ -68,9 +69,17 @@ def _document(report: Report | History, room: int | None) -> str:
                 blocks += _cause(cause, report)
         blocks.append(_list([*map(words.unreadable_file, unreadable_in(section, report))], room))
         blocks.append(f"C{_prose(words.coverage(section))[1:]}.")
+    if notes := stale_in(report):
+        blocks.append(f"**{words.STALE.capitalize()}.** {words.STALE_HINT}.")
+        blocks.append("\n".join(_stale(note, report) for note in notes))
     unused = [f"unused suppression: {plain(text)}" for text in report.unused_suppressions]
     blocks.append(_list(unused, room))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _stale(note: Finding, report: Report | History) -> str:
+    said = _prose(words.stale(note, report))
+    return f"- note {_code(plain(note.rule))} at {_code(words.place(note))}: {said}"
 
 
 def _cut(report: Report | History, kept: int) -> str:
@@ -87,8 +96,8 @@ def _cause(cause: Cause, report: Report) -> Iterator[str]:
     first = cause.first
     level = "####" if len(report.sections) > 1 else "###"
     yield f"{level} {cause.label} {_code(plain(first.rule))}: {_prose(plain(first.message))}"
-    shared, own = words.split([words.remarks(finding) for finding in cause.findings])
-    shown = None
+    shared, own = words.split([words.besides_edit(finding) for finding in cause.findings])
+    shown, edits = None, set[tuple[str, ...]]()
     for finding, remarks in zip(cause.findings, own, strict=True):
         old, new = map(shortened, signatures(finding))
         if (old, new) != shown and (old or new):
@@ -103,6 +112,11 @@ def _cause(cause: Cause, report: Report) -> Iterator[str]:
         yield _fence(
             "text", [f"{number} | {before}{site}{after}", f"{'':{len(number)}} | {carets}"]
         )
+        if finding.change and finding.change not in edits:
+            edits.add(finding.change)
+            yield from ("Upstream's change:", _fence("diff", edit(finding)))
+        for heading, lines in quoted(finding):
+            yield from (f"Downstream, {_prose(heading)}:", _fence("text", lines))
         departure = words.departure(finding, cause, report)
         yield _remarks([words.Remark(departure), *remarks] if departure else remarks)
     if shared and len(cause.findings) > 1:

@@ -3,9 +3,17 @@
 from collections.abc import Callable, Iterator
 
 from pipeline.reports import words
-from pipeline.reports.code import excerpt, shortened, signatures
+from pipeline.reports.code import edit, excerpt, quoted, shortened, signatures
 from pipeline.reports.escape import plain, width
-from pipeline.reports.view import Cause, causes, changes, label_of, listed_in, unreadable_in
+from pipeline.reports.view import (
+    Cause,
+    causes,
+    changes,
+    label_of,
+    listed_in,
+    stale_in,
+    unreadable_in,
+)
 from stages.model.report import Finding, History, Report
 
 Paint = Callable[[str, str], str]
@@ -18,6 +26,8 @@ _STYLES = {
     "preexisting": "1;35",
     "fixed": "1;32",
     "pass": "1;32",
+    "removed": "31",
+    "added": "32",
     "frame": "1;34",
     "strong": "1",
     "faint": "2",
@@ -27,17 +37,20 @@ _STYLES = {
 def render(report: Report | History, color: bool = False) -> str:
     paint = _in_color if color else _as_is
     lines = list(_story(report, paint)) if isinstance(report, History) else []
+    stale = list(_stale(report, paint))
     for section in report.sections:
         if len(report.sections) > 1:
             heading = f"== {words.revision(section.downstream)}: {section.result}"
             lines += [paint("strong", heading), ""]
         for cause in causes(listed_in(section, report), report):
             lines += [*diagnostic(cause, report, paint), ""]
+        lines += stale if len(report.sections) == 1 else ()
         for file in unreadable_in(section, report):
             lines.append(f"{paint('review', 'unreadable')}: {words.unreadable_file(file)}")
         lines.append(paint("faint", words.coverage(section)))
         if len(report.sections) > 1:
             lines.append("")
+    lines += stale if len(report.sections) > 1 else ()
     for unused in report.unused_suppressions:
         lines.append(f"{paint('note', 'unused suppression')}: {plain(unused)}")
     if isinstance(report, History):
@@ -55,8 +68,8 @@ def result_line(report: Report | History, paint: Paint | None = None) -> str:
 def diagnostic(cause: Cause, report: Report | History, paint: Paint | None = None) -> Iterator[str]:
     paint = paint or _as_is
     yield _heading(cause, cause.label, paint)
-    shown = None
-    shared, own = words.split([words.remarks(finding) for finding in cause.findings])
+    shown, edits = None, set[tuple[str, ...]]()
+    shared, own = words.split([words.besides_edit(finding) for finding in cause.findings])
     gutter = len(str(max(finding.line for finding in cause.findings)))
     for finding, remarks in words.by_site(cause, own, report):
         pair = [side and side.signature for side in (finding.old, finding.new)]
@@ -64,6 +77,9 @@ def diagnostic(cause: Cause, report: Report | History, paint: Paint | None = Non
             yield from _signatures(finding, paint)
             shown = pair
         yield from _site(finding, label_of(finding, report), gutter, paint)
+        if finding.change:
+            yield from _edit(finding, finding.change not in edits, " " * (gutter + 1), paint)
+            edits.add(finding.change)
         yield from _remarks(remarks, " " * (gutter + 1), paint)
     yield from _remarks(shared, "  ", paint)
 
@@ -95,6 +111,27 @@ def _remarks(remarks: list[words.Remark], indent: str, paint: Paint) -> Iterator
         yield f"{indent}{paint('frame', '=')} {text}"
         if source:
             yield f"{indent}  {paint('frame', '|')} {source}"
+
+
+def _edit(finding: Finding, is_first: bool, indent: str, paint: Paint) -> Iterator[str]:
+    mark, bar = f"{indent}{paint('frame', '=')}", f"{indent}  {paint('frame', '|')}"
+    if is_first:
+        yield f"{mark} upstream's change:"
+        for line in edit(finding):
+            style = {"-": "removed", "+": "added", "@": "faint"}.get(line[:1])
+            yield f"{bar} {paint(style, line) if style else line}"
+    for heading, lines in quoted(finding):
+        yield f"{mark} {heading}:"
+        yield from (f"{indent}  {line}" for line in lines)
+
+
+def _stale(report: Report | History, paint: Paint) -> Iterator[str]:
+    if notes := stale_in(report):
+        yield f"{paint('strong', words.STALE)} ({words.STALE_HINT}):"
+        for note in notes:
+            tag = paint("note", f"note[{plain(note.rule)}]")
+            yield f"  {tag} {words.place(note)}: {words.stale(note, report)}"
+        yield ""
 
 
 def _story(history: History, paint: Paint) -> Iterator[str]:

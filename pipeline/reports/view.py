@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from stages.model.report import CommitReport, Finding, History, Report, Section, Unreadable
+from stages.model.report import (
+    CommitReport,
+    Evidence,
+    Finding,
+    History,
+    Report,
+    Section,
+    Unreadable,
+)
 
 Label = Literal["break", "review", "note", "preexisting", "fixed"]
 LABELS: tuple[Label, ...] = ("break", "review", "note", "preexisting", "fixed")
@@ -57,6 +65,17 @@ def causes(findings: Iterable[Finding], report: Report | History) -> list[Cause]
     for f in sorted(findings, key=lambda f: (not f.shipped, LABELS.index(label_of(f, report)))):
         groups.setdefault((f.downstream, f.status, f.cause, f.shipped), []).append(f)
     return [Cause(label_of(group[0], report), tuple(group)) for group in groups.values()]
+
+
+def beside_edit(finding: Finding) -> list[Evidence]:
+    """Downstream's lines, to show beside upstream's edit."""
+    return [line for line in finding.evidence if finding.change and line.side == "downstream"]
+
+
+def stale_in(report: Report | History) -> list[Finding]:
+    """The highest-ranked notes, to name in a line each, unless they are listed in full."""
+    named = report.stale if isinstance(report, Report) else ()
+    return [note for note in named if note not in listed(report)]
 
 
 def foremost(findings: Sequence[Finding], report: Report | History, room: int) -> list[Finding]:

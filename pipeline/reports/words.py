@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pipeline.reports.escape import plain
-from pipeline.reports.view import Cause, CauseEvent, label_of, listed, unreadable_in
+from pipeline.reports.view import Cause, CauseEvent, beside_edit, label_of, listed, unreadable_in
 from stages.model.report import (
     Commit,
     CommitReport,
+    Evidence,
     Finding,
     History,
     Report,
@@ -18,6 +19,8 @@ from stages.model.report import (
 )
 
 UNSHIPPED = "outside the shipped packages"
+STALE = "worth a look, though no break is proved"
+STALE_HINT = "`--show notes` gives them all, with upstream's changes"
 
 
 class Remark(NamedTuple):
@@ -97,28 +100,37 @@ def headline(finding: Finding, report: Report | History) -> str:
     return f"{plain(finding.message)}; {when}this line{where} {happens}"
 
 
+def stale(note: Finding, report: Report | History) -> str:
+    """A ranked note in one line, after its place."""
+    where = f" in {plain(note.downstream)}" if len(report.sections) > 1 else ""
+    return f"{plain(note.message)}{where}{outside(note)}"
+
+
 def effect(finding: Finding) -> str:
     return plain(
         f"before the fix: {finding.effect}" if finding.status == "fixed" else finding.effect
     )
 
 
-def remarks(finding: Finding) -> list[Remark]:
-    """All that is known of a finding besides its message, line and signatures."""
+def remarks(finding: Finding, beside: Sequence[Evidence] = ()) -> list[Remark]:
+    """All that is known of a finding besides its message, line and signatures.
+
+    `beside` is the evidence that the format shows in a place of its own.
+    """
     found = []
     if finding.old:
         found.append(Remark(f"was defined at {plain(finding.old.file)}:{finding.old.line}"))
     if finding.new:
         verb = "is now" if finding.old else "is"
         found.append(Remark(f"{verb} defined at {plain(finding.new.file)}:{finding.new.line}"))
-    return found + explanations(finding)
+    return found + explanations(finding, beside)
 
 
-def explanations(finding: Finding) -> list[Remark]:
+def explanations(finding: Finding, beside: Sequence[Evidence] = ()) -> list[Remark]:
     found = []
     if finding.path:
         found.append(Remark(f"override path: {plain(', '.join(finding.path))}"))
-    for line in finding.evidence:
+    for line in (each for each in finding.evidence if each not in beside):
         where = f"{plain(line.file)}:{line.line} ({line.side})"
         found.append(Remark(f"{plain(line.label)}: {where}", plain(line.source.strip(), 140)))
     if finding.reason:
@@ -130,6 +142,11 @@ def explanations(finding: Finding) -> list[Remark]:
     if finding.help and finding.status != "fixed":
         found.append(Remark(f"help: {plain(finding.help)}"))
     return found
+
+
+def besides_edit(finding: Finding) -> list[Remark]:
+    """Its remarks, for a format that shows upstream's edit and the lines beside it."""
+    return remarks(finding, beside_edit(finding))
 
 
 def split(each: Sequence[list[Remark]]) -> tuple[list[Remark], list[list[Remark]]]:

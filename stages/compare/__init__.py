@@ -7,6 +7,7 @@
 5. The families look for changes that are no failure, and for edits to upstream's callers.
 6. `second_look.py` follows types to the untyped sites that spell a redefined name.
 7. The families scan the module for what the change did to sites that have no verdict.
+8. The families add their notes: all of them if they are wanted, else only the ranked ones.
 
 A search that gives up, in any of these, leaves a review.
 """
@@ -36,6 +37,8 @@ _HINTS = [each for family in FAMILIES for each in family.hint_hooks]
 _CONFIRMS = [each for family in FAMILIES for each in family.confirm_hooks]
 _COMPARISONS = [each for family in FAMILIES for each in family.comparisons]
 _WATCHERS = [each for family in FAMILIES for each in family.edit_watchers]
+_RANKERS = [each for family in FAMILIES for each in family.ranked_notes]
+_SITE_NOTES = [each for family in FAMILIES for each in family.site_notes]
 _SCANNERS = [each for family in FAMILIES for each in family.scanners]
 
 
@@ -53,7 +56,7 @@ def compare(
     sites, unknown = _counted(after, later.values())
     earlier = pairing.by_site(before, old) if change.old else {}
     later |= pairing.restated(after, earlier, later)
-    rulings, is_thorough = list[Ruling](), wanted != Wanted()
+    rulings, is_thorough = list[Ruling](), wanted.is_thorough
     for key, now in later.items():
         was = earlier.get(key)
         if was != now or now.contract or now.at or is_thorough:
@@ -68,6 +71,11 @@ def compare(
     for is_concerned, scan in _scanners() if change.old else ():
         if is_concerned(change, module):
             rulings += _scanned(scan, change, before, after, rulings)
+    # Notes come after the scans, which pass over a site that has a finding.
+    for key, now in later.items() if wanted.notes or wanted.ranked else ():
+        was = earlier.get(key)
+        if was and (wanted.notes or _may_be_edited(change, was, now)):
+            rulings += _notes(Pair(change, before, after, was, now, earlier, later), wanted)
     for family in FAMILIES if wanted.notes and change.old else ():
         rulings += (note for notes in family.module_notes for note in notes(before, after))
     differences = tuple(each for each in rulings if isinstance(each, Difference))
@@ -115,10 +123,23 @@ def _rulings(pair: Pair, wanted: Wanted) -> list[Ruling]:
         rulings += _of_verdicts(pairing.guarded(pair), wanted, is_changed)
     if pair.old and (pair.new.contract or pair.new.at):
         rulings += _unless_given_up(pair, _of_edits(pair, rulings), rulings)
-    for family in FAMILIES if wanted.notes and pair.old else ():
-        with suppress(OverBudget):  # a note never decides a result
-            rulings += [note for notes in family.site_notes for note in notes(pair)]
     return rulings
+
+
+def _may_be_edited(change: Change, was: Outcome, now: Outcome) -> bool:
+    if not (now.contract or now.kind == "call"):
+        return False
+    return was.symbol.module in change.changed_set or now.symbol.module in change.changed_set
+
+
+def _notes(pair: Pair, wanted: Wanted) -> list[Difference]:
+    assert pair.old
+    ranked = _RANKERS if _may_be_edited(pair.change, pair.old, pair.new) else []
+    notes: list[Difference] = []
+    for hook in (ranked + _SITE_NOTES) if wanted.notes else ranked:
+        with suppress(OverBudget):  # a note never decides a result
+            notes += [note for note in hook(pair) if note.priority or wanted.notes]
+    return notes
 
 
 def _of_verdicts(pair: Pair, wanted: Wanted, is_changed: bool) -> list[Ruling]:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
 from stages.index.parse import ParseFailure, decode_lines, parse
 from stages.index.rest import rest_of
@@ -10,6 +11,8 @@ from stages.index.uses import uses_of
 from stages.model.expr import Global, Param, children
 from stages.model.facts import Body, Interface, Outline, Rest, Uses
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
+
+_LITERAL = (ast.Constant, ast.UnaryOp, ast.USub, ast.Tuple, ast.List, ast.Dict, ast.Load)
 
 
 def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
@@ -44,7 +47,22 @@ def outline_of(source: bytes, facts: Interface, function: str) -> Outline:
         frozenset(last_name(each) for each in inside if type(each) in (ast.Name, ast.Attribute)),
         any(isinstance(each, ast.Expr) and each.value in warnings for each in node.body),
         frozenset(_deprecated_names(inside, warnings)),
+        tuple(line.removeprefix("    ") for line in lines if line.strip()),
+        tuple(_defaults(node.args)),
+        tuple(_raises(node)),
     )
+
+
+def statements_in(source: bytes, facts: Interface, function: str) -> list[tuple[int, str]]:
+    """The line on which each statement starts, and its first line as an outline spells it."""
+    nodes = ast.walk(_parsed(source, facts, function))
+    node = next((each for each in nodes if isinstance(each, FunctionNode)), None)
+    shift = facts.places[function][0] - 3
+    return [
+        (each.lineno + shift, ast.unparse(each).strip().partition("\n")[0])
+        for each in (ast.walk(node) if node else ())
+        if isinstance(each, ast.stmt | ast.ExceptHandler) and each is not node
+    ]
 
 
 def rest_in(source: bytes, facts: Interface, function: str, parameter: str) -> Rest:
@@ -75,6 +93,32 @@ def _parsed(source: bytes, facts: Interface, function: str) -> ast.Module:
         return parse("\n".join([head, "", *lines, ""]).encode("utf-8", "replace"))
     except ParseFailure:
         return ast.Module([], [])
+
+
+def _defaults(args: ast.arguments) -> Iterator[tuple[str, str]]:
+    positional = zip(reversed(args.posonlyargs + args.args), reversed(args.defaults), strict=False)
+    named = zip(args.kwonlyargs, args.kw_defaults, strict=True)
+    for parameter, value in (*reversed(list(positional)), *named):
+        if value and (_is_literal(value) or isinstance(value, ast.Name | ast.Attribute)):
+            yield parameter.arg, ast.unparse(value)
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return all(isinstance(each, _LITERAL) for each in ast.walk(node))
+
+
+def _raises(function: FunctionNode) -> Iterator[tuple[str, str]]:
+    pending: list[ast.AST] = [*reversed(function.body)]
+    while pending:
+        match node := pending.pop():
+            case ast.Raise(exc=ast.expr() as raised):
+                yield last_name(raised), ast.unparse(node)
+            case ast.Assert():
+                yield "", ast.unparse(node)
+            case ast.Try(handlers=[_, *_]):
+                pending += reversed([*node.handlers, *node.orelse, *node.finalbody])
+            case _ if not isinstance(node, FunctionNode | ast.ClassDef | ast.expr):
+                pending += reversed(list(ast.iter_child_nodes(node)))
 
 
 def _is_prose(node: ast.stmt) -> bool:

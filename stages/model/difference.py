@@ -79,3 +79,9 @@ class Wanted(Struct, frozen=True):
     preexisting: bool = False
     notes: bool = False
     reasons: bool = False  # why each of the other sites has no finding
+    ranked: bool = False  # of the notes, those that have a priority
+
+    @property
+    def is_thorough(self) -> bool:
+        """Whether a site that the change cannot concern may have a ruling."""
+        return self.preexisting or self.notes or self.reasons

@@ -217,6 +217,11 @@ class Outline(_Fact, frozen=True):
     names: frozenset[str] = frozenset()  # the variables and attributes that it mentions
     warns: bool = False  # every call of it gives a deprecation warning
     deprecates: frozenset[str] = frozenset()  # the names that go into a deprecation warning
+    body: tuple[str, ...] = ()  # `lines`, with their indentation
+    defaults: tuple[tuple[str, str], ...] = ()  # by parameter, those that are literals or names
+    # Each `raise` that no `try` of its own may handle: the class, and the line. An `assert` has
+    # no class.
+    raises: tuple[tuple[str, str], ...] = ()
 
 
 MentionKind = Literal[

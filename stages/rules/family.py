@@ -11,6 +11,7 @@ one world; `sites.py` calls them. Whatever needs both worlds is a function that 
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -52,6 +53,7 @@ class Rule(Struct, frozen=True, eq=False):
     is_removal: bool = False  # its symbol is a name that new lacks
     may_be_addition: bool = False  # where old lacked the name too, downstream is adding it
     is_independent: bool = False  # the line may work in spite of it, so it hides no other failure
+    assumes_old: bool = False  # it is a fault only in a line that was written for old
     on_creation: bool = False  # the `class` statement itself fails
     keeps_effect: bool = False  # else a failure's own exception is given as the effect
     unraised: Effect | None = None  # the effect of a failure that names no exception
@@ -74,6 +76,15 @@ class Rule(Struct, frozen=True, eq=False):
 
     def gave(self, failure: Failure) -> bool:
         return failure.rule == self.name
+
+
+class Priority(IntEnum):
+    """The bands in which notes are ranked. A rule may add up to 99."""
+
+    NEW_RAISE = 100
+    LIKELY_COPY = 200
+    CHANGED_DEFAULT = 300
+    STALE_COPY = 400
 
 
 class Pair(NamedTuple):
@@ -173,6 +184,7 @@ class Family:
         self.edit_watchers: list[tuple[IsEdited, OnEdit]] = []
         self.scanners: list[tuple[IsConcerned, Scan]] = []
         self.site_notes: list[Callable[[Pair], Iterable[Difference]]] = []
+        self.ranked_notes: list[Callable[[Pair], Iterable[Difference]]] = []
         self.module_notes: list[Callable[[Unit, Unit], Iterable[Difference]]] = []
         self.old_restatements: list[Restate] = []
         self.new_restatements: list[Restate] = []
@@ -213,6 +225,15 @@ class Family:
     ) -> Callable[[Pair], Iterable[Difference]]:
         """Looks at every site, if notes are wanted."""
         return _added(self.site_notes, run, run)
+
+    def ranks(
+        self, run: Callable[[Pair], Iterable[Difference]]
+    ) -> Callable[[Pair], Iterable[Difference]]:
+        """Looks at each override, patch and call whose target's module changed, for notes.
+
+        Every check runs it, and keeps the notes that have a priority, so it must be cheap.
+        """
+        return _added(self.ranked_notes, run, run)
 
     def notes_module(
         self, run: Callable[[Unit, Unit], Iterable[Difference]]

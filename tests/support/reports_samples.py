@@ -4,6 +4,8 @@ import hashlib
 import random
 from datetime import date, timedelta
 
+from msgspec.structs import replace
+
 from pipeline.suppressions import tally
 from pipeline.suppressions.results import recount
 from stages.model.report import (
@@ -191,6 +193,7 @@ def filled_with(text):
         path=(text, text),
         evidence=(Evidence("downstream", text, 1, text, text),),
         commit=Commit("0" * 40, text, "2026-01-01T00:00:00Z"),
+        change=(f"-{text}", "@@", f"+{text}"),
     )
     shared = {
         "sections": (section(text, unknown={text: 1}), section(unreadable=bad)),
@@ -198,4 +201,7 @@ def filled_with(text):
         "warnings": (text,),
     }
     old = Revision(text, text, version=text)
-    return report(one, old=old, **shared), history(commit(0, one, subject=text), old=old, **shared)
+    stale = (replace(one, severity="note"),)
+    return report(one, old=old, stale=stale, **shared), history(
+        commit(0, one, subject=text), old=old, **shared
+    )

@@ -32,7 +32,6 @@ ALIASES = BACKPORTS | {
     "attrs": "attr",
     "collections.namedtuple": "typing.NamedTuple",
     "pydantic.v1.main": "pydantic.v1",
-    "pydantic.v1.dataclasses": "pydantic.dataclasses",
     "pydantic.main": "pydantic",
     "pydantic.fields": "pydantic",
     "torch.nn.modules.module": "torch.nn",
@@ -88,12 +87,38 @@ PLAIN_DECORATORS = (
 
 # Triton: `kernel[grid](...)` takes these too, and these decorators supply arguments.
 LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "debug")
+# The options of its backends for NVIDIA, AMD, Intel and Ascend. Any backend may have more.
+BACKEND_OPTIONS = frozenset(
+    {"num_buffers_warp_spec", "num_consumer_groups", "reg_dec_producer", "reg_inc_consumer"}
+    | {"cluster_dims", "extern_libs", "sanitize_overflow", "enable_warp_specialization"}
+    | {"enable_persistent", "optimize_epilogue", "launch_cooperative_grid", "launch_pdl"}
+    | {"ptx_version", "ptx_options", "ir_override", "enable_reflect_ftz", "sched4reg", "clc"}
+    | {"min_shared_mem", "instrumentation_mode", "fpsan_homomorphic_casts"}
+    | {"supported_fp8_dtypes", "deprecated_fp8_dtypes", "deprecated_fp8_dot_operand_dtypes"}
+    | {"allow_fp8e4nv", "allow_fp8e4b15", "default_dot_input_precision"}
+    | {"allowed_dot_input_precisions", "max_num_imprecise_acc_default", "backend_name"}
+    | {"warp_size", "waves_per_eu", "matrix_instr_nonkdim", "kpack", "allow_flush_denorm"}
+    | {"schedule_hint", "llvm_fn_attrs", "wgp_cu_mode", "threads_per_warp", "grf_mode"}
+    | {"generate_native_code", "advanced_path", "reduce_variable_liveness"}
+    | {"split_barriers_scope", "multibuffer", "unit_flag", "sync_solver", "inject_barrier_all"}
+    | {"inject_block_all", "auto_blockify_size", "enable_auto_blockify", "enable_nd2nz_on_vector"}
+    | {"enable_ubuf_saving", "enable_preload", "enable_auto_bind_sub_block"}
+    | {"auto_tile_and_bind_subblock", "enable_select_analysis", "enable_hivm_auto_cv_balance"}
+    | {"enable_mixed_cv", "enable_vf_fusion", "enable_flatten", "enable_drop_unit_dims"}
+    | {"optimize_dynamic_offset", "enable_mask_fallback_conversion"}
+    | {"limit_auto_multi_buffer_only_for_local_buffer", "limit_auto_multi_buffer_of_local_buffer"}
+    | {"set_workspace_multibuffer", "tile_mix_vector_loop", "tile_mix_cube_loop"}
+    | {"disable_auto_inject_block_sync", "enable_sync_block_lock", "compile_mode"}
+    | {"parallel_mode", "force_simt_only", "force_simt_template", "shared_mem_dynamic_size"}
+    | {"simt_stack_limit", "bisheng_options", "vf_merge_level", "disable_fma"}
+)
 ARGUMENT_SUPPLIERS = frozenset({"heuristics", "autotune"})
 
 # What makes a constructor from fields: the family, and whether its fields are keyword-only.
 RECORD_DECORATORS = {
     "dataclasses.dataclass": "dataclass",
     "pydantic.dataclasses.dataclass": "dataclass",
+    "pydantic.v1.dataclasses.dataclass": "dataclass",
     "attr.define": "attrs",
     "attr.frozen": "attrs",
     "attr.mutable": "attrs",
@@ -110,6 +135,44 @@ RECORD_BASES = {
 }
 FIELD_SPECIFIERS = frozenset({"field", "Field", "ib", "attrib", "attr"})
 FIELD_DEFAULTS = frozenset({"default", "default_factory", "factory"})
+NO_DEFAULTS = {  # by family, what stands for the lack of one
+    "dataclass": ("MISSING",),
+    "attrs": ("NOTHING",),
+    "msgspec": ("NODEFAULT",),
+    "pydantic": ("PydanticUndefined", "Undefined", "Required"),
+}
+SLOTTED_MAKERS = frozenset({"attr.define", "attr.frozen", "attr.mutable"})
+CLASSIC_ATTRS = frozenset({"attr.s", "attr.attrs"})  # an annotation alone makes no field
+# Keys of a model's configuration: those that only pydantic 1 has, and those that bear on a verdict.
+PYDANTIC_ONE_SETTINGS = frozenset(
+    {"allow_mutation", "allow_population_by_field_name", "orm_mode", "fields", "schema_extra"}
+    | {"underscore_attrs_are_private", "anystr_strip_whitespace", "validate_all", "smart_union"}
+    | {"keep_untouched", "copy_on_model_validation"}
+)
+PYDANTIC_SETTINGS = frozenset(
+    {"extra", "frozen", "validate_assignment", "alias_generator", "populate_by_name"}
+)
+
+# What records raise, as findings name it, and the base of each.
+VALIDATION_ERROR, DATACLASS_FROZEN = "ValidationError", "FrozenInstanceError"
+ATTRS_FROZEN = "attrs.exceptions.FrozenInstanceError"
+ATTRS_FROZEN_FIELD = "attrs.exceptions.FrozenAttributeError"
+EXCEPTION_BASES = {
+    VALIDATION_ERROR: "ValueError",
+    DATACLASS_FROZEN: "AttributeError",
+    ATTRS_FROZEN: "attrs.exceptions.FrozenError",
+    ATTRS_FROZEN_FIELD: "attrs.exceptions.FrozenError",
+    "attrs.exceptions.FrozenError": "AttributeError",
+}
+# The same by package and last name, since each has several paths.
+EXCEPTION_NAMES = {
+    ("pydantic", "ValidationError"): VALIDATION_ERROR,
+    ("pydantic_core", "ValidationError"): VALIDATION_ERROR,
+    ("dataclasses", "FrozenInstanceError"): DATACLASS_FROZEN,
+    ("attr", "FrozenInstanceError"): ATTRS_FROZEN,
+    ("attr", "FrozenAttributeError"): ATTRS_FROZEN_FIELD,
+    ("attr", "FrozenError"): "attrs.exceptions.FrozenError",
+}
 
 # Bases that add no member.
 EMPTY_BASES = frozenset({"builtins.object", "typing.Generic", "typing.Protocol", "abc.ABC"})

@@ -23,7 +23,7 @@ from stages.model.verdict import Absent, Binding, Fails, Failure, Ok, Ref, Unkno
 from stages.rules import attributes, enums, keywords, presence, results, subclasses, unions
 from stages.rules.family import Family, Judgement, Pair, raises
 from stages.semantics import shapes, spills
-from stages.semantics.binding import Arguments, Mismatch, Signature, Wrong, mismatches
+from stages.semantics.binding import Arguments, Mismatch, Signature, Wrong, mismatches, raised_by
 from stages.semantics.infer import classes, functions, members, patching, signatures
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
@@ -215,8 +215,11 @@ def _bind(unit: Unit, call: Call, found: Signature, arguments: Arguments, callee
     written = [e for e in wrong if e.wrong is Wrong.UNEXPECTED and e.name in dict(call.keywords)]
     doubt = Doubt.UNDECIDED_VALUE if arguments.undecided and not written else None
     wrong = written if arguments.undecided and written else wrong  # these fail with any mapping
-    failures = tuple(_failure(world, found, each) for each in wrong)
-    return Absent(failures, found.opaque, doubt) if found.opaque else Fails(failures, doubt)
+    certain = [each for each in wrong if not _may_be_option(found, each)]
+    exception = raised_by(found, certain or wrong)
+    failures = tuple(_failure(world, found, each, exception) for each in wrong)
+    unseen = signatures.unseen(world, found, wrong)
+    return Absent(failures, unseen, doubt) if unseen else Fails(failures, doubt)
 
 
 def _refusal(world: World, callee: Value) -> tuple[Failure, ...]:
@@ -251,19 +254,26 @@ def _through_upstream(world: World, callee: Value, found: Signature) -> Signatur
     return replace(found, upstream=nearest.child(found.symbol.last)) if nearest else found
 
 
-def _failure(world: World, found: Signature, mismatch: Mismatch) -> Failure:
+def _may_be_option(found: Signature, mismatch: Mismatch) -> bool:
+    """Any of Triton's backends may have options of its own. None is in upper case."""
+    is_spare = found.binder == "launch" and mismatch.wrong is Wrong.UNEXPECTED
+    return is_spare and not mismatch.name.isupper()
+
+
+def _failure(world: World, found: Signature, mismatch: Mismatch, exception: str) -> Failure:
     _, name, symbol = mismatch
     if found.upstream and world.is_context(symbol.module):
         symbol = found.upstream
     target = (found.upstream or found.symbol).plain.removesuffix(".__init__")
     count = len(found.positional)
+    keyword = next((slot.keyword for slot in found.slots if slot.name == name), name)
     rule, message, remedy = {
         Wrong.UNEXPECTED: (
             UNEXPECTED_KEYWORD,
             f"does not take `{name}`",
             f"Stop passing `{name}`.",
         ),
-        Wrong.MISSING: (MISSING_ARGUMENT, f"requires `{name}`", f"Pass `{name}`."),
+        Wrong.MISSING: (MISSING_ARGUMENT, f"requires `{keyword}`", f"Pass `{keyword}`."),
         Wrong.TOO_MANY: (
             TOO_MANY_ARGUMENTS,
             f"takes at most {count} positional argument{'s' * (count != 1)}",
@@ -276,7 +286,10 @@ def _failure(world: World, found: Signature, mismatch: Mismatch) -> Failure:
         ),
     }[mismatch.wrong]
     message = f"`{target}` {message}"
-    return rule.failure(symbol, message, remedy, detail=name, exception="TypeError")
+    failure = rule.failure(symbol, message, remedy, detail=name, exception=exception)
+    # It is a finding only if the kernel had that parameter at old, and it hides no other failure.
+    is_open = _may_be_option(found, mismatch)
+    return replace(failure, partial=True, latent="review") if is_open else failure
 
 
 def _without_signature(unit: Unit, call: Call, callee: Value) -> Judgement | None:
@@ -317,13 +330,15 @@ def _renamed_keyword(pair: Pair, found: Difference) -> Difference:
     old, new = pair.before.signature_of(call), pair.after.signature_of(call)
     if not old or not new or len(old.slots) != len(new.slots):
         return found
-    changed = [(a, b) for a, b in zip(old.slots, new.slots, strict=True) if a.name != b.name]
-    if len(changed) != 1 or changed[0][0].name != name:
+    pairs = zip(old.slots, new.slots, strict=True)
+    changed = [(a, b) for a, b in pairs if a.keywords != b.keywords]
+    if len(changed) != 1 or name not in changed[0][0].keywords:
         return found
     was, now = changed[0]
-    failure = replace(found.failure, help=f"It was likely renamed to `{now.name}`.")
+    failure = replace(found.failure, help=f"It was likely renamed to `{now.keyword}`.")
     is_certain = (
         (was.kind, was.required) == (now.kind, now.required)
+        and not (was.aliases or now.aliases)
         and name in dict(call.keywords)
         and now.name not in dict(call.keywords)
         and successors.is_same_but_for_name(

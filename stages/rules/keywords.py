@@ -56,7 +56,7 @@ def of_binding(
     if arguments.more_keywords and not arguments.more_positional:
         filled = {*(slot.name for slot in found.positional[: arguments.count]), *arguments.keywords}
         required = (slot for slot in found.slots if slot.required and slot.kind in NAMED)
-        owed = [slot.name for slot in required if filled.isdisjoint((slot.name, slot.alias))]
+        owed = [slot.name for slot in required if filled.isdisjoint((slot.name, *slot.aliases))]
     if spilled or owed:
         trait = replace(trait, spilled=tuple(spilled), owed=tuple(owed))
     return tuple(failures), trait

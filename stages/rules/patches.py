@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from stages.evidence import getters, successors, upstream_calls
 from stages.evidence.change import Change
 from stages.evidence.mentions import mentions
@@ -25,7 +27,7 @@ from stages.rules import attributes, callers, contracts, presence, read_only
 from stages.rules.family import Effect, Family, Judgement, Pair, raises
 from stages.rules.initialisers import skipped_init
 from stages.rules.parameters import MisfitKind
-from stages.semantics.infer import classes, members, names, patching, records
+from stages.semantics.infer import classes, members, names, patching, records, stores
 from stages.semantics.infer.members import Place
 from stages.semantics.infer.patching import Assignment
 from stages.semantics.unit import Unit
@@ -172,21 +174,34 @@ def _of_instance(
     target = unit.scope.node(store.args[0]) if isinstance(store, Op) else None
     base = unit.scope.node(target.base) if isinstance(target, Attr) else None
     on_self = isinstance(base, Param) and base.name == "self"
-    if isinstance(found, Missing) and owner.exact and records.is_sealed(world, owner.ref):
-        return found.symbol, read_only.refused(world, found.symbol, owner.ref)
-    if isinstance(found, Missing):
-        if isinstance(store, Op) and store.op == "update":
-            return None  # its read has the finding
-        verdict = _gone(found, False)
-        assert isinstance(verdict, Absent)
-        return (
-            None
-            if on_self
-            else (found.symbol, Absent(verdict.failures, verdict.opaque, Doubt.SET_ON_INSTANCE))
-        )
+    if isinstance(found, Missing) and isinstance(store, Op) and store.op == "update":
+        return None  # its read has the finding
+    is_own = isinstance(found, Place) and world.is_downstream(found.owner.module)
+    if isinstance(found, Missing) or (is_own and isinstance(found, Place) and not found.value):
+        return _of_addition(world, owner, name, found, on_self)
     if not isinstance(found, Place) or not world.is_upstream(found.owner.module):
         return None
     return found.symbol, read_only.of_store(world, owner, found, name)
+
+
+def _of_addition(
+    world: World, owner: Instance, name: str, found: Missing | Place, on_self: bool
+) -> Judgement | None:
+    """The verdict on setting an attribute that upstream's class does not have."""
+    symbol = (classes.lineage(world, owner.ref).upstream or owner.ref).child(name)
+    if refusal := read_only.of_addition(world, owner, name, on_self):
+        if refusal.is_frozen and owner.exact and records.is_standard(world, owner.ref):
+            return symbol, read_only.refused(symbol, owner, refusal)
+        message = f"`{symbol}` does not exist, and `{owner.ref.plain}` {refusal.why}"
+        failure = TARGET_REMOVED.failure(symbol, message, detail=name, exception=refusal.exception)
+        return symbol, Fails((failure,))
+    if isinstance(found, Place) or on_self:
+        return (symbol, Ok()) if stores.is_record(world, owner.ref) else None
+    verdict = _gone(found, False)
+    assert isinstance(verdict, Absent)
+    # It is partial, so that it is news if the class comes to refuse the store.
+    failures = tuple(replace(each, partial=True) for each in verdict.failures)
+    return found.symbol, Absent(failures, verdict.opaque, Doubt.SET_ON_INSTANCE)
 
 
 def _patch(world: World, target: Ref, value: Value, found: object) -> tuple[Ref, Ref | None] | None:

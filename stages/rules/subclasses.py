@@ -81,18 +81,23 @@ def _creation(world: World, ref: Ref, line: classes.Lineage) -> list[Failure]:
     if not record or not record.init or record.family not in ("dataclass", "attrs", "msgspec"):
         return []
     bases = [(each, records.own_record(world, each)) for each in line.refs[1:]]
-    frozen = {each: base.frozen for each, base in bases if base and base.family == "dataclass"}
-    is_known = record.family == "dataclass" and None not in (record.frozen, *frozen.values())
-    if is_known and frozen and any(frozen.values()) != record.frozen:
-        base = next(each for each in frozen if frozen[each] != record.frozen)
-        problem = "is not frozen, and this is" if record.frozen else "is frozen, and this is not"
-        if world.is_upstream(base.module) and records.is_standard(world, ref):
+    frozen = {
+        each: records.is_frozen(world, each) or base.frozen
+        for each, base in bases
+        if base and base.family == "dataclass"
+    }
+    is_frozen = records.is_frozen(world, ref) or record.frozen
+    is_known = record.family == "dataclass" and None not in (is_frozen, *frozen.values())
+    if is_known and frozen and any(frozen.values()) != is_frozen:
+        base = next(each for each in frozen if frozen[each] != is_frozen)
+        problem = "is not frozen, and this is" if is_frozen else "is frozen, and this is not"
+        if world.is_upstream(base.module) and record.maker and not record.is_wrapped:
             return [_rejected(base, problem, "Make them agree.", "frozen")]
     optional = None
     for field in records.fields(world, ref):
         if field.keyword_only or not field.init:
             continue
-        if not field.required:
+        if field.ends_required:
             optional = field
         elif optional:
             blamed = optional if world.is_upstream(optional.owner.module) else field

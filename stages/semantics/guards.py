@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from stages.model.expr import Attr, Call, Expr, Op
 from stages.model.facts import UNGUARDED, Body, Catch, Site, Uses, When
+from stages.model.library import EXCEPTION_BASES
 from stages.model.reasons import Doubt
 from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, Verdict
 from stages.semantics import presence_tests
@@ -21,12 +22,12 @@ _EXCEPTIONS = (
     "ModuleNotFoundError",
     "ImportError",
     "AttributeError",
-    "FrozenInstanceError",
     "NameError",
     "TypeError",
     "ValueError",
     "IndexError",
     "KeyError",
+    *EXCEPTION_BASES,
 )
 
 

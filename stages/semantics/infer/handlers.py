@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import builtins
 import sys
-from dataclasses import FrozenInstanceError
 
 from stages.model.expr import TOO_LARGE, Attr, Call, Expr, Import, Op
+from stages.model.library import EXCEPTION_BASES, EXCEPTION_NAMES
 from stages.semantics import constants
-from stages.semantics.binding import mismatches
+from stages.semantics.binding import mismatches, raised_by
 from stages.semantics.infer import evaluate, members, names, probes, signatures
 from stages.semantics.values import (
     MAYBE,
@@ -16,6 +16,7 @@ from stages.semantics.values import (
     UNSURE,
     YES,
     Broken,
+    Class,
     Const,
     External,
     Items,
@@ -23,17 +24,17 @@ from stages.semantics.values import (
     Module,
     Truth,
     Value,
+    present,
     sole,
 )
 
 # Code catches these to find out what upstream has, rather than to handle bad data.
-_PROBING = (ImportError, AttributeError, TypeError)
-_FROZEN = FrozenInstanceError.__name__  # attrs has one by that name too
+_PROBING = frozenset({"ImportError", "AttributeError", "TypeError"})
 
 
 def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str, depth: int = 4) -> bool:
     """`Op("not")` marks a clause that raises again."""
-    raised = FrozenInstanceError if exception == _FROZEN else getattr(builtins, exception, None)
+    raised = _ancestry(exception)
     for expr in types if raised else ():
         node = scope.node(expr)
         reraises = isinstance(node, Op) and node.op == "not"
@@ -43,7 +44,7 @@ def catches(scope: evaluate.Scope, types: tuple[Expr, ...], exception: str, dept
             continue
         is_wrapped = isinstance(node, Op) and node.op in ("not", "star")
         caught = scope.value(node.args[0] if isinstance(node, Op) and is_wrapped else expr)
-        if raised and issubclass(raised, _classes(caught)):
+        if not raised.isdisjoint(_classes(caught)):
             return not reraises
     return False
 
@@ -71,7 +72,7 @@ def succeeds(scope: evaluate.Scope, test: Op) -> Truth:
     if UNSURE in answers:
         return UNSURE
     caught = _classes(scope.value(types))
-    narrow = bool(caught) and all(issubclass(kind, _PROBING) for kind in caught)
+    narrow = bool(caught) and all(_PROBING & _ancestry(kind) for kind in caught)
     return YES if narrow or None not in steps else MAYBE
 
 
@@ -106,16 +107,27 @@ def _attempt(scope: evaluate.Scope, step: Expr) -> tuple[Truth | None, str]:
         signature = signatures.signature(world, callee)
         if signature and signature.upstream:
             fails = mismatches(signature, signatures.arguments_of(scope, node))
-            return (NO if fails else YES), "TypeError"
+            return (NO if fails else YES), raised_by(signature, fails)
     return None, ""
 
 
-def _classes(value: Value) -> tuple[type, ...]:
+def _ancestry(exception: str) -> set[str]:
+    """The names of an exception's class and of its bases."""
+    if exception in EXCEPTION_BASES:
+        return {exception, *_ancestry(EXCEPTION_BASES[exception])}
+    return {kind.__name__ for kind in getattr(getattr(builtins, exception, None), "__mro__", ())}
+
+
+def _classes(value: Value) -> tuple[str, ...]:
+    """The names of the known exceptions among those of a clause."""
     if isinstance(value, Items):
         return tuple(kind for item in value.items for kind in _classes(item))
-    if isinstance(value, External) and value.name.endswith(f".{_FROZEN}"):
-        return (FrozenInstanceError,)
-    if isinstance(value, External) and value.name.startswith("builtins."):
-        kind = getattr(builtins, value.name.removeprefix("builtins."), None)
-        return (kind,) if isinstance(kind, type) else ()
-    return ()
+    found = []
+    for option in present(value):  # one may be imported from either of two places
+        path = option.name if isinstance(option, External) else ""
+        path = f"{option.ref.module}.{option.ref.name}" if isinstance(option, Class) else path
+        package, last = path.partition(".")[0], path.rpartition(".")[2]
+        kind = getattr(builtins, last, None) if path == f"builtins.{last}" else None
+        name = kind.__name__ if isinstance(kind, type) else EXCEPTION_NAMES.get((package, last))
+        found.append(name or "")
+    return (found[0],) if len(set(found)) == 1 and found[0] else ()

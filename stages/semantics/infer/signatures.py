@@ -8,20 +8,35 @@ from stages.model.expr import Attr, Call, Expr, Kind, Lit, Op, Param, children, 
 from stages.model.facts import Forward
 from stages.model.library import (
     ARGUMENT_SUPPLIERS,
+    BACKEND_OPTIONS,
     CALL_METHODS,
     LAUNCH_OPTIONS,
     PLAIN_DECORATORS,
+    RECORD_BASES,
 )
-from stages.model.reasons import Decorator, Metaclass, Opaque, OwnNew
+from stages.model.reasons import Decorator, Metaclass, Opaque, OutsideBase, OwnNew
 from stages.model.verdict import Ref
-from stages.semantics.binding import NAMED, POSITIONAL, Arguments, Signature, Slot, supplied
+from stages.semantics.binding import (
+    COMPUTED,
+    NAMED,
+    POSITIONAL,
+    Arguments,
+    Binder,
+    Mismatch,
+    Signature,
+    Slot,
+    Wrong,
+    supplied,
+)
 from stages.semantics.infer import (
     classes,
     containers,
     decorators,
     evaluate,
     members,
+    models,
     records,
+    types,
 )
 from stages.semantics.values import (
     Anonymous,
@@ -36,6 +51,8 @@ from stages.semantics.values import (
     Table,
     Value,
     has_unknown,
+    is_none,
+    options,
     present,
     sole,
 )
@@ -148,7 +165,8 @@ def _function(world: World, function: Function) -> Signature:
         launch = [
             Slot(name, "keyword", False, ref) for name in LAUNCH_OPTIONS if not found.named(name)
         ]
-        found = replace(found, slots=found.slots + tuple(launch))
+        slots = found.slots + tuple(launch)
+        found = replace(found, slots=slots, binder="launch", also_takes=BACKEND_OPTIONS)
     return given(found, 1, ()) if function.receiver else found
 
 
@@ -230,7 +248,11 @@ def _forwarded(outer: Signature, forward: Forward, inner: Signature) -> Signatur
     slots += [slot for slot in outer.slots if slot.kind == "*" and not forward.args]
     later += [slot for slot in outer.slots if slot.kind == "**" and not forward.kwargs]
     upstream = outer.upstream or inner.upstream
-    return Signature((*slots, *later), outer.symbol, upstream, outer.opaque + inner.opaque)
+    found = Signature((*slots, *later), outer.symbol, upstream, outer.opaque + inner.opaque)
+    if not forward.kwargs:
+        return found
+    is_outer = inner.binder == "validated dataclass" and not forward.args
+    return replace(found, binder="model" if is_outer else inner.binder, also_takes=inner.also_takes)
 
 
 def _constructor(world: World, ref: Ref) -> Signature | None:
@@ -266,22 +288,55 @@ def _generated(world: World, ref: Ref) -> Signature:
     if record is None:
         return Signature((), ref)
     line, symbol = classes.lineage(world, ref), ref.child("__init__")
+    binder = _binder(world, ref, record)
+    is_validated = binder != "python"
+    handled = models.handled_keys(world, ref) if is_validated else frozenset()
     slots = []
     for field in records.fields(world, ref):
-        name, alias = field.name, field.alias
+        name, aliases = field.name, models.keywords(world, ref, field) if is_validated else ()
         if record.family == "attrs":
-            name, alias = alias or name, ""
+            aliases = field.aliases if COMPUTED in field.aliases else ()
+            name = field.aliases[0] if field.aliases and not aliases else name.lstrip("_")
         if field.init:
             kind: Kind = "keyword" if field.keyword_only else "either"
-            slots.append(Slot(name, kind, field.required, field.owner.child(field.name), alias))
+            required = field.required and handled.isdisjoint(aliases or (name,))
+            declarer = field.owner.child(field.name)
+            slots.append(Slot(name, kind, required, declarer, aliases, is_validated))
     slots.sort(key=lambda slot: slot.kind == "keyword")
-    lenient = record.family == "pydantic" and not records.forbids_extras(world, ref)
+    lenient = record.validates and _takes_extras(world, ref, record)
     if lenient or record.family == "typeddict":
         slots.append(Slot(_ANY_KEYWORD, "**", False, symbol))
     if record.family == "typeddict":
         slots.insert(0, Slot("items", "positional", False, symbol))
     upstream = line.upstream and line.upstream.child("__init__")
-    return Signature(tuple(slots), symbol, upstream, line.opaque)
+    return Signature(tuple(slots), symbol, upstream, line.opaque, (), binder, handled)
+
+
+def unseen(world: World, found: Signature, wrong: list[Mismatch]) -> tuple[Opaque, ...]:
+    """What may make a call bind after all. The ways of a base that makes records are known.
+
+    The exception is a missing field that admits None, which has a default in pydantic 1.
+    """
+    lacking = {each.name for each in wrong if each.wrong is Wrong.MISSING}
+    for slot in (slot for slot in found.slots if slot.is_validated and slot.name in lacking):
+        scope = evaluate.Scope(world, slot.symbol.module)
+        kind = types.declared(scope, annotation(world, slot))
+        if has_unknown(kind) or any(map(is_none, options(kind))):
+            return found.opaque
+    known = {OutsideBase(name) for name in RECORD_BASES}
+    return () if known.issuperset(found.opaque) else found.opaque
+
+
+def _binder(world: World, ref: Ref, record: records.Record) -> Binder:
+    if record.family == "pydantic":
+        return "model"
+    return "validated dataclass" if record.validates and models.major(world, ref) > 1 else "python"
+
+
+def _takes_extras(world: World, ref: Ref, record: records.Record) -> bool:
+    """A decorator that wraps pydantic's is held to the fields, as a type checker would hold it."""
+    extra = models.extra(world, ref)
+    return extra != "forbid" if extra or record.family == "pydantic" else False
 
 
 def _keys_in(expr: Expr) -> tuple[str, ...]:

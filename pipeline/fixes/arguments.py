@@ -10,15 +10,17 @@ from pipeline.fixes.document import MISMATCH, CannotRepair, Splice
 from pipeline.fixes.draft import Draft
 from pipeline.fixes.statements import read_fragment
 from stages.index.grammar.concrete import Concrete
-from stages.model.repairs import NameArguments, RenameKeyword
+from stages.model.repairs import EditArguments, NameArguments, RenameKeyword, UnsafeRepair
 from stages.model.report import Finding
 
 _POSITIONAL_ONLY_MARK = re.compile(r",\s*/\s*[,)]")
 
 
-def check_both_versions(finding: Finding) -> None:
+def check_both_versions(finding: Finding, repair: UnsafeRepair) -> None:
     """Raises unless the old signature also takes the repaired call."""
-    match finding.repair:
+    match repair:
+        case EditArguments():
+            raise CannotRepair("the old version may need the argument")
         case RenameKeyword(new=new):
             raise CannotRepair(f"the old version does not take `{new}`")
         case NameArguments(names=names):

@@ -22,13 +22,19 @@ from stages.model.repairs import Move
 
 
 def move_import(draft: Draft, alias: ast.alias, move: Move) -> None:
-    statement, path = draft.statement_of(alias), draft.imported_path(alias)
+    path = draft.imported_path(alias)
     length = moved_part(path, move)
     if length is None:
         if path[0] not in (old_path(move)[0], new_path(move)[0]):
             raise FollowsImport  # from a downstream module, which has the import that broke
         raise CannotRepair(MISMATCH)
-    target = new_path(move) + path[length:]
+    retarget(draft, alias, new_path(move) + path[length:], move)
+    draft.gone.add(old_path(move))
+
+
+def retarget(draft: Draft, alias: ast.alias, target: Path, move: Move | None = None) -> None:
+    """Have an import load `target`, and bind the name that it did. `import a.b` needs `move`."""
+    statement, path = draft.statement_of(alias), draft.imported_path(alias)
     if _is_fallback(draft, statement, target):
         raise CannotRepair("this is the fallback of an import from the new place")
     rewrite = draft.rewrite_of(alias)
@@ -47,10 +53,10 @@ def move_import(draft: Draft, alias: ast.alias, move: Move) -> None:
     elif alias.asname or len(path) == 1:
         new = Imported("", ".".join(target), _alias(alias, ".".join(target)))
     else:
+        assert move
         name = _move_uses(draft, alias, move, target)
         old, new = old._replace(alias=name), Imported("", ".".join(target), name)
     rewrite.moved[at] = new
-    draft.gone.add(old_path(move))
     if draft.keep_old:
         rewrite.fallbacks[at] = old
 

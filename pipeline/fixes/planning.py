@@ -1,11 +1,13 @@
 """Which findings can be repaired, and each file's bytes once they are."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
 
 from pipeline.fixes.document import UNCERTAIN, CannotRepair
+from stages.model.repairs import EditArguments, FitSignature, UnsafeRepair
 from stages.model.report import Finding
 
 
@@ -26,24 +28,38 @@ class Plan(Struct, frozen=True):
     left: tuple[Left, ...]
 
 
+def repair_of(finding: Finding, unsafe: bool) -> UnsafeRepair | None:
+    if isinstance(finding.unsafe_repair, EditArguments) and finding.severity != "break":
+        return finding.repair  # what is really called may still need the argument
+    return finding.repair or (finding.unsafe_repair if unsafe else None)
+
+
 def plan(
-    findings: Iterable[Finding], read: Callable[[str], bytes], *, keep_old: bool = False
+    findings: Iterable[Finding],
+    read: Callable[[str], bytes],
+    *,
+    keep_old: bool = False,
+    unsafe: bool = False,
+    files: Collection[str] = (),
 ) -> Plan:
-    """Plan the repairs of one downstream's findings. `read` gives the bytes of `Finding.file`.
+    """Plan the repairs of one downstream's findings. `read` gives the bytes of each of its `files`.
 
     Every finding but those of status `fixed` comes back, in its order, as repaired or as left.
+    Nothing here checks the result: `confirming.py` does.
     """
-    wanted = [finding for finding in dict.fromkeys(findings) if finding.status != "fixed"]
+    repairs = {f: repair_of(f, unsafe) for f in findings if f.status != "fixed"}
     why: dict[Finding, str] = {}
-    by_file: dict[str, list[Finding]] = defaultdict(list)
-    with_repairs = {finding.file for finding in wanted if finding.repair}
-    for finding in wanted:
-        # A call with no repair of its own may be mended by that of its callee's import.
-        may_follow = finding.site == "call" and finding.file in with_repairs
-        if finding.repair is None and not may_follow:
-            why[finding] = UNCERTAIN
+    by_file: dict[str, dict[Finding, UnsafeRepair | None]] = defaultdict(dict)
+    for finding, repair in repairs.items():
+        if repair:
+            file = repair.file if isinstance(repair, FitSignature) else finding.file
+            by_file[file][finding] = repair
+    for finding in (each for each, repair in repairs.items() if repair is None):
+        # A call with no repair of its own may be mended with its import, or with its function.
+        if finding.site == "call" and finding.file in by_file:
+            by_file[finding.file][finding] = None
         else:
-            by_file[finding.file].append(finding)
+            why[finding] = UNCERTAIN
 
     edits: list[Edit] = []
     followers: list[Finding] = []
@@ -52,7 +68,9 @@ def plan(
 
         try:
             before = _read(read, file)
-            outcome = repair_file(before, group, keep_old=keep_old)
+            outcome = repair_file(
+                before, group, keep_old=keep_old, reserved=_submodules(file, files)
+            )
         except CannotRepair as refusal:
             why |= dict.fromkeys(group, str(refusal))
             continue
@@ -62,17 +80,24 @@ def plan(
             edits.append(Edit(file, before, outcome.after))
 
     # A use of a name whose import broke is mended by the import, which may be in another file.
-    imports = {f for f in wanted if f.site == "import"}.difference(followers)
-    mended = {f.repair for f in imports if f not in why}
-    unmended = {(f.file, f.repair) for f in imports if f in why}
+    imports = {f for f in repairs if f.site == "import"}.difference(followers)
+    mended = {repairs[f] for f in imports if f not in why}
+    unmended = {(f.file, repairs[f]) for f in imports if f in why}
     for finding in followers:
-        if finding.repair not in mended or (finding.file, finding.repair) in unmended:
+        if repairs[finding] not in mended or (finding.file, repairs[finding]) in unmended:
             why[finding] = "the import that it depends on is not repaired"
     return Plan(
         tuple(edits),
-        tuple(finding for finding in wanted if finding not in why),
-        tuple(Left(f, why[f] if f.repair else UNCERTAIN) for f in wanted if f in why),
+        tuple(finding for finding in repairs if finding not in why),
+        tuple(Left(f, why[f] if repairs[f] else UNCERTAIN) for f in repairs if f in why),
     )
+
+
+def _submodules(file: str, files: Collection[str]) -> set[str]:
+    """The names that a package has from the files in its folder."""
+    folder, _, name = file.rpartition("/")
+    inside = (each for each in files if name == "__init__.py" and each.startswith(f"{folder}/"))
+    return {re.split("[./]", each[len(folder) + 1 :])[0] for each in inside}
 
 
 def _read(read: Callable[[str], bytes], file: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -11,11 +11,24 @@ from pipeline.fixes.document import UNCERTAIN, CannotRepair, Document
 from pipeline.fixes.draft import Draft, FollowsImport, chain_of
 from pipeline.fixes.imports import keep_packages, move_import
 from pipeline.fixes.patches import move_call, move_patch
+from pipeline.fixes.renames import rename
 from pipeline.fixes.scopes import Scopes
+from pipeline.fixes.signatures import edit_arguments, fit_signature
 from pipeline.fixes.uses import is_downstream_name, move_use
 from stages.index.parse import ParseFailure
-from stages.model.repairs import Move, NameArguments, RenameKeyword
+from stages.model.repairs import (
+    EditArguments,
+    FitSignature,
+    Move,
+    NameArguments,
+    Rename,
+    RenameKeyword,
+    UnsafeRepair,
+)
 from stages.model.report import Finding
+
+_OfCall = RenameKeyword | NameArguments | EditArguments
+_ONE_SIGNATURE = "the new parameters would not work against both versions"
 
 
 class Outcome(NamedTuple):
@@ -24,9 +37,16 @@ class Outcome(NamedTuple):
     followers: list[Finding]  # those that are repaired if their import is
 
 
-def repair_file(source: bytes, findings: list[Finding], *, keep_old: bool) -> Outcome:
+def repair_file(
+    source: bytes,
+    repairs: Mapping[Finding, UnsafeRepair | None],
+    *,
+    keep_old: bool,
+    reserved: Iterable[str] = (),
+) -> Outcome:
+    """A finding may be in another file, if its repair is of a function in this one."""
     document = Document(source)
-    draft = Draft(document, Scopes(document.tree), keep_old)
+    draft = Draft(document, Scopes(document.tree, reserved), keep_old)
     left: dict[Finding, str] = {}
     followers: list[Finding] = []
 
@@ -39,23 +59,54 @@ def repair_file(source: bytes, findings: list[Finding], *, keep_old: bool) -> Ou
         except (CannotRepair, ParseFailure) as refusal:
             left.update(dict.fromkeys(group, str(refusal)))
 
-    calls: dict[ast.Call, dict[Finding, RenameKeyword | NameArguments]] = defaultdict(dict)
+    functions: dict[int, dict[Finding, FitSignature]] = defaultdict(dict)
+    for finding, repair in repairs.items():
+        if isinstance(repair, FitSignature):
+            functions[repair.line][finding] = repair
+    passed_on: set[tuple[int, int]] = set()  # the calls that are edited with their function
+    for fits in functions.values():
+        with attempt(*fits):
+            if keep_old:
+                raise CannotRepair(_ONE_SIGNATURE)
+            fullest = max(fits.values(), key=lambda each: len(each.add) + len(each.drop))
+            passed_on.update(map(document.span, fit_signature(draft, fullest)))
+
+    calls: dict[ast.Call, dict[Finding, _OfCall]] = defaultdict(dict)
     # Imports first: repairing one may respell its uses.
-    for finding in sorted(findings, key=lambda f: (f.site != "import", f.line, f.column)):
+    for finding in sorted(repairs, key=lambda f: (f.site != "import", f.line, f.column)):
+        repair = repairs[finding]
+        if isinstance(repair, FitSignature):
+            continue
         with attempt(finding):
-            if isinstance(finding.repair, Move):
-                _move(draft, finding, finding.repair)
-            elif finding.repair is None:
+            if isinstance(repair, Move):
+                _move(draft, finding, repair)
+            elif isinstance(repair, Rename):
+                rename(draft, finding, repair)
+            elif document.span(document.site(finding, ast.expr)) in passed_on:
+                continue
+            elif repair is None:
                 _check_mended(draft, finding)
             else:
                 if keep_old:
-                    check_both_versions(finding)
-                calls[document.site(finding, ast.Call)][finding] = finding.repair
-    for call, repairs in calls.items():
-        with attempt(*repairs):
-            repair_call(draft, call, list(repairs.values()))
+                    check_both_versions(finding, repair)
+                calls[document.site(finding, ast.Call)][finding] = repair
+    for call, group in calls.items():
+        with attempt(*group):
+            _repair_arguments(draft, call, list(group.values()))
     keep_packages(draft)
     return Outcome(draft.result(), left, followers)
+
+
+def _repair_arguments(draft: Draft, call: ast.Call, repairs: list[_OfCall]) -> None:
+    drops = [each for each in repairs if isinstance(each, EditArguments)]
+    edit = EditArguments(
+        tuple({at for each in drops for at in each.drop_positions}),
+        tuple({name for each in drops for name in each.drop_keywords}),
+    )
+    splices = edit_arguments(draft.document, call, edit) if drops else []
+    if others := [each for each in repairs if not isinstance(each, EditArguments)]:
+        repair_call(draft, call, others)
+    draft.splices += splices
 
 
 def _check_mended(draft: Draft, finding: Finding) -> None:

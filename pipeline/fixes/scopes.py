@@ -4,7 +4,7 @@ import ast
 import builtins
 import keyword
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, count
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -12,7 +12,8 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 class Scopes:
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, tree: ast.Module, reserved: Iterable[str] = ()) -> None:
+        """`reserved` are names that the module has though its text does not bind them."""
         self.parent: dict[ast.AST, ast.AST] = {}
         self._tree = tree
         self._scope: dict[ast.AST, ast.AST] = {}
@@ -24,6 +25,7 @@ class Scopes:
             if moved := self._binders.pop((scope, name), None):
                 self._binders[self._owner(scope, name), name] += moved
         self._taken = {*self._uses, *(name for _, name in self._binders), *dir(builtins)}
+        self._taken.update(reserved)
 
     def binders(self, name: str, at: ast.AST) -> list[ast.AST]:
         """Every node that binds the variable which `name` means at the node `at`."""
@@ -46,7 +48,9 @@ class Scopes:
         joined = module.replace(".", "_").lstrip("_")
         last = module.rpartition(".")[2]
         # A class body would mangle a name that starts with two underscores.
-        names = chain((last, joined), (f"{joined}_{number}" for number in count(2)))
+        # A star import may supply so plain a name, to this file's importers if not to itself.
+        plain = () if "*" in self._taken else (last,)
+        names = chain((*plain, joined), (f"{joined}_{number}" for number in count(2)))
         name = next(name for name in names if self.is_free(name) and not name.startswith("__"))
         self._taken.add(name)
         return name

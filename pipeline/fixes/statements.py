@@ -73,6 +73,8 @@ def splice(document: Document, rewrite: Rewrite) -> Splice:
     trailer = after if rewrite.is_alone else ""
     style = _Style(rewrite.lazy, indent, _indent_step(document), _pragma(rewrite, trailer))
 
+    if in_place := _renamed_in_place(document, rewrite):
+        return in_place
     kept, leaving = _take_out(rewrite)
     if not rewrite.is_alone:
         statements = [rewrite.lazy + _code(kept)] if kept else []
@@ -96,6 +98,22 @@ def splice(document: Document, rewrite: Rewrite) -> Splice:
     for item in rewrite.added:
         lines += style.lines([(item, ())])
     return Splice(start, end + len(trailer), f"\n{indent}".join(lines))
+
+
+def _renamed_in_place(document: Document, rewrite: Rewrite) -> Splice | None:
+    """If every name still comes from the same module, each is respelled where it stands."""
+    node = rewrite.node
+    origins = {item.origin for item in rewrite.moved.values()}
+    if not isinstance(node, ast.ImportFrom) or rewrite.fallbacks or rewrite.added:
+        return None
+    if node.level or origins != {node.module}:
+        return None
+    start, end = document.span(node)
+    text = document.text[start:end]
+    for at, item in sorted(rewrite.moved.items(), reverse=True):
+        first, last = (offset - start for offset in document.span(node.names[at]))
+        text = text[:first] + item.clause + text[last:]
+    return Splice(start, end, text)
 
 
 class _Leaving(NamedTuple):

@@ -7,8 +7,8 @@ from stages.evidence.change import Change
 from stages.model.expr import Attr, Def, Import
 from stages.model.facts import Interface
 from stages.model.verdict import Ref
-from stages.semantics.infer import members, names
-from stages.semantics.values import Found
+from stages.semantics.infer import classes, members, names
+from stages.semantics.values import Class, Found
 from stages.world import World
 
 MANY_SIBLINGS = 60  # among more new names than this, a likeness is mere chance
@@ -139,6 +139,42 @@ def is_same_definition(old: World, was: Ref, new: World, now: Ref) -> bool:
     """`is_alike`, and for a function, half of its lines too: a namesake may be another function."""
     before, after = set(old.outline(was).lines), set(new.outline(now).lines)
     return is_alike(old, was, new, now) and 2 * len(before & after) >= len(before)
+
+
+def is_side_copy(old: World, was: Ref, new: World, now: Ref) -> bool:
+    """Whether `now` stands on copies of classes that are still where `was` had them.
+
+    So does a major version that is kept inside the next one. Its names look the same as the old
+    ones, but do not work with those that downstream still takes from their old places.
+    """
+    if old.is_class(was) and new.is_class(now):
+        theirs = classes.lineage(new, now).refs[1:]
+        for base in classes.lineage(old, was).refs[1:]:
+            has_twin = any(each.name == base.name for each in theirs)
+            if has_twin and base not in theirs and _is_still_defined(new, base):
+                return True
+    members_of = old.interface(was.module).members.get(was.name, ())
+    parts = (part for part in (was, *map(was.child, members_of)) if old.is_function(part))
+    words = {word for part in parts for word in old.outline(part).names}
+    for word in sorted(words.intersection(old.interface(was.module).names) - {was.name}):
+        before, after = (
+            getattr(names.attribute(world, ref.module, word, False), "value", None)
+            for world, ref in ((old, was), (new, now))
+        )
+        is_other = isinstance(before, Class) and isinstance(after, Class) and before != after
+        if is_other and isinstance(before, Class) and _is_still_defined(new, before.ref):
+            return True
+    return False
+
+
+def _is_still_defined(new: World, ref: Ref) -> bool:
+    return new.is_upstream(ref.module) and bool(new.module(ref.module)) and new.is_class(ref)
+
+
+def definitions(world: World, module: str) -> list[Ref]:
+    """The classes and functions at the top of a module."""
+    facts = world.interface(module)
+    return [Ref(module, name) for name, value in facts.names.items() if isinstance(value, Def)]
 
 
 def is_same_but_for_name(old: World, new: World, function: Ref, before: str, after: str) -> bool:

@@ -10,6 +10,7 @@ from stages.evidence.upstream_calls import Caller, Problem
 from stages.model.difference import Difference, Proof, Ruling
 from stages.model.reasons import Reason, Shared
 from stages.model.verdict import Contract, Dead, Failure, Outcome, Ref, failures_of
+from stages.rules import refitting
 from stages.rules.contracts import Replacement
 from stages.rules.family import Pair
 from stages.rules.parameters import MisfitKind
@@ -138,6 +139,7 @@ def _changed_problems(pair: Pair, kind: Replacement) -> Iterator[Difference]:
             now=contract.original,
             proofs=(Proof("new" if is_new else "old", caller.module, caller.line, CALLS_IT),),
         )
+        found = refitting.with_repair(pair, found)
         is_sure = was_suited or caller.is_certain or problem.wrong is Wrong.UNEXPECTED
         is_sure &= not _may_miss_the_patch(contract, caller)
         yield found if is_sure else found.doubted(Why.RECEIVER_UNKNOWN())

@@ -8,6 +8,7 @@ from stages.rules import (
     calls,
     class_tests,
     copies,
+    defaults,
     demands,
     deprecations,
     drift,
@@ -25,6 +26,7 @@ from stages.rules import (
     patches,
     presence,
     read_only,
+    rebinding,
     requirements,
     results,
     retyped,
@@ -46,7 +48,7 @@ FAMILIES: tuple[Family, ...] = tuple(
         *(overrides, orphans, subclasses, initialisers, patches),
         *(operands, class_tests, retyped, demands, look_alikes, hooks),
         *(unused, undecided, guarded, copies, deprecations, type_imports, annotated, unions),
-        *(dynamic_modules, keywords, literals, requirements, strays),
+        *(dynamic_modules, keywords, literals, requirements, strays, rebinding, defaults),
     )
 )
 RULES: dict[str, Rule] = {rule.name: rule for family in FAMILIES for rule in family.rules}

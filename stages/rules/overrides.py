@@ -22,7 +22,7 @@ from stages.model.verdict import (
     Ref,
     Verdict,
 )
-from stages.rules import callers, contracts, orphans, unpacked
+from stages.rules import callers, contracts, orphans, refitting, unpacked
 from stages.rules.family import Effect, Family, Pair, raises
 from stages.rules.parameters import MisfitKind
 from stages.semantics import shapes
@@ -222,6 +222,9 @@ def _place_of(own: Place, value: Value = None) -> Ref:
         if isinstance(function, Function) and str(function.ref) == str(own.symbol):
             return function.ref
     return own.symbol
+
+
+FAMILY.hints(MISSING_PARAMETER, EXTRA_PARAMETER)(refitting.with_repair)
 
 
 @FAMILY.confirms(MISSING_PARAMETER, EXTRA_PARAMETER, PARAMETER_ORDER, any_status=True)

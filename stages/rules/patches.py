@@ -23,7 +23,7 @@ from stages.model.verdict import (
     Unknown,
     Verdict,
 )
-from stages.rules import attributes, callers, contracts, presence, read_only
+from stages.rules import attributes, callers, contracts, presence, read_only, refitting
 from stages.rules.family import Effect, Family, Judgement, Pair, raises
 from stages.rules.initialisers import skipped_init
 from stages.rules.parameters import MisfitKind
@@ -290,6 +290,7 @@ def _served_upstream(pair: Pair) -> bool:
     return any(not new.patches(each) for each in users)
 
 
+FAMILY.hints(SIGNATURE_MISMATCH)(refitting.with_repair)
 FAMILY.confirms(SIGNATURE_MISMATCH, any_status=True)(callers.by_callers)
 
 

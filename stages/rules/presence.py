@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from stages.evidence import successors
 from stages.model.difference import Difference
-from stages.model.expr import Import
+from stages.model.expr import Call, Import
 from stages.model.reasons import Doubt
-from stages.model.repairs import Move, Repair
+from stages.model.repairs import Move, Rename, Repair, UnsafeRepair
 from stages.model.verdict import (
     Absent,
+    Dead,
     Fails,
     Failure,
     Ok,
@@ -28,6 +29,11 @@ from stages.world import World, query
 
 FAMILY = Family()
 _BY_IMPORT = Effect("calls a name whose import fails")
+_STOP = "Stop using it, or guard this use."
+_SIDE_COPY = (
+    "`{}` has a copy, which stands on copies of other classes. "
+    "Take all that is used with it from those copies, or port this code."
+)
 MODULE_REMOVED = FAMILY.rule(
     "module-removed",
     "A module is gone.",
@@ -52,6 +58,7 @@ class _Hint(NamedTuple):
     remedy: str = ""
     now: Ref | None = None
     repair: Repair | None = None
+    unsafe_repair: UnsafeRepair | None = None
 
 
 def of_import(unit: Unit, row: int, node: Import) -> Judgement | None:
@@ -107,9 +114,7 @@ def missing(found: Missing, exception: str, rule: Rule = NAME_REMOVED) -> Verdic
 
 
 @FAMILY.hints(MODULE_REMOVED, NAME_REMOVED)
-def where_it_went(
-    pair: Pair, found: Difference, remedy: str = "Stop using it, or guard this use."
-) -> Difference:
+def where_it_went(pair: Pair, found: Difference, remedy: str = _STOP) -> Difference:
     """A removal with the name's new place, and a repair if that is certain. Else with `remedy`."""
     failure, was = found.failure, found.was
     if was is None or found.kind == "result":
@@ -131,9 +136,13 @@ def where_it_went(
     else:
         hint = _of_name(pair, sought, was)
         if found.kind == "patch" and was.module != sought.module:
-            hint = hint._replace(repair=None)  # it was aimed at this module's use of the name
+            # It was aimed at this module's use of the name.
+            hint = hint._replace(repair=None, unsafe_repair=None)
     failure = replace(failure, message=hint.message, help=hint.remedy or remedy)
-    return replace(found, failure=failure, was=was, now=hint.now, repair=hint.repair)
+    unsafe = None if isinstance(pair.new.verdict, Dead) else hint.unsafe_repair
+    return replace(
+        found, failure=failure, was=was, now=hint.now, repair=hint.repair, unsafe_repair=unsafe
+    )
 
 
 @FAMILY.restates_old
@@ -152,16 +161,43 @@ def _of_module(pair: Pair, module: str, was: Ref) -> _Hint:
     old, node = pair.before.world, pair.node
     is_from = isinstance(node, Import) and names.absolute(old, pair.before.module, node) == module
     name = node.name if isinstance(node, Import) and is_from else None
-    name = name or (was.name if pair.new.kind == "call" and not was.owner.name else None)
-    name = None if name == "*" else name
+    if isinstance(node, Call) and pair.new.kind == "call":
+        # A call has the story of its import, though its own symbol may be an `__init__`.
+        callee = pair.before.symbol_of(node.func)
+        was = callee if callee and callee.name and not callee.owner.name else was
+        name = None if was.owner.name else was.name
+    is_star, name = name == "*", None if name == "*" else name
+    message = f"module `{module}` was removed"
     if target := successors.moved_module(pair.change, old, module):
+        message = f"module `{module}` moved to `{target}`"
         there = names.attribute(pair.after.world, target, name, False) if name else None
         if not isinstance(there, Missing):
-            now = there.symbol if there else Ref(target)
-            message = f"module `{module}` moved to `{target}`"
-            return _Hint(message, f"Use `{target}`.", now, Move(module, target))
-    hint = _of_name(pair, Ref(module, name), was) if name else _Hint("")
-    return hint._replace(message=f"module `{module}` was removed")
+            hint = _Hint(message, f"Use `{target}`.", there.symbol if there else Ref(target))
+            return _with_module_move(pair, hint, Move(module, target), is_star)
+        message += f", without `{name}`"
+    if not name:
+        return _Hint(message)
+    hint = _of_name(pair, Ref(module, name), was)
+    # Other names of the module may have gone other ways, so the remedy says which this is.
+    remedy = hint.remedy.replace("It ", f"`{name}` ", 1)
+    return hint._replace(message=message, remedy=remedy or f"`{name}` is gone. {_STOP}")
+
+
+def _with_module_move(pair: Pair, hint: _Hint, move: Move, is_star: bool) -> _Hint:
+    old, new = pair.before.world, pair.after.world
+    for was in successors.definitions(old, move.old_module):
+        now = Ref(move.new_module, was.name)
+        if old.is_class(was) and successors.is_side_copy(old, was, new, now):
+            return hint._replace(remedy=_SIDE_COPY.format(move.new_module))
+    before, after = (
+        set(world.interface(module).names) if is_star else set()
+        for world, module in ((old, move.old_module), (new, move.new_module))
+    )
+    for name in sorted(after - before):
+        if not name.startswith("_") and new.spells(pair.after.module, name):
+            remedy = f"Import names from `{move.new_module}`: its `*` would also bind `{name}`."
+            return hint._replace(remedy=remedy)
+    return hint._replace(repair=move)
 
 
 def _of_name(pair: Pair, sought: Ref, was: Ref) -> _Hint:
@@ -172,23 +208,36 @@ def _of_name(pair: Pair, sought: Ref, was: Ref) -> _Hint:
     if was.name == name:
         stays = was != sought and successors.exists(new, was)
         if homes := [was.module] if stays else successors.new_homes(pair.change, old, name):
-            now = Ref(homes[0], name)
-            is_same = now == was or successors.is_same_definition(old, was, new, now)
-            return _Hint(
-                f"`{name}` is no longer in `{sought.module}`",
-                f"It is in `{'` or `'.join(homes[:3])}`.",
-                now,
-                Move(sought.module, homes[0], name) if len(homes) == 1 and is_same else None,
-            )
+            now, move = Ref(homes[0], name), Move(sought.module, homes[0], name)
+            message = f"`{name}` is no longer in `{sought.module}`"
+            hint = _Hint(message, f"It is in `{'` or `'.join(homes[:3])}`.", now)
+            if len(homes) > 1:
+                return hint
+            if now != was and successors.is_side_copy(old, was, new, now):
+                return hint._replace(remedy=_SIDE_COPY.format(now.module))
+            if now == was or successors.is_same_definition(old, was, new, now):
+                return hint._replace(repair=move)
+            is_alike = successors.is_alike(old, was, new, now)
+            return hint._replace(unsafe_repair=move if is_alike else None)
     heir = successors.renamed(old, new, was) if was.name else None
-    return _renamed(f"`{name}` was removed from `{sought.module}`", heir)
+    hint = _renamed(f"`{name}` was removed from `{sought.module}`", heir)
+    if heir is None or heir.owner.name:
+        return hint
+    is_beside = successors.exists(new, Ref(sought.module, heir.name))
+    home = sought.module if is_beside else heir.module
+    return hint._replace(unsafe_repair=Rename(name, heir.name, home))
 
 
 def _of_member(pair: Pair, sought: Ref, was: Ref) -> _Hint:
     old, new = pair.before.world, pair.after.world
     if was.owner != sought.owner and successors.exists(new, was):
-        return _Hint(f"`{sought.owner.plain}` does not have `{was.plain}`")
-    return _renamed(f"`{was.plain}` was removed", successors.renamed(old, new, was))
+        message = f"`{sought.owner.plain}` does not have `{was.plain}`"
+        return _Hint(
+            message, f"`{was.owner.plain}` still has it; see what stands in for that here."
+        )
+    heir = successors.renamed(old, new, was)
+    hint = _renamed(f"`{was.plain}` was removed", heir)
+    return hint._replace(unsafe_repair=Rename(was.last, heir.last) if heir else None)
 
 
 def _renamed(message: str, now: Ref | None) -> _Hint:

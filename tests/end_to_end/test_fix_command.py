@@ -1,9 +1,11 @@
 """`knockon fix`: where its diff, its writes and its leftovers go."""
 
+import shlex
+
 import pytest
 
 from tests.support.commands import knockon
-from tests.support.repos import Repo
+from tests.support.repos import Repo, write_files
 
 MOVED = "class Cache:\n    def get(self, key):\n        return key\n"
 USE = "from up.old import Cache  # é\n"
@@ -71,3 +73,30 @@ def test_a_commit_gives_a_diff_but_cannot_be_written(flags, down):
     done = knockon("fix", *flags, "--write", cwd=down.path)
     assert (done.returncode, done.stdout, source(down)) == (2, "", USE)
     assert "--write needs" in done.stderr
+
+
+def test_write_prints_a_command_that_checks_the_result(flags, down):
+    last = knockon("fix", *flags, "--write", cwd=down.path).stderr.splitlines()[-1]
+    command = shlex.split(last.removeprefix("Check the result with: "))
+    assert command[:2] + command[-2:] == ["knockon", "check", "--old-downstream-rev", "HEAD"]
+    assert knockon(*command[1:], cwd=down.path).returncode == 0
+
+
+def test_it_says_what_unsafe_would_repair_and_what_that_leaves_to_do(tmp_path):
+    work = "def work(a{0}): return a\ndef drive(): return work(1{0})\n"
+    write_files(tmp_path / "old", {"up/__init__.py": work.format("")})
+    write_files(tmp_path / "new", {"up/__init__.py": work.format(", b=2")})
+    write_files(
+        tmp_path / "d", {"down/__init__.py": "import up\ndef f(a): return a\nup.work = f\n"}
+    )
+    flags = ["fix", "--old", "old", "--new", "new", "--downstream", "d", "--write"]
+    done = knockon(*flags, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "its repair needs --unsafe" in done.stderr
+    assert "--unsafe would repair 1 more" in done.stderr
+    done = knockon(*flags, "--unsafe", cwd=tmp_path)
+    assert done.returncode == 0 and "+def f(a, b=2): return a" in done.stdout
+    assert done.stderr.splitlines() == [
+        "look at down/__init__.py:2: `f` now takes `b`, and does nothing with that",
+        "repaired 1 finding in 1 file; 0 left",
+    ]

@@ -121,6 +121,7 @@ def test_workers_that_keep_dying_exit_2(pair):
         ("raise SystemExit(1)", "a bug in knockon"),
         ("raise SystemExit(0)", "a bug in knockon"),
         ("raise EOFError", "a bug in knockon"),
+        ('raise RuntimeError("can\'t start new thread")', "out of memory (no room for a thread"),
         ("raise MemoryError", "out of memory"),
         ("raise ImportError from OSError(12, 'Cannot allocate memory')", "out of memory"),
     ],

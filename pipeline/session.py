@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, Unpack
 
@@ -41,8 +40,10 @@ class Session:
     `progress` is called with a label, the work done and the work in all.
     """
 
-    inputs: Inputs  # of the last run, and not public
-    warnings: tuple[str, ...] = ()  # likewise
+    # Of the last run, and not public:
+    inputs: Inputs
+    request: Request
+    warnings: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -58,7 +59,6 @@ class Session:
         self._clock = Clock()
         self._sources = SourceCache()
         self._engine: Engine | None = None
-        self._request = Request()
         self._closed = False
 
     def check(self, **options: Unpack[Options]) -> Report:
@@ -79,22 +79,12 @@ class Session:
 
     def recheck(self, edits: Mapping[str, Mapping[str, bytes]]) -> Report:
         """The last `check` again, with other bytes in some files of each downstream. For `fix`."""
-        inputs, request = self.inputs, replace(self._request, update_baseline=False, blame=False)
+        inputs, request = self.inputs, replace(self.request, update_baseline=False, blame=False)
         earlier = {each.manifest.name: each for each in inputs.downstreams} | inputs.earlier
         edited = (
             with_edits(each, edits.get(each.manifest.name, {})) for each in inputs.downstreams
         )
         return self._checked(request, inputs._replace(downstreams=tuple(edited), earlier=earlier))
-
-    def refuse_input(self, path: str, *, is_baseline: bool = False) -> None:
-        """Raise if an output would overwrite a file that the last run read. Not public."""
-        inputs, config = self.inputs, self.inputs.config
-        sources = (inputs.old, inputs.new, *inputs.downstreams, *chain(*inputs.context.values()))
-        places = [
-            each.root or (each.repository and each.repository.path) for each in sources if each
-        ]
-        named = [config.upstream, *config.context, None if is_baseline else config.baseline]
-        guard.refuse_input(path, self._request, [each for each in places if each], named)
 
     def close(self) -> None:
         if self._closed:
@@ -203,10 +193,11 @@ class Session:
         self._clock.reset()
         self._clock.count("verify", units=1)
         with self._clock.timed("verify"):
-            self._request = request
+            self.request = request
             self.inputs = load(request, command, self._sources)
-        if request.update_baseline and self.inputs.config.baseline:
-            self.refuse_input(self.inputs.config.baseline, is_baseline=True)
+        if request.update_baseline and (baseline := self.inputs.config.baseline):
+            others = replace(self.inputs.config, baseline=None)
+            guard.refuse_input(baseline, request, others, self.inputs.sources)
         log.event(
             "inputs verified",
             upstream=self.inputs.new.manifest.name,

@@ -85,8 +85,9 @@ def _last(node: Import) -> str:
 
 
 def _keys(finding: Finding) -> tuple[str, tuple[str, str, str]]:
-    """The second holds wherever the line has moved to."""
-    said = finding.rule, finding.symbol, "".join(finding.source.split())
+    """The second holds wherever the line, or its target, has moved to."""
+    what = finding.symbol.rpartition(".")[2] if RULES[finding.rule].is_removal else finding.message
+    said = finding.rule, what, "".join(finding.source.split())
     return finding.fingerprint, said
 
 

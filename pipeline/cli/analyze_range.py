@@ -5,6 +5,7 @@ import os
 import click
 
 from pipeline import log
+from pipeline.cli.options import warn_of_omissions
 from pipeline.cli.terminal import emit, say
 from pipeline.vllm_ci import checkout, summary
 from pipeline.vllm_ci.phases import Phases
@@ -70,6 +71,7 @@ def analyze_range(
             config="vllm-ascend",
         )
     phases.finish()
+    warn_of_omissions(session)
     found = summary.summarize(report, all_rules=all_rules)
     emit(summary.render(found, old, new, ascend))
     if found.result in _FAILING[fail_on]:

@@ -115,6 +115,8 @@ def history(**kwargs: Any) -> None:
 
 
 def _analyse(method: str, kwargs: dict[str, Any]) -> None:
+    from pipeline.sources.guard import refuse_input
+
     with run_context(kwargs) as (session, options):
         report = getattr(session, method)(**options)
         terminal.clear_progress()
@@ -122,7 +124,7 @@ def _analyse(method: str, kwargs: dict[str, Any]) -> None:
         # Files come first: a reader that leaves early must not cost the artifact, and a log must
         # not say "pass" above a failed write.
         for path in kwargs["report"]:
-            session.refuse_input(path)
+            refuse_input(path, session.request, session.inputs.config, session.inputs.sources)
         for path, format in kwargs["report"].items():
             try:
                 write_atomically(path, render(report, format).encode("utf-8", "backslashreplace"))

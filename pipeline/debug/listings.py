@@ -18,6 +18,7 @@ class SavedListing(Struct, frozen=True):
     commit: str | None
     tags: tuple[str, ...]
     is_wheel: bool
+    is_project: bool = False
 
 
 class SavedListings(Struct, frozen=True):
@@ -53,7 +54,9 @@ def restored(saved: SavedListings, read: Callable[[str], bytes]) -> Listings:
 
 def _saved(of: Listing) -> SavedListing:
     files = dict.fromkeys(of.files, "")
-    return SavedListing(of.label, of.origin, files, dict(of.gaps), of.commit, of.tags, of.is_wheel)
+    return SavedListing(
+        of.label, of.origin, files, dict(of.gaps), of.commit, of.tags, of.is_wheel, of.is_project
+    )
 
 
 class _Noting(Mapping[str, str]):

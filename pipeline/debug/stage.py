@@ -18,6 +18,7 @@ from pipeline.engine.stages import ON_WORLDS, STAGES
 from pipeline.engine.timing import Clock
 from pipeline.errors import KnockonError, StageError
 from pipeline.request import Request
+from pipeline.sources.guard import refuse_input
 from pipeline.sources.load import Inputs, Source, SourceCache, accepted, listed
 from pipeline.version import PYTHON, ROOT, __version__, code_digest
 from stages.verify import Listings, VerifyOptions
@@ -65,6 +66,8 @@ def run(request: Request, task: Task, path: str | None, clock: Clock) -> list[En
             f"{task.stage} works on the whole run", "Leave out --module, or use compare."
         )
     inputs = loaded(request, clock)
+    if path:
+        refuse_input(path, request, inputs.config, inputs.sources)
     endings: list[Ending] = []
     for downstream, module in _units(inputs, task):
         question = question_of(request, inputs, downstream, comments_in(downstream))
@@ -165,6 +168,8 @@ def _recorded(used: Inspection, first: Ending) -> Dump:
 def _verify(request: Request, task: Task, path: str | None, clock: Clock) -> Ending:
     with clock.timed("verify"):
         trees = listed(request, command_of(request), SourceCache())
+    if path:
+        refuse_input(path, request, trees.config, [*trees.upstream, *trees.downstreams])
     recording = listings.Recording(trees.listings, trees.options)
     ending = _attempt_verify(recording.listings, trees.options, task, clock, _directly)
     if path:

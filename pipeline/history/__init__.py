@@ -13,4 +13,5 @@ Steps:
 1. `plan` cuts the diffs into segments, and runs them as a graph.
 2. `fold` runs in each segment's task.
 3. `reconcile` holds the sum of the commits' findings against probes, and corrects it.
+4. `replaced` sets apart the breaks that ended only because another took their place.
 """

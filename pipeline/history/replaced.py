@@ -14,7 +14,9 @@ def set_apart(history: History) -> History:
 
 def _set_apart(commit: CommitReport) -> CommitReport:
     every = commit.findings + commit.since_old
-    new = [each for each in every if each.status == "introduced" and each.severity != "note"]
+    undone = {each.fingerprint for each in commit.since_old if each.status == "fixed"}
+    lasting = (each for each in every if each.fingerprint not in undone)
+    new = [each for each in lasting if each.status == "introduced" and each.severity != "note"]
     ended = (each for each in every if each.status == "fixed")
     replaced = tuple(each for each in ended if any(_replaces(other, each) for other in new))
     return replace(

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -181,9 +180,10 @@ def _hidden_by_git(root: str) -> tuple[frozenset[str], list[str]]:
 
 
 def _listed(root: str, git_dir: str, *options: str) -> list[str]:
-    if not shutil.which("git"):
+    try:
+        done = git.call(["-C", root, "ls-files", "-z", *options])
+    except KnockonError:
         return []  # a folder can be checked without git
-    done = git.call(["-C", root, "ls-files", "-z", *options])
     if b"safe.directory" in done.stderr:
         # Another user's files can be read as they are, unless git may have left some off the disk.
         if not os.path.isdir(git_dir) or os.path.exists(f"{git_dir}/info/sparse-checkout"):

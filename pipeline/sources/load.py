@@ -63,6 +63,11 @@ class Inputs(NamedTuple):
     is_range_sound: bool  # else old and new are the same, or swapped
     files: dict[str, frozenset[str]]  # by downstream's name, all its Python files, read or not
 
+    @property
+    def sources(self) -> list[Source]:
+        context = (source for each in self.context.values() for source in each)
+        return [*filter(None, [self.old]), self.new, *self.downstreams, *context]
+
 
 class Listed(NamedTuple):
     """Every tree that a request names, before verify."""

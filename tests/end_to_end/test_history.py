@@ -1,5 +1,6 @@
 """Ranges of commits, from real repositories to every report."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -80,9 +81,26 @@ def test_no_commit_is_safe_where_the_first_breaks(story, cli_json):
     assert (code, history["last_safe"]) == (1, None)
 
 
-def test_an_empty_range_passes(story, cli_json):
-    code, history = cli_json("history", *story.flags(old=story.last))
-    assert (code, history["result"], history["commits"]) == (0, "pass", [])
+def test_an_empty_range_passes_with_a_warning(story, cli):
+    done = cli("history", *story.flags(old=story.last), "--format=json")
+    history = json.loads(done.stdout)
+    assert (done.returncode, history["result"], history["commits"]) == (0, "pass", [])
+    assert "the same commit" in history["warnings"][0]
+
+
+@pytest.mark.parametrize("later", [NET.format(", port"), None], ids=["argument", "module"])
+def test_a_break_that_another_replaces_is_not_called_fixed(later, tmp_path, cli_json):
+    up = Repo(tmp_path / "up")
+    start = up.commit({"up/__init__.py": "", "up/net.py": WITH})
+    up.commit({"up/net.py": WITHOUT})
+    up.commit({"up/net.py": later and later.replace("port", "port, proxies=None")})
+    use = "from up.net import connect\n\nconnect('h', proxies={})\n"
+    down = write_files(tmp_path / "down", {"down/__init__.py": use})
+    _, history = cli_json("history", "--upstream", up.path, "--old", start, "--downstream", down)
+    last = history["commits"][-1]
+    assert {each["status"] for each in last["findings"]} == {"introduced"}
+    assert [each["rule"] for each in last["replaced"]] == ["call-unexpected-keyword"]
+    assert history["result"] == "breaks"
 
 
 @pytest.mark.parametrize("format", ["text", "markdown", "html"])

@@ -32,10 +32,19 @@ def flags(up, down):
     return ["check", "--upstream", up.path, "--old", "HEAD~1", "--downstream", down.path]
 
 
-def test_a_loose_module_that_uses_upstream_is_named(cli, flags, down):
-    down.write({"app.py": "from up import Y\n", "other.py": "import json\n"})
-    assert "also holds app, and only down is read" in cli(*flags).stderr
+def test_a_notebook_that_imports_upstream_is_named(cli, flags, down):
+    cell = '{{"cells": [{{"source": ["import {}\\n"]}}]}}'
+    down.commit({"demo.ipynb": cell.format("up"), "other.ipynb": cell.format("json")})
+    for where in [], ["--downstream-rev", "HEAD"]:
+        said = cli(*flags, *where).stderr
+        assert "demo.ipynb" in said and "other.ipynb" not in said
     assert cli(*flags, "--downstream-package", "down").stderr == ""
+
+
+def test_an_empty_submodule_of_a_working_tree_is_named(cli, flags, down):
+    down.write({".gitmodules": '[submodule "x"]\n\tpath = extras/x\n'})
+    (down.path / "extras/x").mkdir(parents=True)
+    assert "submodule extras/x" in cli(*flags).stderr
 
 
 def test_another_package_of_upstream_is_named(cli, flags, up):

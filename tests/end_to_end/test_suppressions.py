@@ -71,7 +71,7 @@ def test_a_range_with_no_python_change_keeps_the_baseline(pair, project, cli, cl
     cli("check", *project(CALL), *baseline, "--update-baseline")
     written = (tmp_path / "known.json").read_bytes()
     unchanged = project(CALL, old=pair.new)
-    assert cli_json("check", *unchanged, *baseline)[1]["unused_suppressions"] == []
+    assert "unused" not in cli("check", *unchanged, *baseline).stdout
     assert cli("check", *unchanged, *baseline, "--update-baseline").returncode == 0
     assert (tmp_path / "known.json").read_bytes() == written
 

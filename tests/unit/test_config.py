@@ -1,3 +1,4 @@
+import msgspec
 import pytest
 
 from pipeline.config import Config, Ignore, named_config
@@ -138,3 +139,10 @@ def test_flags_win(tmp_path, monkeypatch):
 
     folder = str(write_files(tmp_path / "copy", {"a/__init__.py": ""}))
     assert load(Request(old=folder, new=folder), "check", SourceCache()).old.root == folder
+
+
+def test_the_preset_for_one_plug_in_has_all_of_the_general_one():
+    general, special = (msgspec.to_builtins(named_config(n)) for n in ("vllm", "vllm-ascend"))
+    defaults = msgspec.to_builtins(Config())
+    changed = {key: value for key, value in general.items() if value != defaults[key]}
+    assert changed["package"] == ("vllm",) and changed.items() <= special.items()

@@ -288,9 +288,8 @@ def test_the_graph_has_the_shape_of_the_pipeline(cli, flags):
 @pytest.mark.parametrize("unchanged", [False, True])
 def test_the_graph_has_the_tasks_that_check_runs(unchanged, cli, flags, trees):
     trees |= {"new": trees["old"]} if unchanged else {}
-    drawn = re.findall(
-        r't\w+\["([a-z-]+)', cli("graph", *flags, f"--new={trees['new']}", "-j2").out
-    )
+    given = [f"--{name}={path}" for name, path in trees.items()]
+    drawn = re.findall(r't\w+\["([a-z-]+)', cli("graph", *given, "-j2").out)
     events = []
     with Session(jobs=2) as session, log.listening(lambda *event: events.append(event)):
         session.check(**trees)

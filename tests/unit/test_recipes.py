@@ -43,4 +43,4 @@ def test_the_command_line_takes_each_command(recipe, tmp_path, monkeypatch):
 def test_the_workflows_pass_actionlint():
     workflows = [path for path in RECIPES if path.name.startswith("github-")]
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
-    assert (len(workflows), done.returncode, done.stdout) == (2, 0, "")
+    assert (len(workflows), done.returncode, done.stdout) == (3, 0, "")

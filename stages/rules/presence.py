@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from stages.evidence import successors
 from stages.model.difference import Difference
-from stages.model.expr import Call, Import
+from stages.model.expr import Attr, Call, Import
 from stages.model.reasons import Doubt
 from stages.model.repairs import Move, Rename, Repair, UnsafeRepair
 from stages.model.verdict import (
@@ -166,6 +166,8 @@ def _of_module(pair: Pair, module: str, was: Ref) -> _Hint:
         callee = pair.before.symbol_of(node.func)
         was = callee if callee and callee.name and not callee.owner.name else was
         name = None if was.owner.name else was.name
+    elif pair.new.kind == "attribute" and (taken := _taken_from(pair, module)):
+        was, name = taken, taken.name
     is_star, name = name == "*", None if name == "*" else name
     message = f"module `{module}` was removed"
     if target := successors.moved_module(pair.change, old, module):
@@ -176,11 +178,26 @@ def _of_module(pair: Pair, module: str, was: Ref) -> _Hint:
             return _with_module_move(pair, hint, Move(module, target), is_star)
         message += f", without `{name}`"
     if not name:
-        return _Hint(message)
+        own = successors.definitions(old, module)
+        homes = {home for each in own for home in successors.new_homes(pair.change, old, each.name)}
+        places = "` or `".join(sorted(homes)[:3])
+        return _Hint(message, f"Some of its names are in `{places}`." if homes else "")
     hint = _of_name(pair, Ref(module, name), was)
     # Other names of the module may have gone other ways, so the remedy says which this is.
     remedy = hint.remedy.replace("It ", f"`{name}` ", 1)
     return hint._replace(message=message, remedy=remedy or f"`{name}` is gone. {_STOP}")
+
+
+def _taken_from(pair: Pair, module: str) -> Ref | None:
+    """The class or function that follows the module in a dotted name, as in `up.gone.Name`."""
+    site, uses = pair.site, pair.after.uses
+    for other in uses.sites:
+        node = uses.nodes[other.node]
+        is_here = (other.line, other.column) == (site.line, site.column)
+        if is_here and isinstance(node, Attr) and node.base == site.node:
+            taken = Ref(module, node.name)
+            return taken if taken in successors.definitions(pair.before.world, module) else None
+    return None
 
 
 def _with_module_move(pair: Pair, hint: _Hint, move: Move, is_star: bool) -> _Hint:

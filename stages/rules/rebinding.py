@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from stages.model.difference import Difference
 from stages.model.expr import Call, Op
 from stages.model.repairs import EditArguments, RenameKeyword
-from stages.model.verdict import Dead
+from stages.model.verdict import Dead, Ref
 from stages.rules import calls
 from stages.rules.family import Family, Pair
 from stages.semantics.binding import NAMED, Arguments, Signature, Slot, mismatches
@@ -67,6 +67,8 @@ def _without_what_is_gone(pair: Pair, found: Difference) -> Difference:
     keywords, name = [name for name, _ in call.keywords], found.failure.detail
     if name and name not in keywords:
         return found  # it comes from a mapping
+    if _is_still_needed(pair, found.failure.symbol, old, new):
+        return found
     if name and (heir := _new_name(old, new, name, keywords)):
         failure = replace(found.failure, help=f"It was likely renamed to `{heir}`.")
         return replace(found, failure=failure, unsafe_repair=RenameKeyword(name, heir))
@@ -79,6 +81,21 @@ def _without_what_is_gone(pair: Pair, found: Difference) -> Difference:
     if edit is None or not edit.drop_positions or is_replaced:
         return found
     return replace(found, unsafe_repair=EditArguments(edit.drop_positions))
+
+
+def _is_still_needed(pair: Pair, callee: Ref, old: Signature, new: Signature) -> bool:
+    """Whether the call may reach a patch or override that requires a parameter which is gone."""
+    joined, gone = pair.after.joined, {s.name for s in old.slots} - {s.name for s in new.slots}
+    stand_ins = [patch.value for patch in joined.patches(callee) if patch.value]
+    if callee.last != "__init__" and Ref("", pair.site.scope).last != callee.last:
+        stand_ins += (heir.child(callee.last) for heir in joined.subclasses(callee.owner))
+    return any(
+        each.required and each.name in gone
+        for function in stand_ins
+        if function != Ref(pair.after.module, pair.site.scope)
+        and joined.world.is_function(function)
+        for each in joined.world.function(function).parameters
+    )
 
 
 def _new_name(old: Signature, new: Signature, name: str, passed: Sequence[str]) -> str:

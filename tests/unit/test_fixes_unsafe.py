@@ -292,3 +292,34 @@ REST = "".join(f"def f{n}(): ...\n" for n in range(5))
 def test_an_import_and_its_call_have_one_hint(new, message, help, session, tmp_path):
     project = Project(session, tmp_path, {"a.py": BOX + REST}, new, "from up.a import Box\nBox()\n")
     assert [(f.message, f.help) for f in project.check().findings] == [(message, help)] * 2
+
+
+def test_a_dotted_use_has_the_hint_of_its_name(session, tmp_path):
+    source = "import up.a\nup.a.Box()\nup.a.f0()\n"
+    findings = (
+        Project(session, tmp_path, {"a.py": BOX + REST}, {"c.py": BOX}, source).check().findings
+    )
+    assert {finding.line: finding.help for finding in findings} == {
+        1: "Some of its names are in `up.c`.",
+        2: "`Box` is in `up.c`.",
+        3: "`f0` is gone. Stop using it, or guard this use.",
+    }
+
+
+def test_a_keyword_stays_while_a_patch_requires_it(session, tmp_path):
+    down = {
+        "__init__.py": "import up\ndef mine(self, a, b): return b\nup.Base.run = mine\n",
+        "user.py": "import up\ndef use(base: up.Base): return base.run(1, b=2)\n",
+    }
+    assert Project(session, tmp_path, TWO, ONE, down).plan().edits == ()
+
+
+@pytest.mark.xfail(strict=True, reason="a call of another function is not taken as delegation")
+def test_a_factory_passes_a_gained_parameter_to_the_subclass_that_it_makes(session, tmp_path):
+    box = "class Box:\n    def __init__(self, a{0}): ...\ndef drive(): return Box(1{0})\n"
+    source = (
+        "import up\nclass Mine(up.Box):\n    def __init__(self, a, **more): ...\n"
+        "def make(a): return Mine(a)\nup.Box = make\n"
+    )
+    (edit,) = Project(session, tmp_path, box.format(""), box.format(", b=2"), source).plan().edits
+    assert b"def make(a, b=2): return Mine(a, b=b)" in edit.after

@@ -113,3 +113,10 @@ def test_a_long_line_is_clipped_around_its_change():
 
 def test_a_long_edit_says_what_it_leaves_out():
     assert code.edit(finding(change=("+x",) * 70))[60:] == ["@@ 10 more lines are in the JSON"]
+
+
+@pytest.mark.xfail(reason="statements are compared as text, with their names", strict=True)
+def test_a_copy_that_renames_its_variables_is_ranked(tmp_path):
+    body = BODY.format(2).replace(" n ", " count ")
+    down = f"import up\nclass Copy(up.Pool):\n    def size(self, count):\n{body}"
+    assert [note.rule for note in check(tmp_path, down).stale] == ["body-changed"]

@@ -186,7 +186,8 @@ def call(arguments: list[str], stdin: str = "") -> subprocess.CompletedProcess[b
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     lines = done.stderr.decode("utf-8", "replace").strip().splitlines()
     said = "; ".join(re.sub("^(fatal|error): ", "", line) for line in lines[:3] if line)
-    return redact(said) or f"exit code {done.returncode}"
+    code = done.returncode
+    return redact(said) or (f"it was killed by signal {-code}" if code < 0 else f"exit code {code}")
 
 
 DEEPEN = "The clone is shallow: run `git fetch --unshallow` (in GitHub Actions, fetch-depth: 0)."

@@ -64,12 +64,19 @@ def callers_in(side: Joined, contract: Contract, modules: Iterable[str]) -> Iter
         is_whole &= is_decided
         for caller in found:
             is_doubtful = caller.problems and not caller.is_certain
+            if is_doubtful and _is_for_tests(world, contract.host):
+                continue
             if not is_doubtful or not namesakes.suits_a_namesake(
                 world, contract.host, contract.name, caller.arguments
             ):
                 yield caller
     if not is_whole:
         raise OverBudget
+
+
+def _is_for_tests(world: World, host: Ref) -> bool:
+    """A class in a test or script reaches only the few calls that it is handed to."""
+    return world.is_downstream(host.module) and not world.is_shipped(host.module)
 
 
 def has_same_call(world: World, contract: Contract, caller: Caller) -> bool:

@@ -210,7 +210,7 @@ class Trees:
             body = parse_quietly(f"({text}\n)".encode("utf-8", "replace")).body
         except (SyntaxError, ValueError):
             return None
-        except (RecursionError, MemoryError):
+        except RecursionError:
             return TOO_LARGE
         return self.tree(body[0].value) if isinstance(body[0], ast.Expr) else None
 

@@ -30,7 +30,7 @@ def _parse(name: str, data: bytes) -> Requirements | None:
     parsers = {"pyproject.toml": _pyproject, "setup.cfg": _setup_cfg, "setup.py": _setup_py}
     try:
         return parsers[name](text)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+    except (ValueError, TypeError, SyntaxError, RecursionError):
         return None
 
 

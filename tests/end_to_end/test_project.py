@@ -85,3 +85,14 @@ def test_a_copy_of_upstream_or_of_a_build_is_not_checked(found, folder):
 def test_a_package_name_or_exclude_narrows_it(found):
     assert found(SAFE | {"tests/test_a.py": USE}, "--downstream-package=down") == []
     assert found({"knockon.toml": 'exclude = ["tests"]'}) == []
+
+
+def test_a_call_on_an_unknown_receiver_proves_nothing_of_a_class_in_a_test(tmp_path, cli_json):
+    base = "class Op:\n    def native(self, **options): ...\ndef run(op):\n    op.native({})\n"
+    mine = "import up\nclass Mine(up.Op):\n    def native(self): ...\n"
+    sides = {"old": {"up.py": base.format("")}, "new": {"up.py": base.format("size=1")}}
+    sides["downstream"] = {"down/__init__.py": mine, "tests/test_a.py": mine}
+    flags = (f"--{name}={write_files(tmp_path / name, files)}" for name, files in sides.items())
+    assert [each["file"] for each in cli_json("check", *flags)[1]["findings"]] == [
+        "down/__init__.py"
+    ]

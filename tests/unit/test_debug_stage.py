@@ -144,7 +144,7 @@ def test_a_dump_holds_what_its_unit_read_and_no_other_file(cli, flags, tmp_path)
     saved = json.loads(text)
     assert (saved["knockon_dump"], saved["task"]["module"]) == (2, "down.use")
     assert "function up.core Base.run" in saved["reads"]["new"]
-    sources = ["\n".join(each["lines"]) for each in saved["sources"].values()]
+    sources = ["\n".join(each.get("lines", ())) for each in saved["sources"].values()]
     assert {DOWN["down/use.py"], NEW["up/core.py"]} <= set(sources)
     assert "left out of dumps" not in text and str(tmp_path) not in text
 

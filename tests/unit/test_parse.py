@@ -140,7 +140,6 @@ def test_a_lack_of_memory_is_told_from_deep_code():
     assert "nested too deeply" in reason(b"if a: 0\n" + b"elif a: 0\n" * 10_000)
 
 
-@pytest.mark.xfail(strict=True, reason="these callers of the parser catch MemoryError")
 @pytest.mark.parametrize(
     ("module", "work"),
     [

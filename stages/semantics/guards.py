@@ -13,7 +13,7 @@ from stages.model.verdict import Absent, Dead, Fails, Ok, Reach, Ref, Unknown, V
 from stages.semantics import presence_tests
 from stages.semantics.infer import evaluate, handlers, members
 from stages.semantics.local_calls import Calls
-from stages.semantics.values import MAYBE, NO, UNSURE, YES, Class, Truth
+from stages.semantics.values import MAYBE, NO, UNSURE, YES, Class, Truth, sole
 from stages.world import OverBudget, World
 
 _LOOK_UPS = ("AttributeError", "KeyError", "ValueError")
@@ -104,11 +104,18 @@ class Gates:
             return UNSURE
 
     def _was_found(self, gate: Gate, site: Site, name: str) -> bool:
+        if gate.probed and site.kind == "store" and self._is_there(site, name):
+            return False  # that it is there does not mean that it can be set
         return any(
             presence_tests.may_be_same(self._scope, searched, self._subject(site))
             for searched, found in gate.probed
             if found == name
         )
+
+    def _is_there(self, site: Site, name: str) -> bool:
+        world, owner = self._scope.world, sole(self._scope.value(self._subject(site)))
+        place = members.lookup(world, owner, name)
+        return isinstance(place, members.Place) and world.is_upstream(place.owner.module)
 
     def _subject(self, site: Site) -> Expr:
         """The object in which a site looks something up, if that is plain."""

@@ -69,9 +69,11 @@ def own_record(world: World, ref: Ref) -> Record | None:
     facts, scope = world.class_facts(ref), evaluate.Scope(world, ref.module)
     for decorator in facts.decorators:
         keywords = decorator.keywords if isinstance(decorator, Call) else ()
-        for maker in present(
-            scope.value(decorator.func if isinstance(decorator, Call) else decorator)
-        ):
+        callee = decorator.func if isinstance(decorator, Call) else decorator
+        # Some of attrs' are partial functions, which have no name where its source is in view.
+        if (path := spelled.path(world, Spelled(ref.module, callee))) in RECORD_DECORATORS:
+            return _configured(_by_library(path), keywords)
+        for maker in present(scope.value(callee)):
             if isinstance(maker, External) and maker.name in RECORD_DECORATORS:
                 return _configured(_by_library(maker.name), keywords)
             if isinstance(maker, Function) and (record := _made_by(world, maker.ref)):
@@ -254,7 +256,7 @@ def _as_specified(world: World, record: Record, field: Field, given: dict[str, S
     if record.family == "attrs" and said.get("on_setattr", NONE) != NONE:
         frozen = freezes(world, given["on_setattr"])
     elif record.validates:
-        frozen = said.get("allow_mutation") == FALSE if is_one else said.get("frozen") == TRUE
+        frozen = said.get("allow_mutation") == FALSE or (said.get("frozen") == TRUE and not is_one)
     yields = said.get("alias_priority") == Lit("int", "1")
     return replace(field, aliases=aliases, alias_yields=yields, frozen=frozen)
 

@@ -59,6 +59,17 @@ def last_name(world: World, spelled: Spelled) -> str:
     return (named.name if isinstance(named, External) else dotted(expr)).rpartition(".")[2]
 
 
+def path(world: World, spelled: Spelled) -> str:
+    """The full name by which something is imported, whether or not its source is in view."""
+    expr = spelled.expr
+    expr = world.binding(spelled.module, expr.name) if isinstance(expr, Global) else expr
+    if isinstance(expr, Attr) and isinstance(base := value(world, spelled.at(expr.base)), Module):
+        return names.external(f"{base.name}.{expr.name}").name
+    if isinstance(expr, Import) and not expr.level:
+        return names.external(f"{expr.module}.{expr.name}").name
+    return ""
+
+
 def metadata(world: World, annotation: Spelled) -> Iterator[Spelled]:
     """What `Annotated` attaches to a type, innermost first, also through type aliases."""
     layers: dict[Spelled, tuple[Expr, ...]] = {}

@@ -117,6 +117,10 @@ def missing(found: Missing, exception: str, rule: Rule = NAME_REMOVED) -> Verdic
 def where_it_went(pair: Pair, found: Difference, remedy: str = _STOP) -> Difference:
     """A removal with the name's new place, and a repair if that is certain. Else with `remedy`."""
     failure, was = found.failure, found.was
+    if was is None and pair.old and pair.old.contract:
+        # It did not fit at old, but its target was there, so it gets the hint that others do.
+        hinted = where_it_went(pair, replace(found, was=pair.old.symbol), remedy)
+        return replace(found, failure=hinted.failure, unsafe_repair=hinted.unsafe_repair)
     if was is None or found.kind == "result":
         return found
     sought = failure.symbol

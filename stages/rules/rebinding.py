@@ -74,7 +74,9 @@ def _without_what_is_gone(pair: Pair, found: Difference) -> Difference:
         return replace(found, failure=failure, unsafe_repair=RenameKeyword(name, heir))
     if name:
         # Only this keyword: another may have been renamed. If one is owed, dropping is no repair.
-        is_owed = any(slot.required and not old.named(slot.name) for slot in _named(new))
+        had = {*keywords, *(slot.name for slot in old.slots if slot.required)}
+        had.update(slot.name for slot in new.positional[: len(call.args)] if old.named(slot.name))
+        is_owed = any(slot.required and slot.name not in had for slot in _named(new))
         return found if is_owed else replace(found, unsafe_repair=EditArguments((), (name,)))
     edit = rebound(call, old, new)
     is_replaced = any(not old.named(slot.name) for slot in new.positional if slot.kind in NAMED)

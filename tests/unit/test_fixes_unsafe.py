@@ -323,3 +323,16 @@ def test_a_factory_passes_a_gained_parameter_to_the_subclass_that_it_makes(sessi
     )
     (edit,) = Project(session, tmp_path, box.format(""), box.format(", b=2"), source).plan().edits
     assert b"def make(a, b=2): return Mine(a, b=b)" in edit.after
+
+
+def test_an_override_that_did_not_fit_at_old_has_the_hint_too(session, tmp_path):
+    source = "from up import Base\nclass Mine(Base):\n    def get_handler(self): return 1\n"
+    findings = Project(session, tmp_path, *RENAMED, source).check().findings
+    helps = [finding.help for finding in findings if finding.status == "introduced"]
+    assert helps == ["It was likely renamed to `get_handlers`."]
+
+
+def test_a_keyword_stays_while_the_call_owes_another(session, tmp_path):
+    old, new = WORK.format(", length=0, size=0", ""), WORK.format(", size", ", 1")
+    source = "import up\nup.work(1, length=2)\n"
+    assert Project(session, tmp_path, old, new, source).plan().edits == ()

@@ -123,7 +123,8 @@ class Session:
                 answer(self._started(), *each) for each in zip(questions, earlier, strict=True)
             ]
         report = assemble.report(inputs, results)
-        introduces = any(finding.status == "introduced" for finding in report.findings)
+        listed = (f for f in report.findings if f.severity != "note" or "notes" in request.show)
+        introduces = any(finding.status == "introduced" for finding in listed)
         if request.blame and inputs.old and introduces:
             report = assemble.blamed(report, self._history(inputs, questions, from_fork_point=True))
         return self._finished(report, request, comments, was_run=was_run)

@@ -9,12 +9,14 @@ earlier one:
    They pair by what they say, and not by line.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from stages.index import index
-from stages.model.expr import Choice, Expr, Import, children
+from stages.model.expr import Attr, Choice, Expr, Global, Import, children
 from stages.model.manifest import Earlier
 from stages.model.reasons import Because, Reason, Shared
 from stages.model.report import Finding
@@ -27,23 +29,39 @@ class Why(Reason):
     REWRITTEN = "the line was edited, perhaps to suit the change"
 
 
+class _Imports(NamedTuple):
+    """A module's absolute imports."""
+
+    listed: list[Import]
+    bound: dict[str, Import]  # by the top-level name that one binds
+    members: dict[str, set[str]]  # the attributes that it reads of each dotted name
+
+
 def earlier_of(edited: Mapping[str, Versions]) -> Earlier:
     """From the modules whose source differs."""
     moves: dict[Import, Import] = {}
-    before, gained = list[Import](), list[Import]()
+    before, gained, used_alike = list[Import](), list[Import](), list[tuple[Import, Import]]()
     for module in sorted(edited):
-        (was, was_bound), (now, now_bound) = map(_imports, edited[module])
-        before += sorted(was, key=lambda each: each in now)  # those that it dropped come first
-        gained += [each for each in now if each not in was]
-        for name, new in now_bound.items():
-            if new not in was and name in was_bound:
-                moves.setdefault(new, was_bound[name])
+        was, now = map(_imports, edited[module])
+        before += sorted(was.listed, key=now.listed.__contains__)  # those that it dropped first
+        gained += [each for each in now.listed if each not in was.listed]
+        for name, new in now.bound.items():
+            if new not in was.listed and name in was.bound:
+                moves.setdefault(new, was.bound[name])
+        used_alike += _used_alike(was, now)
     for new in gained:
         if old := next(
             (each for each in before if _last(each) == _last(new) and each != new), None
         ):
             moves.setdefault(new, old)
-    return Earlier(tuple(sorted(edited)), tuple(moves.items()))
+    return Earlier(tuple(sorted(edited)), tuple((dict(reversed(used_alike)) | moves).items()))
+
+
+def renamed_from(source: bytes, removed: Iterable[bytes]) -> bytes:
+    """The removed file that has most of the lines of a new one, and half of them at least."""
+    lines = set(source.splitlines())
+    best = max(removed, key=lambda each: len(lines.intersection(each.splitlines())), default=b"")
+    return best if 2 * len(lines.intersection(best.splitlines())) >= len(lines) else b""
 
 
 def against_earlier(
@@ -68,8 +86,7 @@ def against_earlier(
             yield finding
 
 
-def _imports(source: bytes) -> tuple[list[Import], dict[str, Import]]:
-    """A module's absolute imports, and the top-level names that one of them binds."""
+def _imports(source: bytes) -> _Imports:
     parsed, bound = index(source), dict[str, Import]()
     for name, expr in parsed.interface.names.items():
         parts: list[Expr] = [expr]
@@ -77,17 +94,38 @@ def _imports(source: bytes) -> tuple[list[Import], dict[str, Import]]:
             if type(part) is Import and not part.level:
                 bound.setdefault(name, part)
             parts += children(part)[1:] if type(part) is Choice else ()
-    return [n for n in parsed.uses().nodes if type(n) is Import and not n.level], bound
+    nodes, paths, members = parsed.uses().nodes, dict[Expr, str](), dict[str, set[str]]()
+    for row, node in enumerate(nodes):
+        if type(named := bound.get(node.name) if type(node) is Global else node) is Import:
+            paths[row] = _dotted(named)
+        elif type(node) is Attr and node.base in paths:
+            paths[row] = f"{paths[node.base]}.{node.name}"
+            members.setdefault(paths[node.base], set()).add(node.name)
+    return _Imports([n for n in nodes if type(n) is Import and not n.level], bound, members)
+
+
+def _used_alike(was: _Imports, now: _Imports) -> Iterator[tuple[Import, Import]]:
+    """Each new import with the dropped one of which the module read most of the same attributes."""
+    dropped = [each for each in was.listed if each not in now.listed]
+    for new in (each for each in now.listed if each not in was.listed):
+        mine = now.members.get(_dotted(new), set())
+        shared = {old: len(mine & was.members.get(_dotted(old), set())) for old in dropped}
+        if any(shared.values()):
+            yield new, max(shared, key=shared.__getitem__)
+
+
+def _dotted(node: Import) -> str:
+    return f"{node.module}.{node.name}" if node.name else node.module
 
 
 def _last(node: Import) -> str:
     return node.name or node.module.rpartition(".")[2]
 
 
-def _keys(finding: Finding) -> tuple[str, tuple[str, str, str]]:
+def _keys(finding: Finding) -> tuple[str, tuple[str, str, bytes]]:
     """The second holds wherever the line, or its target, has moved to."""
     what = finding.symbol.rpartition(".")[2] if RULES[finding.rule].is_removal else finding.message
-    said = finding.rule, what, "".join(finding.source.split())
+    said = finding.rule, what, _bare(finding.source.encode())
     return finding.fingerprint, said
 
 
@@ -97,8 +135,13 @@ def _is_new(finding: Finding) -> bool:
 
 def _is_rewritten(finding: Finding, versions: Versions) -> bool:
     earlier, now = versions
-    text = b"".join(b" ".join(now.splitlines()[finding.line - 1 : finding.end_line]).split())
-    return text not in b"".join(earlier.split())
+    text = b" ".join(now.splitlines()[finding.line - 1 : finding.end_line])
+    return _bare(text) not in _bare(earlier)
+
+
+def _bare(code: bytes) -> bytes:
+    """Without spaces, and without the paths before names, which a mended import changes."""
+    return re.sub(rb"\b\w+\.|\s", b"", code)
 
 
 def _doubted(finding: Finding, because: Because) -> Finding:

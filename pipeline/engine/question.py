@@ -7,7 +7,7 @@ from pipeline.engine.results import Side
 from pipeline.request import Request
 from pipeline.sources.load import Inputs, Source
 from pipeline.suppressions import IgnoreComment, find_comments
-from stages.earlier import Versions, earlier_of
+from stages.earlier import Versions, earlier_of, renamed_from
 from stages.model.difference import Wanted
 from stages.model.manifest import Earlier, Manifest, Settings
 from stages.rules.catalog import RULES
@@ -57,11 +57,14 @@ def question_of(
 def edited_sources(before: Source, downstream: Source) -> dict[str, Versions]:
     """The modules that differ from an earlier version's, or are new, with both sources."""
     entries, found = downstream.manifest.modules, {}
+    earlier = before.manifest.modules
+    removed = [before.blobs.read(e.blob) for m, e in earlier.items() if m not in entries and e.blob]
     for module in checked_modules(downstream.manifest):
-        was = before.manifest.modules.get(module)
+        was = earlier.get(module)
         if was is None or was.blob != entries[module].blob:
-            source = before.blobs.read(was.blob) if was and was.blob else b""
-            found[module] = source, downstream.blobs.read(entries[module].blob)
+            now = downstream.blobs.read(entries[module].blob)
+            source = before.blobs.read(was.blob) if was and was.blob else renamed_from(now, removed)
+            found[module] = source, now
     return found
 
 

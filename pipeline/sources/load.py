@@ -25,6 +25,7 @@ from pipeline.sources.select import (
 from pipeline.sources.tree import Tree
 from stages.model.manifest import Manifest
 from stages.verify import Listings, Refusal, Verified, VerifyOptions, verify
+from stages.verify.manifests import holds
 
 __all__ = [
     "Command",
@@ -189,13 +190,29 @@ def _earlier(
     for at, (source, revision) in enumerate(downstream_sources(request, earlier=True)):
         if revision is not None:
             tree = open_source(source, revision, cache)
-            listings = Listings(trees.listings.upstream, (tree.listing,))
-            named = found.downstreams[at].packages if trees.options.downstream_package else ()
-            options = replace(trees.options, downstream_package=named)
-            (manifest,) = accepted(verify(listings, options)).downstreams
-            name = found.downstreams[at].name
-            earlier[name] = Source(replace(manifest, name=name), tree.blobs)
+            now = Source(found.downstreams[at], trees.downstreams[at].blobs)
+            earlier[now.manifest.name] = _as_it_was(now, tree, trees)
     return earlier
+
+
+def _as_it_was(now: Source, tree: Tree, trees: Listed) -> Source:
+    """A commit does not hold the files of its submodules, so those are taken to be as they are."""
+    manifest = replace(now.manifest, modules={})
+    named = now.manifest.packages if trees.options.downstream_package else ()
+    held = tuple(each for each in named if holds(tree.listing, each))
+    if held or not named:
+        listings = Listings(trees.listings.upstream, (tree.listing,))
+        options = replace(trees.options, downstream_package=held)
+        (manifest,) = accepted(verify(listings, options)).downstreams
+    gaps = (path for path, gap in tree.listing.gaps.items() if gap == "submodule")
+    folders = tuple(path.removesuffix("__init__.py") for path in gaps)
+    borrowed = {m: e for m, e in now.manifest.modules.items() if e.path.startswith(folders)}
+    manifest = replace(manifest, name=now.manifest.name, modules=manifest.modules | borrowed)
+    if not borrowed:
+        return Source(manifest, tree.blobs)
+    stores = ((now if m in borrowed else tree, e) for m, e in manifest.modules.items())
+    data = {b: each.blobs.read(b) for each, entry in stores for b in entry.blobs if b}
+    return Source(manifest, MemoryBlobs(data))
 
 
 def _own_config(source: str, tree: Tree) -> Config:

@@ -101,3 +101,64 @@ def test_an_import_that_was_mended_wrongly_is_a_break(upgrade):
 def test_it_does_not_go_with_blame(upgrade):
     with pytest.raises(pipeline.KnockonError, match="not with --blame"):
         upgrade(BEFORE, MENDED, blame=True)
+
+
+@pytest.mark.parametrize(
+    ("statement", "prefix"),
+    [("import up.{}", "up.{}."), ("from up import {}", "{}."), ("from up.{} import *", "")],
+)
+@pytest.mark.parametrize(
+    ("use", "rule"),
+    [
+        ("connect('h', proxies={})", "call-unexpected-keyword"),
+        ("wait(1, 2)", "call-positional-drift"),
+    ],
+)
+def test_a_mended_import_of_a_module_is_followed(upgrade, statement, prefix, use, rule):
+    before, after = (f"{statement}\n{prefix}".replace("{}", each) + use for each in ("old", "new"))
+    assert upgrade(before, after) == [("break", "introduced", rule, 2)]
+
+
+def test_so_it_is_into_a_module_that_was_not_edited(upgrade):
+    use = {"down/use.py": "from down.m import wait\nwait(1, 2)\n"}
+    before, after = (f"import up.{each}\nwait = up.{each}.wait\n" for each in ("old", "new"))
+    found = upgrade({"down/m.py": before, **use}, after)
+    assert found == [("break", "introduced", "call-positional-drift", 2)]
+
+
+def test_a_renamed_file_is_held_against_what_it_was(upgrade):
+    use = "def go():\n    wait(1, 2)\n"
+    found = upgrade(BEFORE + use, {"down/m.py": None, "down/moved.py": MENDED + use})
+    assert found == [("break", "introduced", "call-positional-drift", 3)]
+
+
+def test_what_failed_before_is_not_blamed_under_a_mended_path(upgrade):
+    before, after = (f"import up.{each}\nup.{each}.connect()\n" for each in ("old", "new"))
+    found = upgrade(before, after, show="preexisting")
+    assert found == [("break", "preexisting", "call-missing-argument", 2)]
+
+
+def test_a_named_package_may_be_new(upgrade):
+    added = {"added/__init__.py": "import up.new\nup.new.fresh()\n"}
+    found = upgrade("", added, downstream_package="added")
+    assert found == [("break", "introduced", "call-missing-argument", 2)]
+
+
+def test_the_files_of_a_submodule_are_not_new(tmp_path):
+    old, new = (
+        write_files(tmp_path / n, {"up/__init__.py": t}) for n, t in [("a", OLD), ("b", NEW)]
+    )
+    down = Repo(tmp_path / "down")
+    Repo(down.path / "down" / "inner").commit({"__init__.py": "import up\nup.connect()\n"})
+    down.commit({"down/__init__.py": ""})
+    report = pipeline.check(
+        old=old,
+        new=new,
+        downstream=down.path,
+        old_downstream_rev="HEAD",
+        show="preexisting",
+        scheduler="sync",
+    )
+    assert [(f.status, f.file) for f in report.findings] == [
+        ("preexisting", "down/inner/__init__.py")
+    ]

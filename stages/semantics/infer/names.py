@@ -54,7 +54,7 @@ def external(name: str) -> External:
 
 def absolute(world: World, module: str, node: Import) -> str:
     if not node.level:
-        return node.module
+        return world.meant(module, node.module)
     found = world.module(module)
     parts = module.split(".")
     keep = len(parts) - node.level + bool(found and found[1])
@@ -107,6 +107,8 @@ def _imported(world: World, module: str, node: Import, typed: bool) -> Found | M
 def attribute(world: World, module: str, name: str, typed: bool) -> Found | Missing:
     """`module.name`. With `typed`, as a type checker sees it."""
     found = _attribute(world, module, name, typed)
+    if isinstance(found, Missing) and (old := world.replaced_import(f"{module}.{name}", None)):
+        return _imported(world, module, old, typed)  # `up.new`, after a mended `import up.new`
     if isinstance(found, Missing) and found.opaque and world.stub_has(module, name):
         return Found(None, Ref(module, name))  # the source cannot tell, so the stub is believed
     if isinstance(found, Found) and found.doubt is Doubt.CONDITIONAL:
@@ -286,6 +288,8 @@ def from_stars(scope: evaluate.Scope, here: Ref, skipped: int) -> Found | Missin
             source = absolute(world, here.module, leaf)
             if here.module.startswith(STANDARD) and not leaf.level:
                 source = f"{STANDARD}.{source}"
+            if world.is_downstream(here.module) and not world.module(source):
+                source = (world.replaced_import(source, "*") or Import(source)).module
             found = _exported(world, source, here.name, scope.typed)
             if isinstance(found, Missing):
                 opaque += found.opaque

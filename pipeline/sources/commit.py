@@ -10,7 +10,7 @@ from pipeline.errors import KnockonError
 from pipeline.sources import git
 from pipeline.sources.blobs import GitBlobs
 from pipeline.sources.cache import SourceCache
-from pipeline.sources.tree import Tree, follow_links, matters
+from pipeline.sources.tree import Tree, follow_links, is_other, matters
 from stages.verify import Gap, Listing
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
@@ -124,10 +124,8 @@ def tree_of(
         tags=tags,
         is_project=True,
     )
-    notebooks = {
-        p: partial(blobs.read, b) for p, b in entries.files.items() if p.endswith(".ipynb")
-    }
-    return Tree(listing, blobs, repository=repository, notebooks=notebooks), followed.targets
+    others = {p: partial(blobs.read, b) for p, b in entries.files.items() if is_other(p)}
+    return Tree(listing, blobs, repository=repository, others=others), followed.targets
 
 
 def decode(output: bytes) -> str:

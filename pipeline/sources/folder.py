@@ -10,7 +10,7 @@ from pipeline.errors import KnockonError
 from pipeline.sources import git
 from pipeline.sources.blobs import MAX_FILE_BYTES, MemoryBlobs, blob_id, too_large
 from pipeline.sources.commit import decode
-from pipeline.sources.tree import MAX_FILES, MAX_SOURCE_BYTES, Tree, follow_links, matters
+from pipeline.sources.tree import MAX_FILES, MAX_SOURCE_BYTES, Tree, follow_links, is_other, matters
 from stages.verify import Gap, Listing
 
 
@@ -34,8 +34,8 @@ def read_folder(path: str, label: str | None = None, id_length: int = 40) -> Tre
         gaps=gaps | _empty_submodules(root, files),
         is_project=True,
     )
-    notebooks = {p: partial(read_file, at) for p, at in files.items() if p.endswith(".ipynb")}
-    return Tree(listing, blobs, root=root, notebooks=notebooks)
+    others = {p: partial(read_file, at) for p, at in files.items() if is_other(p)}
+    return Tree(listing, blobs, root=root, others=others)
 
 
 def read_file(path: str) -> bytes:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pipeline.errors import KnockonError
 from pipeline.sources.blobs import Blobs
 from pipeline.sources.git import Repository
+from pipeline.sources.other_code import may_hold_code
 from stages.verify import Gap, Listing
 from stages.verify.metadata import METADATA_FILES
 
@@ -23,7 +24,7 @@ class Tree(NamedTuple):
     blobs: Blobs
     root: str | None = None  # set for a folder on disk
     repository: Repository | None = None  # set for a commit
-    notebooks: Mapping[str, Callable[[], bytes]] = {}  # by path, a way to read each
+    others: Mapping[str, Callable[[], bytes]] = {}  # a way to read each file that `is_other`
 
 
 class Followed(NamedTuple):
@@ -34,6 +35,11 @@ class Followed(NamedTuple):
 
 def matters(path: str) -> bool:
     return path.endswith(_SUFFIXES) or path in _TOP_FILES
+
+
+def is_other(path: str) -> bool:
+    """Whether a file that is no module may show that a run leaves code out."""
+    return path == ".gitmodules" or may_hold_code(path)
 
 
 def may_be_package(path: str) -> bool:

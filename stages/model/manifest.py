@@ -17,6 +17,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     kind: Literal["source", "stub", "compiled"] = "source"
     stub: str = ""  # the blob id of a `.pyi` beside the source
     is_shipped: bool = True  # else it is a test or a script, and no other module's verdict sees it
+    meant: tuple[tuple[str, str], ...] = ()  # a name that it imports, and the module that this is
 
     @property
     def blobs(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stages.index.tokens import code_of
 from stages.verify.listing import Listing
@@ -32,6 +33,12 @@ def project_of(listing: Listing) -> Project:
         tuple(root for part in parts for root in part.roots),
         tuple(package for part in parts for package in part.packages),
     )
+
+
+def project_in(listing: Listing, folder: str) -> Project:
+    """The project in a subfolder, whose name ends in `/`."""
+    names = (name for name in METADATA_FILES if folder + name in listing.files)
+    return project_of(replace(listing, files={n: listing.files[folder + n] for n in names}))
 
 
 def literal_version(source: bytes) -> str | None:

@@ -21,7 +21,7 @@ def detect(listing: Listing, flag: str, taken: tuple[str, ...] = ()) -> tuple[st
             f"{listing.origin} holds only upstream's own package: {', '.join(_names(everything))}",
             "Name the project that depends on it with --downstream.",
         )
-    if not found and (projects := _subprojects(listing)):
+    if not found and (projects := subprojects(listing)):
         return Refusal(
             f"{listing.origin} has no package at its root, but holds projects: "
             + ", ".join(projects[:20]),
@@ -80,9 +80,14 @@ def passed_over(listing: Listing, packages: tuple[str, ...]) -> tuple[str, ...]:
     return _names([c for c in found if c.rank == _REGULAR and _top(c.package) not in tops])
 
 
+def subprojects(listing: Listing) -> list[str]:
+    parts = (path.rpartition("/") for path in listing.files)
+    return sorted({folder for folder, _, name in parts if folder and name in _BUILD_FILES})
+
+
 def shipping_projects(listing: Listing) -> list[str]:
     """The folders of a workspace's members, each with its `/`. An example's project is none."""
-    folders = (f"{each}/" for each in _subprojects(listing))
+    folders = (f"{each}/" for each in subprojects(listing))
     return [
         folder
         for folder in folders
@@ -194,11 +199,6 @@ def _is_container(listing: Listing, project: Project, folder: str) -> bool:
     if name in _CONTAINERS and name not in canonical(project.name or "").split("_"):
         return True
     return any(f"{folder}{file}" in listing.files for file in _BUILD_FILES)
-
-
-def _subprojects(listing: Listing) -> list[str]:
-    parts = (path.rpartition("/") for path in listing.files)
-    return sorted({folder for folder, _, name in parts if folder and name in _BUILD_FILES})
 
 
 def _marks_namespace(listing: Listing, path: str, if_empty: bool) -> bool:

@@ -1,18 +1,27 @@
 """A downstream that is a whole project: each package of a workspace, and its tests and scripts."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from stages.index.parse import ParseFailure, parse
+from stages.index.tokens import code_of
 from stages.model.manifest import Entry, Manifest
+from stages.verify.copies import copies_in
+from stages.verify.imports import imports_in, mentions_any
 from stages.verify.listing import Listing, Refusal
 from stages.verify.manifests import is_excluded, manifest_of, verify_downstream
-from stages.verify.metadata import project_of
-from stages.verify.modules import outermost
-from stages.verify.packages import detect, every_package, refusal_if_package, shipping_projects
-
-_COPIES = re.compile(r"(build|dist|\.(eggs|tox|nox|venv))/|.*/(site-packages|node_modules)/")
+from stages.verify.metadata import project_in
+from stages.verify.modules import is_within, module_at, outermost, roots_of
+from stages.verify.packages import (
+    detect,
+    every_package,
+    refusal_if_package,
+    shipping_projects,
+    subprojects,
+)
+from stages.verify.search_path import SearchPath
 
 
 def verify_project(
@@ -24,54 +33,28 @@ def verify_project(
     main = verify_downstream(listing, (), exclude, upstream)
     if refusal_if_package(listing):
         return main
-    copies = tuple(upstream_copies(listing, taken))
+    is_copy = copies_in(listing, upstream)
     if isinstance(main, Refusal):
         found = tuple(name for name in every_package(listing) if name not in taken)
         manifest = manifest_of(listing, outermost(found), exclude)
     else:
         manifest = main
-    modules, packages = dict(manifest.modules), set(manifest.packages)
-    for folder in shipping_projects(listing):
-        if not folder.startswith(copies) and (member := _member(listing, folder, exclude, taken)):
-            packages.update(member.packages)
-            modules = member.modules | modules
-    shipped = tuple({e.path.removesuffix("__init__.py") for e in modules.values() if e.is_package})
-    known = {entry.path for entry in modules.values()}
+    folders = (folder for folder in shipping_projects(listing) if not is_copy(folder))
+    members = [m for folder in folders if (m := _member(listing, folder, exclude, taken))]
+    packages = outermost(name for each in (manifest, *members) for name in each.packages)
+    shipped, namesakes = _shipped(manifest, members)
+    known = {entry.path for entry in (*shipped.values(), *namesakes)}
     rest = [
-        path
+        Entry(path, listing.files[path], is_shipped=False)
         for path in sorted(listing.files)
-        if path.endswith(".py") and path not in known and not path.startswith(copies)
-        if not _COPIES.match(path) and not is_excluded(path, exclude)
+        if path.endswith(".py") and path not in known
+        if not is_copy(path) and not is_excluded(path, exclude)
     ]
-    homes = {e.path.removesuffix("__init__.py"): m for m, e in modules.items() if e.is_package}
-    for path in _leading_to(listing, rest, {*theirs, *packages}, shipped):
-        name, is_shipped = _named(path, homes)
-        while name in modules or name.partition(".")[0] in theirs:
-            name = f"%{name}"  # which no import can spell
-        modules[name] = Entry(path, listing.files[path], is_shipped=is_shipped)
+    modules = _with_names(_with_names(shipped, namesakes, theirs), rest, theirs)
+    modules = _leading_to(listing, modules, known, packages, theirs)
     if isinstance(main, Refusal) and not any(e.kind == "source" for e in modules.values()):
         return main
-    return replace(manifest, packages=outermost(packages), modules=dict(sorted(modules.items())))
-
-
-def upstream_copies(listing: Listing, packages: Sequence[str]) -> Iterator[str]:
-    """The starts of the paths that are upstream's own code, such as a checkout in a subfolder."""
-    roots = ("", "src/", "lib/", "python/", *project_of(listing).roots)
-    for package in packages:
-        stem = package.replace(".", "/")
-        yield from (f"{root}{stem}{end}" for root in roots for end in ("/", ".py"))
-        for path in listing.files:
-            if path.endswith(f"/{stem}/__init__.py"):
-                folder = path.removesuffix(f"{stem}/__init__.py")
-                if folder not in roots and not re.search(r"(^|/)tests?/", folder):
-                    is_inside = f"{folder}__init__.py" in listing.files
-                    yield from () if is_inside else (re.sub(r"(?<=/)src/$", "", folder),)
-
-
-def mentions_any(source: bytes, packages: Sequence[str]) -> bool:
-    """Whether code may import one of the packages. It only chooses files to read, or to name."""
-    names = "|".join(sorted({re.escape(each.partition(".")[0]) for each in packages})).encode()
-    return bool(re.search(rb"(?:import\b[^\n]*|from[ \t]+|[\"'])\b(?:%b)\b" % names, source))
+    return replace(manifest, packages=packages, modules=dict(sorted(modules.items())))
 
 
 def _member(
@@ -91,24 +74,104 @@ def _member(
     return replace(manifest, modules=modules)
 
 
+def _shipped(main: Manifest, members: list[Manifest]) -> tuple[dict[str, Entry], list[Entry]]:
+    """The modules by import name, and the files of the members' packages that clash in name."""
+    paths = defaultdict(set)
+    for manifest in (main, *members):
+        for name, entry in manifest.modules.items():
+            paths[name].add(entry.path)
+    modules, namesakes = dict(main.modules), dict[str, Entry]()
+    for member in members:
+        for package in member.packages:
+            own = {name: e for name, e in member.modules.items() if is_within(name, package)}
+            if any(len(paths[name]) > 1 for name in own):
+                namesakes |= {entry.path: entry for entry in own.values()}
+            else:
+                modules = own | modules
+    named = {entry.path for entry in modules.values()}
+    return modules, [entry for path, entry in namesakes.items() if path not in named]
+
+
+def _with_names(
+    modules: dict[str, Entry], entries: list[Entry], theirs: tuple[str, ...]
+) -> dict[str, Entry]:
+    """Adds files under names made of their paths. One in a package's folder is shipped."""
+    homes = {e.path.rpartition("/")[0] + "/": m for m, e in modules.items() if e.is_package}
+    # A member's folder is often called as its package is, and must not add modules to that.
+    elsewhere = {m.partition(".")[0] for m, e in modules.items() if module_at(e.path) != m}
+    elsewhere -= {m.partition(".")[0] for m, e in modules.items() if module_at(e.path) == m}
+    modules = dict(modules)
+    for entry in entries:
+        home = max(filter(entry.path.startswith, homes), key=len, default="")
+        inner = entry.path.removeprefix(home).rpartition(".")[0].removesuffix("/__init__")
+        name = inner.replace(".", "%2E").replace("/", ".")
+        if home:
+            name, entry = f"{homes[home]}.{name}", replace(entry, is_shipped=True)
+        elif name.partition(".")[0] in elsewhere:
+            name = f"%{name}"  # which no import can spell
+        while name in modules or name.partition(".")[0] in theirs:
+            name = f"%{name}"
+        modules[name] = entry
+    return modules
+
+
 def _leading_to(
-    listing: Listing, paths: list[str], packages: set[str], shipped: tuple[str, ...]
-) -> list[str]:
-    """Those that import the packages or lie in them, and those that may import one of these."""
-    sources = {path: listing.content(path) for path in paths}
-    direct = {p for p in paths if p.startswith(shipped) or mentions_any(sources[p], [*packages])}
-    tops = [path.partition("/")[0].removesuffix(".py") for path in direct]
-    return [
-        path
-        for path in paths
-        if path in direct
-        or (tops and (b"from ." in sources[path] or mentions_any(sources[path], tops)))
-    ]
+    listing: Listing,
+    modules: dict[str, Entry],
+    known: set[str],
+    packages: tuple[str, ...],
+    theirs: tuple[str, ...],
+) -> dict[str, Entry]:
+    """The modules at `known` paths and those that may lead to upstream, with what they import.
+
+    A chain of imports to upstream makes a file needed. One that merely names upstream or a
+    package, or imports such a file, is read only if it parses.
+    """
+    installed = {package.partition(".")[0] for package in packages}
+    search = SearchPath(listing, modules, _projects(listing), installed, theirs)
+    importers, direct, naming, entries = defaultdict(list), set(), set(), {}
+    for name, entry in modules.items():
+        source = listing.read(entry.blob) if entry.blob else b""
+        is_known = entry.path in known
+        imports = imports_in(source if is_known else code_of(source))
+        meant = search.meant(name, imports)
+        entries[name] = replace(entry, meant=tuple(sorted(meant.items())))
+        for loaded in search.loaded(name, imports, meant):
+            importers[loaded].append(name)
+        if any(each.reaches(theirs) for each in imports):
+            direct.add(name)
+        elif is_known or entry.is_shipped or mentions_any(source, (*theirs, *packages)):
+            naming.add(name)
+    needed = _with_importers(direct, importers.__getitem__)
+    wanted = _with_importers(direct | naming, importers.__getitem__)
+    return {
+        name: entry
+        for name, entry in entries.items()
+        if entry.path in known or name in needed or (name in wanted and _parses(listing, entry))
+    }
 
 
-def _named(path: str, homes: dict[str, str]) -> tuple[str, bool]:
-    """Its module, and whether that is in a package. A dot in a folder's name becomes `%2E`."""
-    home = max((folder for folder in homes if path.startswith(folder)), key=len, default="")
-    inner = path.removeprefix(home).removesuffix(".py").removesuffix("/__init__")
-    parts = [homes[home]] if home else []
-    return ".".join([*parts, *inner.replace(".", "%2E").split("/")]), bool(home)
+def _projects(listing: Listing) -> Mapping[str, tuple[str, ...]]:
+    """For each project in a subfolder, the folders that may hold its packages."""
+    return {
+        folder: tuple(folder + root for root in roots_of(project_in(listing, folder)))
+        for folder in (f"{each}/" for each in subprojects(listing))
+        if f"{folder}__init__.py" not in listing.files
+    }
+
+
+def _with_importers(modules: set[str], importers: Callable[[str], list[str]]) -> set[str]:
+    found, pending = set(modules), list(modules)
+    while pending:
+        more = set(importers(pending.pop())) - found
+        found |= more
+        pending += more
+    return found
+
+
+def _parses(listing: Listing, entry: Entry) -> bool:
+    try:
+        parse(listing.read(entry.blob))
+    except ParseFailure:
+        return False
+    return True

@@ -151,6 +151,12 @@ class World(Answers):
     def is_shipped(self, module: str) -> bool:
         return self.read(("shipped", module, "", ""))  # type: ignore[no-any-return]
 
+    def meant(self, importer: str, name: str) -> str:
+        """The module that an absolute name is for its importer, such as a script's sibling."""
+        if importer not in self._own:
+            return name
+        return dict(self.read(("meant", importer, "", ""))).get(name, name)  # type: ignore[no-any-return]
+
     def needs(self, module: str) -> tuple[tuple[str, bool], ...]:
         """The packages that it always imports, and whether it says so when one is missing."""
         return self.read(("needs", module, "", ""))  # type: ignore[no-any-return]
@@ -286,6 +292,8 @@ class World(Answers):
             return name in self._earlier.edited
         if kind == "shipped":
             return module in self._own and self._own[module].is_shipped
+        if kind == "meant":
+            return self._own[module].meant if module in self._own else ()
         if kind == "modules":
             return tuple(sorted(self.roots.modules(_SEARCHED[module])))
         if kind == "spelling":

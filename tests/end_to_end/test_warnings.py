@@ -127,3 +127,61 @@ def test_a_baseline_update_keeps_what_it_cannot_judge_and_says_what_it_drops(che
     said = check("--old=v1", "--new=v2", *update).stdout
     assert reasons() == {"another upstream", "not read", None}
     assert said.count("was dropped") == 2 and "its reason was: mended" in said
+
+
+@pytest.fixture
+def named(warned, down):
+    """The warnings about a downstream with these files too, on disk and in the commit."""
+
+    def run(files, submodule=""):
+        repo = Repo(down)
+        repo.commit(files)
+        if submodule:
+            (down / submodule).mkdir(parents=True)
+            repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{submodule}")
+            repo.git("commit", "--quiet", "--message=Add a submodule")
+        return [warned("--old=v1", *where) for where in ([], ["--downstream-rev=HEAD"])]
+
+    return run
+
+
+def test_a_script_with_no_extension_is_named(named):
+    files = {
+        "bin/job": "#!/usr/bin/env python3\nimport up\n",
+        "bin/tool-1.2": "#!/usr/bin/env -S uv run --script\nfrom up import f\n",
+        "bin/plain": "#!/usr/bin/python\nprint('up')\n",
+        "bin/shell": "#!/bin/sh\nimport up\n",
+        "build/scripts-3.12/job": "#!python\nimport up\n",
+    }
+    for said in named(files):
+        assert said.startswith("bin/job, bin/tool-1.2 in ")
+
+
+def test_only_the_imports_in_a_notebooks_code_count(named):
+    def notebook(kind, *lines):
+        cell = {"cell_type": kind, "source": lines, "outputs": [{"text": ["import up\n"]}]}
+        return json.dumps({"cells": [cell], "metadata": {"kernelspec": {"name": "up"}}})
+
+    files = {
+        "a.ipynb": notebook("code", "# import up\n", "print('up')"),
+        "b.ipynb": notebook("markdown", "import up"),
+        "c.ipynb": notebook("code", "%matplotlib inline\n", "from up import f"),
+        "d.ipynb": json.dumps({"worksheets": [{"cells": [{"input": "import up"}]}]}),
+        "e.ipynb": '<<<<<<< HEAD\n"import up"',
+    }
+    for said in named(files):
+        assert said.startswith("c.ipynb, d.ipynb, e.ipynb in ")
+
+
+@pytest.mark.parametrize(
+    ("path", "url", "is_named"),
+    [
+        ("third_party/up", "", False),
+        ("third_party/library", "../Up.git", False),
+        ("third_party/library", "../python-up/", False),
+        ("third_party/up", "../up-plugins.git", True),
+    ],
+)
+def test_a_submodule_that_is_upstream_is_not_named(named, path, url, is_named):
+    listed = f'[submodule "x"]\n\tpath = {path}\n' + f"\turl = {url}\n" * bool(url)
+    assert [path in said for said in named({".gitmodules": listed}, path)] == [is_named] * 2

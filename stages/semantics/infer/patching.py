@@ -182,7 +182,7 @@ def _walk(scope: evaluate.Scope, owner: Value, path: str) -> tuple[Value, str] |
         if not path:
             start, _, last = start.replace(":", ".").rpartition(".")
             parts = [last]
-        owner, rest = names.resolve_dotted(scope.world, start)
+        owner, rest = names.resolve_dotted(scope.world, scope.world.meant(scope.module, start))
         parts = rest + parts
     elif isinstance(owner, Broken):  # reported where it broke
         return None

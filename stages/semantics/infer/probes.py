@@ -258,7 +258,7 @@ def _module_argument(scope: evaluate.Scope, call: Call) -> Found | Missing | Non
         packages = [*call.args[1:], *(value for _, value in call.keywords)]
         package = text(scope.value(packages[0])) if packages else None
         name = package + name if package and not name.startswith("..") else None
-    return names.module_named(scope.world, name) if name else None
+    return names.module_named(scope.world, scope.world.meant(scope.module, name)) if name else None
 
 
 def _import_module(scope: evaluate.Scope, call: Call) -> Value:

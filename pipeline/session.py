@@ -22,8 +22,9 @@ from pipeline.schedulers import open_scheduler
 from pipeline.sources import blobs, guard
 from pipeline.sources.load import Command, Inputs, SourceCache, commit_diffs, load, with_edits
 from pipeline.suppressions import IgnoreComment, apply_suppressions
-from pipeline.suppressions.scope import is_judged
-from stages.model.report import History, Report
+from pipeline.suppressions.baseline import Needs
+from pipeline.suppressions.scope import given, is_judged, plainer_runs
+from stages.model.report import Finding, History, Report
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -174,8 +175,19 @@ class Session:
             baseline=inputs.config.baseline,
             update_baseline=request.update_baseline,
             is_judged=partial(is_judged, inputs),
+            given=partial(given, inputs),
+            plainer=list(self._plainer(request)) if request.update_baseline and was_run else (),
         )
         return assemble.shown(report, request.show)
+
+    def _plainer(self, request: Request) -> Iterator[tuple[Needs, Finding]]:
+        """What the runs that take fewer of the inputs find. Their worlds are in the memo."""
+        from pipeline.engine.question import question_of
+
+        for needs, inputs in plainer_runs(self.inputs) if self.inputs.config.baseline else ():
+            for downstream in inputs.downstreams:
+                merged = self._started().check(question_of(request, inputs, downstream, ()))
+                yield from ((needs, finding) for finding in merged.findings)
 
     def _started(self) -> "Engine":
         """The engine loads on first use, since a range with no Python change needs none of it."""

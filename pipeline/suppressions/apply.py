@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pipeline.config import Config
 from pipeline.errors import KnockonError
-from pipeline.suppressions.baseline import Accepted, accept, read_baseline, write_baseline
+from pipeline.suppressions.baseline import Accepted, Needs, accept, read_baseline, write_baseline
 from pipeline.suppressions.comments import IgnoreComment
 from pipeline.suppressions.ignores import hide_by_comments, hide_by_config
 from pipeline.suppressions.results import Key, recount, tally, worst_first
@@ -26,10 +26,13 @@ def apply_suppressions(
     baseline: str | None,
     update_baseline: bool,
     is_judged: Callable[[Accepted], bool] = lambda entry: True,
+    given: Callable[[str], Needs] = lambda downstream: "",
+    plainer: Sequence[tuple[Needs, Finding]] = (),
 ) -> R:
     """The report with severities overridden, then ignored and baseline findings taken out.
 
-    Give it every status and the notes, or their suppressions look unused.
+    Give it every status and the notes, or their suppressions look unused. `given` says what this
+    run had for a downstream, and `plainer` is what runs with less find, the plainest first.
     """
     if update_baseline and baseline is None:
         raise KnockonError("--update-baseline has no file to write", "Add --baseline FILE.")
@@ -58,7 +61,12 @@ def apply_suppressions(
             entry.key for entry in entries if entry.downstream in complete and is_judged(entry)
         }
         if update_baseline:
-            before, entries = entries, _updated(entries, _without(report, hidden), judged)
+            shown = _without(report, hidden)
+            ignored = set(map(_key, hidden))
+            seen = {_key(f): needs for needs, f in reversed(plainer) if f.status != "fixed"}
+            # What a plainer run finds is still needed, even if this one does not give it.
+            judged -= seen.keys() - ignored
+            before, entries = entries, _updated(entries, shown, judged, seen, given)
             write_baseline(baseline, entries)
             kept = {entry.key for entry in entries}
             unused += [
@@ -103,7 +111,11 @@ def _complete(report: Report | History) -> set[str]:
 
 
 def _updated(
-    entries: Sequence[Accepted], report: Report | History, judged: Collection[Key]
+    entries: Sequence[Accepted],
+    report: Report | History,
+    judged: Collection[Key],
+    seen: Mapping[Key, Needs],
+    given: Callable[[str], Needs],
 ) -> tuple[Accepted, ...]:
     """Add what counts against the run, and drop only the entries that it proves needless."""
     last = {_key(finding): finding for finding in _findings(report)}
@@ -119,7 +131,8 @@ def _updated(
     for finding in failing:
         if _counts(finding, report):
             earlier = kept.get(_key(finding))
-            kept[_key(finding)] = accept(finding, earlier.reason if earlier else "")
+            needs = seen.get(_key(finding), given(finding.downstream))
+            kept[_key(finding)] = accept(finding, earlier.reason if earlier else "", needs)
     return tuple(kept.values())
 
 

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -17,15 +17,19 @@ from stages.model.report import Finding
 
 FORMAT = 1
 
+# What a run must be given, besides new and downstream, to find an entry. An audit has neither.
+Needs = Literal["", "old", "old-downstream-rev"]
+
 
 class Accepted(Struct, frozen=True, kw_only=True, order=True, omit_defaults=True):
-    """One entry. Only `downstream` and `fingerprint` match; the rest is for the diff's reader."""
+    """One entry. Only `downstream` and `fingerprint` match; the rest says what it is about."""
 
     downstream: str
     file: str = ""
     rule: str = ""
     symbol: str = ""
     fingerprint: str
+    needs: Needs = ""
     reason: str = ""  # written by a person, and kept by an update
 
     @property
@@ -33,13 +37,14 @@ class Accepted(Struct, frozen=True, kw_only=True, order=True, omit_defaults=True
         return self.downstream, self.fingerprint
 
 
-def accept(finding: Finding, reason: str = "") -> Accepted:
+def accept(finding: Finding, reason: str = "", needs: Needs = "") -> Accepted:
     return Accepted(
         downstream=_valid(finding.downstream),
         file=_valid(finding.file),
         rule=finding.rule,
         symbol=_valid(finding.symbol),
         fingerprint=finding.fingerprint,
+        needs=needs,
         reason=reason,
     )
 

@@ -45,6 +45,7 @@ BECAME_METHOD = FAMILY.rule(
     "An attribute that is read as a value is now a method.",
     Effect("gives the method instead of its value"),
     silent=True,
+    needs_old=True,
 )
 _FLAGS = ("bool", "int")
 _TRUSTED = ("tuple", "str", "bytes")

@@ -24,6 +24,7 @@ FIELD_REMOVED = FAMILY.rule(
     "A class no longer has a field that a `case` pattern asks for.",
     Effect("never matches"),
     silent=True,
+    needs_old=True,
 )
 
 

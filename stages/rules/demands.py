@@ -24,6 +24,7 @@ STAND_IN_MISMATCH = FAMILY.rule(
     "stand-in-mismatch",
     "An object that downstream hands to upstream lacks what upstream now uses.",
     Effect("fails when upstream uses the object"),
+    needs_old=True,
 )
 _WRONGS = {
     Wrong.UNEXPECTED: "with `{}`, which it does not take",

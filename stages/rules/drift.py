@@ -23,6 +23,7 @@ POSITIONAL_DRIFT = FAMILY.rule(
     Effect("passes an argument to the wrong parameter"),
     silent=True,
     assumes_old=True,
+    needs_old=True,
 )
 
 

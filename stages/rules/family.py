@@ -54,6 +54,7 @@ class Rule(Struct, frozen=True, eq=False):
     may_be_addition: bool = False  # where old lacked the name too, downstream is adding it
     is_independent: bool = False  # the line may work in spite of it, so it hides no other failure
     assumes_old: bool = False  # it is a fault only in a line that was written for old
+    needs_old: bool = False  # no audit gives it; a note need not say so
     on_creation: bool = False  # the `class` statement itself fails
     keeps_effect: bool = False  # else a failure's own exception is given as the effect
     unraised: Effect | None = None  # the effect of a failure that names no exception

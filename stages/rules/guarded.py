@@ -21,6 +21,7 @@ PATCH_DISABLED = FAMILY.rule(
     severity="review",
     silent=True,
     keeps_effect=True,
+    needs_old=True,
 )
 FAILURE_SWALLOWED = FAMILY.rule(
     "failure-swallowed",

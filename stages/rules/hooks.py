@@ -24,6 +24,7 @@ HOOK_PARAMETER_REMOVED = FAMILY.rule(
     "A plug-in's hook takes a parameter that the hook's specification no longer has.",
     raises("an error when the plug-in is registered"),
     keeps_effect=True,
+    needs_old=True,
 )
 _MARKED = "<marked> "
 

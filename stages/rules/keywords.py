@@ -25,6 +25,7 @@ MAPPING_MAY_LACK = FAMILY.rule(
     "A parameter is newly required, and only a `**mapping` of unknown keys can fill it.",
     raises("TypeError"),
     severity="review",
+    needs_old=True,
 )
 
 

@@ -22,6 +22,7 @@ LITERAL_DROPPED = FAMILY.rule(
     Effect("may fail, or be ignored"),
     severity="review",
     keeps_effect=True,
+    needs_old=True,
 )
 _HOLDING = ("tuple", "list", "set", "dict", "star", "or", "with", "updated", "mutated", "+")
 _OF_BUILTINS = frozenset(name for kind in (str, dict, list, set) for name in dir(kind))

@@ -35,12 +35,14 @@ OPERATOR_UNSUPPORTED = FAMILY.rule(
     "operator-unsupported",
     "A value no longer supports an operator, `in` or an assignment to an item.",
     raises("TypeError"),
+    needs_old=True,
 )
 NEVER_EQUAL = FAMILY.rule(
     "comparison-never-equal",
     "A value is now of a type that cannot equal the literal that it is compared with.",
     Effect("finds the two unequal, whatever the value"),
     silent=True,
+    needs_old=True,
 )
 _TYPED = frozenset({Builtin, Const, Instance, Items, Table})
 _SPECIAL = {

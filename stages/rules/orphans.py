@@ -23,6 +23,7 @@ TARGET_REMOVED = FAMILY.rule(
     silent=True,
     is_removal=True,
     may_be_addition=True,
+    needs_old=True,
 )
 
 

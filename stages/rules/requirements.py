@@ -24,12 +24,14 @@ MODULE_NEEDS_PACKAGE = FAMILY.rule(
     "A module now imports a package that upstream does not install.",
     raises("ImportError"),
     is_independent=True,
+    needs_old=True,
 )
 REQUIREMENT_DROPPED = FAMILY.rule(
     "requirement-dropped",
     "Upstream no longer installs a package that downstream imports and does not declare.",
     raises("ModuleNotFoundError"),
     severity="review",
+    needs_old=True,
 )
 
 

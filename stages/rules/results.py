@@ -55,6 +55,7 @@ SHAPE_CHANGED = FAMILY.rule(
     Effect("reads the wrong item"),
     silent=True,
     assumes_old=True,
+    needs_old=True,
 )
 
 

@@ -22,6 +22,7 @@ ARGUMENT_TYPE = FAMILY.rule(
     Effect("gives upstream a value that it may not be able to use"),
     severity="review",
     silent=True,
+    needs_old=True,
 )
 
 

@@ -14,6 +14,7 @@ TARGET_UNDECIDED = FAMILY.rule(
     "A target that could be checked at old cannot be at new.",
     Effect("may fail"),
     severity="review",
+    needs_old=True,
 )
 
 

@@ -19,6 +19,7 @@ TARGET_UNUSED = FAMILY.rule(
     Effect("may no longer have an effect"),
     severity="review",
     silent=True,
+    needs_old=True,
 )
 
 

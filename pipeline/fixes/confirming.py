@@ -3,7 +3,8 @@
 A round plans the repairs of the findings that are open, and checks the edited files. Imports that
 move to the same definition have a round to themselves, first: what shows after it was hidden by
 the broken import. After any other round a new break is the fault of an edit, so the edits that may
-have caused it are withdrawn and the round is planned again.
+have caused it are withdrawn and the round is planned again. A repair that overlaps another
+waits for the next round.
 """
 
 import re
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipeline.fixes.document import UNCERTAIN
+from pipeline.fixes.document import OVERLAPS, UNCERTAIN
 from pipeline.fixes.planning import Edit, Left, Plan, plan, repair_of
 from stages.model.repairs import FitSignature, Move, Rename, RenameKeyword
 from stages.model.report import Finding
@@ -66,6 +67,7 @@ def advance(start: Progress, downstream: Downstream, *, keep_old: bool, unsafe: 
             now = replace(now, refused=now.refused | why)
             continue
         checks += 1
+        why = {f: reason for f, reason in why.items() if reason != OVERLAPS}  # these only wait
         files = now.files | {edit.file: edit.after for edit in made.edits}
         after = begin(downstream.recheck(files)).open
         now = _judged(now, made, files, after, why, may_uncover=bool(moves))

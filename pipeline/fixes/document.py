@@ -25,6 +25,7 @@ class CannotRepair(Exception):
 
 UNCERTAIN = "no repair is certain"
 MISMATCH = "the code here is not what the finding describes"
+OVERLAPS = "its repair overlaps another"
 
 
 class Splice(NamedTuple):
@@ -87,7 +88,7 @@ class Document:
             first, last = (bisect_right(self._starts, at) - 1 for at in (start, end))
             start += starts[first] - self._starts[first]
             if start < done:
-                raise CannotRepair("two repairs in this file overlap")
+                raise CannotRepair(OVERLAPS)
             # The last line may have no end of its own to copy.
             ending = _ending(lines[first]) or _ending(lines[0]) or "\n"
             pieces += (self._saved[done:start], new.replace("\n", ending))

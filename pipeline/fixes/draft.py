@@ -85,11 +85,12 @@ class Draft:
             span = self.document.span(chain.nodes[length])
             self.prefixes[chain.root] = length, Splice(*span, new)
 
-    def result(self) -> bytes:
+    def import_splices(self) -> list[Splice]:
+        """The edits of imports and of the dotted names that go through them. None overlap."""
         changed = [rewrite for rewrite in self.rewrites.values() if rewrite.moved or rewrite.added]
         statements = (splice(self.document, rewrite) for rewrite in changed)
         prefixes = (prefix for _, prefix in self.prefixes.values())
-        return self.document.edited((*self.splices, *statements, *prefixes))
+        return [*statements, *prefixes]
 
 
 def chain_of(node: ast.AST) -> Chain | None:

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from pipeline.fixes.arguments import check_both_versions, repair_call
-from pipeline.fixes.document import UNCERTAIN, CannotRepair, Document
+from pipeline.fixes.document import OVERLAPS, UNCERTAIN, CannotRepair, Document, Splice
 from pipeline.fixes.draft import Draft, FollowsImport, chain_of
 from pipeline.fixes.imports import keep_packages, move_import
+from pipeline.fixes.overlaps import passed_over
 from pipeline.fixes.patches import move_call, move_patch
 from pipeline.fixes.renames import rename
 from pipeline.fixes.scopes import Scopes
@@ -49,11 +50,14 @@ def repair_file(
     draft = Draft(document, Scopes(document.tree, reserved), keep_old)
     left: dict[Finding, str] = {}
     followers: list[Finding] = []
+    owned: dict[tuple[Finding, ...], list[Splice]] = {}
 
     @contextmanager
     def attempt(*group: Finding) -> Iterator[None]:
+        before = len(draft.splices)
         try:
             yield
+            owned[group] = draft.splices[before:]
         except FollowsImport:
             followers.extend(group)
         except (CannotRepair, ParseFailure) as refusal:
@@ -63,13 +67,16 @@ def repair_file(
     for finding, repair in repairs.items():
         if isinstance(repair, FitSignature):
             functions[repair.line][finding] = repair
-    passed_on: set[tuple[int, int]] = set()  # the calls that are edited with their function
+    # The calls that are edited with their function, each with a finding of that function's.
+    passed_on: dict[tuple[int, int], Finding] = {}
+    riders: dict[Finding, Finding] = {}
     for fits in functions.values():
         with attempt(*fits):
             if keep_old:
                 raise CannotRepair(_ONE_SIGNATURE)
             fullest = max(fits.values(), key=lambda each: len(each.add) + len(each.drop))
-            passed_on.update(map(document.span, fit_signature(draft, fullest)))
+            spans = map(document.span, fit_signature(draft, fullest))
+            passed_on |= dict.fromkeys(spans, next(iter(fits)))
 
     calls: dict[ast.Call, dict[Finding, _OfCall]] = defaultdict(dict)
     # Imports first: repairing one may respell its uses.
@@ -82,8 +89,8 @@ def repair_file(
                 _move(draft, finding, repair)
             elif isinstance(repair, Rename):
                 rename(draft, finding, repair)
-            elif document.span(document.site(finding, ast.expr)) in passed_on:
-                continue
+            elif carrier := passed_on.get(document.span(document.site(finding, ast.expr))):
+                riders[finding] = carrier
             elif repair is None:
                 _check_mended(draft, finding)
             else:
@@ -94,7 +101,12 @@ def repair_file(
         with attempt(*group):
             _repair_arguments(draft, call, list(group.values()))
     keep_packages(draft)
-    return Outcome(draft.result(), left, followers)
+    splices = draft.import_splices()
+    waiting = passed_over(owned, splices)
+    splices += (each for owner, own in owned.items() if owner not in waiting for each in own)
+    left |= {finding: OVERLAPS for owner in waiting for finding in owner}
+    left |= {rider: left[carrier] for rider, carrier in riders.items() if carrier in left}
+    return Outcome(document.edited(splices), left, followers)
 
 
 def _repair_arguments(draft: Draft, call: ast.Call, repairs: list[_OfCall]) -> None:

@@ -4,10 +4,12 @@ import ast
 import builtins
 import re
 from collections import defaultdict
+from itertools import zip_longest
 
 from pipeline.fixes import lists
 from pipeline.fixes.document import MISMATCH, CannotRepair, Document, Splice
 from pipeline.fixes.draft import Draft
+from pipeline.fixes.dropping import check_droppable
 from stages.model.repairs import EditArguments, FitSignature, NewParameter
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -37,6 +39,7 @@ def fit_signature(draft: Draft, repair: FitSignature) -> list[ast.Call]:
     for name in repair.drop:
         if name in spelt:
             raise CannotRepair(f"`{function.name}` still uses `{name}`, which is no longer passed")
+        check_droppable(_written_with(function.args, name), f"the parameter `{name}`")
     for new in repair.add:
         if new.name in spelt:
             raise CannotRepair(f"a parameter `{new.name}` would shadow a name in `{function.name}`")
@@ -69,7 +72,20 @@ def _dropped(call: ast.Call, edit: EditArguments) -> list[ast.expr | ast.keyword
         raise CannotRepair(MISMATCH)
     if any(isinstance(arg, ast.Starred) for arg in call.args[: last + 1]):
         raise CannotRepair("the call unpacks positional arguments")
-    return [*(call.args[at] for at in edit.drop_positions), *keywords]
+    dropped: list[ast.expr | ast.keyword] = [call.args[at] for at in edit.drop_positions]
+    dropped += keywords
+    check_droppable(dropped, "the argument")
+    return dropped
+
+
+def _written_with(parameters: ast.arguments, name: str) -> list[ast.expr]:
+    """A parameter's annotation and default."""
+    positional = [*parameters.posonlyargs, *parameters.args]
+    pairs = (
+        *zip_longest(reversed(positional), reversed(parameters.defaults)),
+        *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
+    )
+    return [e for arg, default in pairs if arg.arg == name for e in (arg.annotation, default) if e]
 
 
 def _spelt(node: ast.AST) -> str | None:

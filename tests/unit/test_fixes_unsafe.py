@@ -336,3 +336,66 @@ def test_a_keyword_stays_while_the_call_owes_another(session, tmp_path):
     old, new = WORK.format(", length=0, size=0", ""), WORK.format(", size", ", 1")
     source = "import up\nup.work(1, length=2)\n"
     assert Project(session, tmp_path, old, new, source).plan().edits == ()
+
+
+LOSES_B = WORK.format(", b=0", ""), WORK.format("", "")
+
+
+@pytest.mark.parametrize(
+    ("code", "why"),
+    [
+        ("up.work(1, b=(y := 1))\nassert y", "binds `y`"),
+        ("up.work(1, y := 1)\nassert y", "binds `y`"),
+        ("up.work(1, b=[y := n for n in (1, 2)])\nassert y", "binds `y`"),
+        ("up.work(1, b=lambda n=(y := 1): n)\nassert y", "binds `y`"),
+        ("def f(): up.work(1, b=(yield))", "yields"),
+        ("def f(): up.work(1, b=(yield from ()))", "yields"),
+        ("async def f(x): up.work(1, b=await x)", "awaits"),
+        ("async def f(x): up.work(1, b=[n async for n in x])", "awaits"),
+    ],
+)
+def test_an_argument_that_acts_on_its_scope_is_not_dropped(code, why, session, tmp_path):
+    plan = Project(session, tmp_path, *LOSES_B, f"import up\n{code}\n").plan()
+    assert (plan.edits, plan.repaired) == ((), ())
+    assert [each.why for each in plan.left] == [f"the argument that would be dropped {why}"]
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "def run(self, a, b): return super().run(a, b=(y := b)) and y",
+        "def run(self, a, b: (y := int)): return a",
+    ],
+)
+def test_a_fitted_signature_drops_nothing_that_binds_a_name(method, session, tmp_path):
+    plan = Project(session, tmp_path, TWO, ONE, MINE.format(f"    {method}\n")).plan()
+    assert (plan.edits, plan.repaired) == ((), ())
+    assert any("binds `y`" in each.why for each in plan.left)
+
+
+def test_a_name_that_a_lambda_binds_for_itself_is_dropped(session, tmp_path):
+    source = "import up\nup.work(1, b=lambda: (y := 1))\n"
+    (edit,) = Project(session, tmp_path, *LOSES_B, source).plan().edits
+    assert edit.after == b"import up\nup.work(1)\n"
+
+
+def test_a_repair_that_overlaps_another_waits_for_the_next_round(session, tmp_path):
+    source, repaired = versions(
+        "import up\nup.work(1«, b=up.work(2, b=up.work(3, b=4))|»)\nup.work(5«, b=6|»)\n"
+    )
+    project = Project(session, tmp_path, *LOSES_B, source)
+    plan = project.plan()
+    assert (plan.left, len(plan.repaired)) == ((), 4)
+    assert [edit.after.decode() for edit in plan.edits] == [repaired]
+    fixes.write(plan, project.down)
+    assert project.failure(project.new) == ""
+
+
+def test_one_round_leaves_out_only_the_wider_of_two_overlapping_repairs(session, tmp_path):
+    source = b"import up\nup.work(1, b=up.work(2, b=3))\nup.work(5, b=6)\n"
+    findings = Project(session, tmp_path, *LOSES_B, source.decode()).check().findings
+    plan = fixes.plan(findings, lambda _: source, unsafe=True)
+    assert [e.after for e in plan.edits] == [b"import up\nup.work(1, b=up.work(2))\nup.work(5)\n"]
+    assert [(each.finding.column, each.why) for each in plan.left] == [
+        (1, "its repair overlaps another")
+    ]

@@ -11,7 +11,7 @@ from pipeline.cli.check import check
 from pipeline.cli.group import COMMANDS
 from pipeline.request import Options
 from pipeline.version import __version__
-from tests.support.commands import KNOCKON, knockon, on_terminal
+from tests.support.commands import KNOCKON, knockon, on_terminal, overridden
 from tests.support.repos import Repo, write_files
 
 STAGES = ["verify", "index", "relate", "import-check", "call-discover", "compare", "merge"]
@@ -172,7 +172,7 @@ def assert_refused(done, *phrases):
 )
 def test_bad_input_is_one_message_and_exit_2(pair, tmp_path, flags, phrase):
     write_files(tmp_path, {"typo.toml": "fial-on = 'never'"})
-    assert_refused(knockon("check", *pair.breaking, *flags, cwd=tmp_path), phrase)
+    assert_refused(knockon("check", *overridden(pair.breaking, *flags), cwd=tmp_path), phrase)
     assert os.listdir(tmp_path) == ["typo.toml"]
 
 
@@ -186,13 +186,15 @@ def test_bad_commands(words, phrase):
 
 def test_a_shallow_clone_that_lacks_old(pair, tmp_path):
     Repo(tmp_path).git("clone", "--depth=1", pair.up.path.as_uri(), "shallow")
-    done = knockon("check", *pair.breaking, "--upstream", tmp_path / "shallow")
+    done = knockon("check", *overridden(pair.breaking, "--upstream", tmp_path / "shallow"))
     assert_refused(done, "shallow", "git fetch")
 
 
 def test_an_error_carries_no_escape_or_workflow_command(pair):
     path = "é\x1b[31m\x9b\r\n::error::x ##[group]"
-    done = knockon("check", *pair.breaking, "--upstream", path, PYTHONIOENCODING="ascii")
+    done = knockon(
+        "check", *overridden(pair.breaking, "--upstream", path), PYTHONIOENCODING="ascii"
+    )
     assert_refused(done, "\\xe9")
     assert not re.search(r"\x1b|\x9b|^\s*::|##\[", done.stderr, re.MULTILINE)
 

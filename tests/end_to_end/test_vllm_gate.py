@@ -9,7 +9,7 @@ import pytest
 from pipeline.errors import KnockonError
 from pipeline.vllm_ci import checkout, summary
 from stages.model.report import Definition, Finding, Report, Revision, Section, Unreadable
-from tests.support.commands import ROOT, knockon, patched
+from tests.support.commands import ROOT, knockon, overridden, patched
 from tests.support.repos import Repo, write_files
 
 OLD = "def gather(x): ...\n\nclass Config:\n    size = 1\n"
@@ -86,7 +86,7 @@ log.event = event
 
 
 def test_a_range_with_no_python_change_still_has_every_timing_line(gate):
-    done = knockon(*gate.flags, "--old", gate.new, VLLM_INTERFACE_TIMINGS="1")
+    done = knockon(*overridden(gate.flags, "--old", gate.new), VLLM_INTERFACE_TIMINGS="1")
     assert (done.returncode, done.stderr.count("[vllm-interface] ")) == (0, 6)
     assert "**Result: PASS**" in done.stdout
 
@@ -115,7 +115,7 @@ def test_failed_verification_exits_2(gate):
         (["--old", "nonesuch"], "unknown revision"),
         (["--vllm-root", gate.vllm.path.parent], "not a git repository"),
     ]:
-        done = knockon(*gate.flags, *flags)
+        done = knockon(*overridden(gate.flags, *flags))
         assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 2)
         assert phrase in done.stderr
 

@@ -39,7 +39,9 @@ def test_history_and_a_warm_session_agree_with_cold_exhaustive_checks(random):
         assert any(commit.findings for commit in history.commits)
         for (old, new), commit in zip(pairwise(shas), history.commits, strict=True):
             expected = answer(cold(old, new))
-            assert answer(commit) == expected, f"history at: {commits[new]}"
+            apart = {each.fingerprint for each in commit.replaced}
+            rest = [f for f in expected[1] if f.status != "fixed" or f.fingerprint not in apart]
+            assert answer(commit) == (expected[0], rest), f"history at: {commits[new]}"
             assert answer(warm.check(**options, old=old, new=new)) == expected, commits[new]
 
         whole = cold(shas[0], shas[-1])

@@ -103,3 +103,12 @@ class Pair:
         self.sides = ["--upstream", self.up.path, "--downstream", self.down.path]
         self.breaking = [*self.sides, "--old", self.old, "--new", self.new]
         self.harmless = [*self.sides, "--old", self.broken, "--new", self.new]
+
+
+def overridden(flags, *others):
+    """`flags` and then `others`, which replace those of the same name: none may be repeated."""
+    kept = list(flags)
+    for name in others:
+        if str(name).startswith("--") and (name := name.partition("=")[0]) in kept:
+            del kept[kept.index(name) : kept.index(name) + 2]
+    return [*kept, *others]

@@ -15,9 +15,7 @@ _MINOR = 11  # wheels are ranked as for the oldest Python that knockon runs on
 
 def choose(packages: list[Package], name: str, wanted: SpecifierSet) -> Package:
     """The file of the newest wanted release: a pure wheel, else any wheel, else the sdist."""
-    usable = packages
-    if not is_pinned(wanted):
-        usable = [p for p in packages if not p.link.is_yanked and _is_for_python_3(p.link)]
+    usable = packages if is_pinned(wanted) else list(filter(_is_usable, packages))
     versions = sorted({Version(package.version or "0") for package in usable})
     matching = list(wanted.filter(versions))
     if not matching:
@@ -28,8 +26,16 @@ def choose(packages: list[Package], name: str, wanted: SpecifierSet) -> Package:
     return max((p for p in usable if Version(p.version or "0") == best), key=_preference)
 
 
+def usable_versions(packages: list[Package]) -> list[Version]:
+    return sorted({Version(each.version or "0") for each in packages if _is_usable(each)})
+
+
 def is_pinned(wanted: SpecifierSet) -> bool:
     return any(part.operator in ("==", "===") and "*" not in part.version for part in wanted)
+
+
+def _is_usable(package: Package) -> bool:
+    return not package.link.is_yanked and _is_for_python_3(package.link)
 
 
 def _preference(package: Package) -> tuple[object, ...]:

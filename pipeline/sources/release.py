@@ -23,7 +23,7 @@ from unearth.fetchers import Fetcher, PyPIClient
 from pipeline.errors import KnockonError
 from pipeline.sources import archive
 from pipeline.sources.cache import SourceCache
-from pipeline.sources.choice import choose, is_pinned
+from pipeline.sources.choice import choose, is_pinned, usable_versions
 from pipeline.sources.indexes import Indexes, configured_indexes
 from pipeline.sources.redact import redact
 from pipeline.sources.retry import Busy, refuse_busy, retried
@@ -45,6 +45,18 @@ def read_release(spec: str, version: str | None, cache: SourceCache) -> Tree:
     if not is_pinned(wanted):
         return fetch()
     return cache.get(("release", name, str(wanted), indexes), fetch, archive.size_of)
+
+
+def releases_of(name: str, cache: SourceCache) -> list[Version]:
+    """A project's final releases for Python 3 that are not yanked, oldest first."""
+    indexes = configured_indexes()
+
+    def listed() -> list[Version]:
+        with _client(indexes, name) as client:
+            versions = usable_versions(_find(client, indexes, canonicalize_name(name)))
+        return [each for each in versions if not (each.is_prerelease or each.local)]
+
+    return cache.get(("releases", name, indexes), listed, lambda found: 200 * len(found))
 
 
 _SETTINGS = "Check the network, and the index settings of pip or uv."

@@ -38,6 +38,16 @@ class Commit(Struct, frozen=True):
     pull_request: int | None = None
 
 
+class Link(Struct, frozen=True):
+    """One line on the way from a project to a module of one of its dependencies."""
+
+    downstream: str  # the project, or the package that has the line
+    file: str
+    line: int  # 0 for an entry point, which has none
+    source: str
+    leads_to: str  # a module
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     """One downstream line and what the upstream change does to it."""
 
@@ -71,6 +81,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     shipped: bool = True  # else its file is outside downstream's packages, as a test is
     change: tuple[str, ...] = ()  # of a note on a copy: upstream's edit, as a unified diff's lines
     priority: int = 0  # of such a note: the higher, the more likely it is to matter
+    upstream: str = ""  # the name of the one that caused it
+    chain: tuple[Link, ...] = ()  # of `deps`: how the project reaches a dependency's module
 
 
 class Revision(Struct, frozen=True):
@@ -78,6 +90,24 @@ class Revision(Struct, frozen=True):
     label: str
     commit: str | None = None
     version: str | None = None
+
+
+class Upstream(Struct, frozen=True):
+    """An upstream, with its version or else its label on each side that has it."""
+
+    name: str
+    old: str | None
+    new: str | None
+
+
+class Advice(Struct, frozen=True):
+    """What to do about one package's update, which breaks one downstream."""
+
+    upstream: str
+    downstream: str
+    text: str
+    newest_safe: str | None = None  # a release of upstream
+    first_mended: str | None = None  # a release of downstream
 
 
 class Unreadable(Struct, frozen=True, order=True):
@@ -111,6 +141,10 @@ class Report(Struct, frozen=True, kw_only=True):
     unused_suppressions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # why the result may say less than it seems to
     stale: tuple[Finding, ...] = ()  # the notes of the highest priority, whatever is shown
+    upstreams: tuple[Upstream, ...] = ()  # of `deps`: each package that moved, by name
+    is_of_locks: bool = False  # it is the answer of `deps`, and `old` and `new` are the locks
+    unchecked: tuple[str, ...] = ()  # the upstreams that could not be had; `warnings` says why
+    advice: tuple[Advice, ...] = ()
 
 
 class CommitReport(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,1 @@
+"""Lock files and installed environments, and the files of the packages that they name."""

@@ -188,7 +188,23 @@ def _finding(old: World | None, new: World, found: Difference, texts: _Texts) ->
         change=found.change,
         priority=found.priority,
         shipped=_entry(new, module).is_shipped,
+        upstream=_blamed(new, found),
     )
+
+
+def _blamed(world: World, found: Difference) -> str:
+    """The upstream that holds the symbol or a proof. Else the one that the module names first."""
+    upstreams = world.roots.snapshots("upstream")
+    refs = filter(None, (found.was, found.failure.symbol, found.now))
+    for module in (*(each.module for each in refs), *(each.module for each in found.proofs)):
+        if (root := world.roots.of(module)) and root.role == "upstream":
+            return root.snapshot.manifest.name
+    named = (
+        each
+        for each in (upstreams if upstreams[1:] else ())
+        if any(world.spells(found.module, package) for package in each.manifest.packages)
+    )
+    return next(named, upstreams[0]).manifest.name
 
 
 def _entry(world: World, module: str) -> Entry:

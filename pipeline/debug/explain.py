@@ -82,7 +82,8 @@ class _Line:
         text = lines[number - 1].strip() if lines else ""
         worlds = [
             f"{s:<4}  {m.name} {m.label}, version {m.version or 'unknown'}"
-            for s, m in run.setup.upstream.items()
+            for s, manifests in run.setup.upstream.items()
+            for m in manifests
         ]
         within = f" in {self._source.manifest.name}" * (len(self._inputs.downstreams) > 1)
         head = section(f"{path}:{number}{within}", [f"| {words.shortened(text, 200)}", *worlds])

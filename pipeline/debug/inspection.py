@@ -1,6 +1,7 @@
 """A question on the engine's runner, in this process, with a record of the source that it read."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -26,7 +27,7 @@ from stages.world import Read, Roots, World
 class Setup(Struct, frozen=True):
     """A `Question` as data: it has manifests, and no way to their bytes."""
 
-    upstream: dict[Side, Manifest]
+    upstream: dict[Side, tuple[Manifest, ...]]
     downstream: Manifest
     context: tuple[Manifest, ...]
     settings: Settings
@@ -36,7 +37,7 @@ class Setup(Struct, frozen=True):
 
     @property
     def manifests(self) -> tuple[Manifest, ...]:
-        return *self.upstream.values(), self.downstream, *self.context
+        return *chain(*self.upstream.values()), self.downstream, *self.context
 
 
 class Task(Results, frozen=True):
@@ -68,11 +69,11 @@ class Inspection:
         context, standard = [*map(self._snapshot, setup.context)], StandardSnapshot(self._memo)
         self.worlds = {
             own: World(
-                Roots(self.downstream, [self._snapshot(manifest)], context, standard),
+                Roots(self.downstream, map(self._snapshot, manifests), context, standard),
                 setup.settings,
                 setup.earlier if own == "old" else None,
             )
-            for own, manifest in setup.upstream.items()
+            for own, manifests in setup.upstream.items()
             if side != "old" or own == "old"
         }
         states = {own: WorldState(world) for own, world in self.worlds.items()}
@@ -104,14 +105,14 @@ class Inspection:
 
     def facts(self, module: str | None, side: Side | None) -> dict[str, dict[str, Facts]]:
         """What index gives, by snapshot and module: downstream's, unless upstream's is named."""
-        snapshots: dict[str, StoredSnapshot] = {"downstream": self.downstream}
+        snapshots: list[tuple[str, StoredSnapshot]] = [("downstream", self.downstream)]
         is_own = module in self.setup.downstream.modules if module else not side
         if not is_own:
-            upstream = self.setup.upstream.items()
-            snapshots = {s: self._snapshot(each) for s, each in upstream if side in (None, s)}
+            upstream = ((s, each) for s, own in self.setup.upstream.items() for each in own)
+            snapshots = [(s, self._snapshot(each)) for s, each in upstream if side in (None, s)]
         found: dict[str, dict[str, Facts]] = {}
         with tuned():
-            for name, snapshot in snapshots.items():
+            for name, snapshot in snapshots:
                 for each in sorted(snapshot.manifest.modules):
                     if module in (None, each):
                         facts = self._facts(snapshot, each, with_uses=is_own or bool(module))
@@ -147,7 +148,7 @@ class Inspection:
 def inspection_of(question: Question, clock: Clock, side: Side | None = None) -> Inspection:
     stores = {blob: source.blobs for source in question.sources for blob in blobs_of(source)}
     setup = Setup(
-        {own: source.manifest for own, source in question.upstream.items()},
+        {own: tuple(each.manifest for each in of) for own, of in question.upstream.items()},
         question.downstream.manifest,
         tuple(source.manifest for source in question.context),
         question.settings,

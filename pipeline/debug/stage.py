@@ -111,7 +111,8 @@ def _units(inputs: Inputs, task: Task) -> list[tuple[Source, str | None]]:
     of_upstream = task.stage == "index" and task.side is not None
     if task.module is None:
         return [(source, None) for source in inputs.downstreams[: 1 if of_upstream else None]]
-    upstream = [s for side, s in upstream_of(inputs).items() if task.side in (None, side)]
+    sides = upstream_of(inputs, inputs.downstreams[0]).items()
+    upstream = [each for side, own in sides if task.side in (None, side) for each in own]
     sources = [*inputs.downstreams, *(upstream if task.stage == "index" else ())]
     found = modules_meant(task.module, sources)
     own = [each for each in found if any(each[0] is source for source in inputs.downstreams)]
@@ -152,7 +153,8 @@ def _recorded(used: Inspection, first: Ending) -> Dump:
     whole = replace(_dump_of(ending, alone.blobs), setup=alone.setup, reads=reads)
     # A search for a word reads all of upstream. Files that it only passed over are left out, once
     # a replay has shown that the unit ends the same without them.
-    ids = [{e.blob for e in each.modules.values()} for each in alone.setup.upstream.values()]
+    sides = alone.setup.upstream.values()
+    ids = [{e.blob for each in own for e in each.modules.values()} for own in sides]
     for spare in (set.union(*ids), set.intersection(*ids)):
         if searched := (spare & alone.blobs.keys()) - alone.parsed:
             sources = {blob: each for blob, each in whole.sources.items() if blob not in searched}

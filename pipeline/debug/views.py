@@ -115,7 +115,10 @@ def finding_node(finding: Finding, head: str = "") -> Node:
 
 def _view(run: Inspection, task: Task, tree: list[Node], document: Any) -> View:
     name, upstream = run.setup.downstream.name, run.setup.upstream
-    worlds = " and ".join(f"{side} {each.name} {each.label}" for side, each in upstream.items())
+    worlds = " and ".join(
+        f"{side} {', '.join(f'{each.name} {each.label}' for each in own)}"
+        for side, own in upstream.items()
+    )
     return View(
         [Node(f"{task.stage}: {name}, against {worlds}"), *tree],
         {"stage": task.stage, "downstream": name, "output": document},

@@ -100,13 +100,18 @@ class Engine:
         imported = {name for summary in summaries.values() for name in summary.imports}
         imported |= {name.rpartition(".")[0] for name in imported}
         blobs, indexing = blobs_of(question.downstream), tuple[Key, ...]()
-        for side, source in question.upstream.items():
+        sides = question.upstream.items()
+        for side, source, ref in (
+            (side, *pair)
+            for side, own in sides
+            for pair in zip(own, job.upstream[side], strict=True)
+        ):
             entries = source.manifest.modules
             modules = sorted(entries if question.exhaustive else imported & entries.keys())
             needed = {b: m for m in modules if (b := entries[m].blob) and b not in blobs}
             blobs.update(needed)
             missing = {blob: module for blob, module in needed.items() if blob not in self._facts}
-            indexing += builder.index(side, job.upstream[side], missing, inputs)
+            indexing += builder.index(side, ref, missing, inputs)
         known = [each for blob in sorted(blobs) if (each := self._facts.get(blob))]
         self._clock.count("index", hits=max(len(known) - self._clock.units("index"), 0))
         inputs = inputs.plus(InputKeys(facts=indexing + builder.facts(known)))

@@ -1,6 +1,7 @@
-"""What the engine is asked: one downstream, against one upstream snapshot or two."""
+"""What the engine is asked: one downstream, against upstream on one side or two."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from pipeline.engine.results import Side
@@ -14,7 +15,7 @@ from stages.rules.catalog import RULES
 
 
 class Question(NamedTuple):
-    upstream: dict[Side, Source]  # an audit has no old
+    upstream: dict[Side, tuple[Source, ...]]  # the same packages on each side; an audit has no old
     downstream: Source
     context: tuple[Source, ...]
     settings: Settings
@@ -24,7 +25,7 @@ class Question(NamedTuple):
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return *self.upstream.values(), self.downstream, *self.context
+        return *chain(*self.upstream.values()), self.downstream, *self.context
 
 
 def question_of(
@@ -41,10 +42,12 @@ def question_of(
         notes="notes" in request.show or raises_notes,
         ranked=True,
     )
+    if inputs.moved is not None and downstream is not inputs.downstreams[0]:
+        wanted = Wanted(preexisting="preexisting" in request.show)  # a dependency's notes are noise
     context = inputs.context[downstream.manifest.name]
     earlier = earlier_of(edited_sources(before, downstream)) if before else None
     return Question(
-        upstream_of(inputs),
+        upstream_of(inputs, downstream),
         downstream,
         context,
         config.settings(),
@@ -68,12 +71,17 @@ def edited_sources(before: Source, downstream: Source) -> dict[str, Versions]:
     return found
 
 
-def upstream_of(inputs: Inputs) -> dict[Side, Source]:
-    return {"old": inputs.old, "new": inputs.new} if inputs.old else {"new": inputs.new}
+def upstream_of(inputs: Inputs, downstream: Source) -> dict[Side, tuple[Source, ...]]:
+    if inputs.moved is not None:
+        pairs = inputs.moved[downstream.manifest.name]
+        return {"old": tuple(old for old, _ in pairs), "new": tuple(new for _, new in pairs)}
+    return {"old": (inputs.old,), "new": (inputs.new,)} if inputs.old else {"new": (inputs.new,)}
 
 
 def checked_modules(downstream: Manifest) -> tuple[str, ...]:
     """The modules that the stages run on, sorted."""
+    if downstream.checked is not None:
+        return downstream.checked
     return tuple(sorted(name for name, e in downstream.modules.items() if e.kind == "source"))
 
 

@@ -28,18 +28,21 @@ class Shipper:
 
     def job(self, builder: GraphBuilder, question: Question) -> tuple[Job, InputKeys]:
         """The question as the workers get it, and the nodes that its snapshots need."""
-        refs, inputs, shipped = [], InputKeys(), set[str]()
-        for source in question.sources:
-            blobs = blobs_of(source)
-            ref, own = self.snapshot(builder, source, blobs - shipped)
-            refs.append(ref)
+        inputs, shipped = InputKeys(), dict[str, set[str]]()
+
+        def ref_of(source: Source) -> SnapshotRef:
+            nonlocal inputs
+            blobs, name = blobs_of(source), source.manifest.name
+            # New is sent less what old has. Else a package's packs are the same in every job.
+            ref, own = self.snapshot(builder, source, blobs - shipped.get(name, set()))
             inputs = inputs.plus(own)
-            shipped |= set() if ref.store else blobs
-        count = len(question.upstream)
+            shipped.setdefault(name, set() if ref.store else blobs)
+            return ref
+
         job = Job(
-            dict(zip(question.upstream, refs, strict=False)),
-            refs[count],
-            tuple(refs[count + 1 :]),
+            {side: tuple(map(ref_of, sources)) for side, sources in question.upstream.items()},
+            ref_of(question.downstream),
+            tuple(map(ref_of, question.context)),
             question.settings,
             question.wanted,
             question.exhaustive,

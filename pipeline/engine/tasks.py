@@ -34,7 +34,7 @@ class SnapshotRef(NamedTuple):
 class Job(NamedTuple):
     """A `Question` as the workers get it."""
 
-    upstream: dict[Side, SnapshotRef]
+    upstream: dict[Side, tuple[SnapshotRef, ...]]
     downstream: SnapshotRef
     context: tuple[SnapshotRef, ...]
     settings: Settings
@@ -45,7 +45,7 @@ class Job(NamedTuple):
     @property
     def digest(self) -> str:
         """Of its content, which is all but the stores."""
-        roles = [*self.upstream.values()], [self.downstream], self.context
+        roles = *self.upstream.values(), [self.downstream], self.context
         manifests = [[each.manifest for each in role] for role in roles]
         return digest(
             msgpack.encode((manifests, self.settings, self.wanted, self.exhaustive, self.earlier))
@@ -98,14 +98,15 @@ class Workspace:
         fixed = job.settings, job.exhaustive, [ref.manifest for ref in job.context]
         states: dict[Side, WorldState] = {}
         families = []
-        for side, ref in job.upstream.items():
-            upstream = self.snapshot(ref)
-            roots = Roots(downstream, [upstream], context, StandardSnapshot(self.memo))
+        for side, refs in job.upstream.items():
+            upstream = [*map(self.snapshot, refs)]
+            roots = Roots(downstream, upstream, context, StandardSnapshot(self.memo))
             # A world does not record a module's role, so a donor must have the same packages.
-            names = upstream.manifest.name, upstream.manifest.packages, downstream.manifest.name
-            families.append(digest(msgpack.encode((fixed, names))))
+            names = [(each.manifest.name, each.manifest.packages) for each in upstream]
+            families.append(digest(msgpack.encode((fixed, names, downstream.manifest.name))))
             earlier = job.earlier if side == "old" else None
-            key = digest(ref.manifest, job.downstream.manifest, digest(msgpack.encode(earlier)))
+            manifests = (ref.manifest for ref in (*refs, job.downstream))
+            key = digest(*manifests, digest(msgpack.encode(earlier)))
             states[side] = self.memo.state(families[-1], key, World(roots, job.settings, earlier))
         donor = self.memo.donor(families[0], next(iter(states.values())))
         return Runner(

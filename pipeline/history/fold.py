@@ -84,7 +84,7 @@ class _Fold:
         is_alike = (diff.version, diff.requirements) == (manifest.version, manifest.requirements)
         if is_alike and not diff.changed:
             return Merged()
-        upstream = self._at.snapshot(self._job.upstream["new"], applied(manifest, [diff]))
+        upstream = self._at.snapshot(self._job.upstream["new"][0], applied(manifest, [diff]))
         roots = Roots(roots.downstream, [upstream], roots.snapshots("context"), roots.standard)
         new = self._state = WorldState(World(roots, self._job.settings))
         runner = self._runner(old, new, sorted(diff.changed))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from pipeline.digests import digest
 from pipeline.engine.plan import Engine
 from pipeline.engine.question import Question
+from pipeline.engine.results import Side
 from pipeline.engine.shipping import blobs_of
 from pipeline.history.fold import applied, segment_task
 from pipeline.history.reconcile import Introduced, reconciled
@@ -40,7 +41,8 @@ def history_of(
 
     def probe(number: int) -> Introduced:
         new = _after(old, diffs[: number + 1])
-        answers = [engine.check(q._replace(upstream={"old": old, "new": new})) for q in questions]
+        sides: dict[Side, tuple[Source, ...]] = {"old": (old,), "new": (new,)}
+        answers = [engine.check(q._replace(upstream=sides)) for q in questions]
         found = (f for each in answers for f in each.findings if f.status == "introduced")
         return None if any(each.unreadable for each in answers) else tuple(found)
 
@@ -78,7 +80,7 @@ def _run_segments(
     on_commits: Callable[[int], None],
 ) -> list[Merged]:
     """One graph's results, as `segment_task` gives them for one segment."""
-    builder, job, shared, _ = engine.plan(question._replace(upstream={"new": start}))
+    builder, job, shared, _ = engine.plan(question._replace(upstream={"new": (start,)}))
     shipped = blobs_of(start)
     segments = list(_cut(diffs, SEGMENTS_PER_WORKER * engine.workers if engine.workers > 1 else 1))
     sizes: dict[Key, int] = {}
@@ -86,7 +88,7 @@ def _run_segments(
         entries = (entry for diff in segment for entry in diff.changed.values() if entry)
         edited = {blob for entry in entries for blob in entry.blobs}
         ref, own = engine.shipper.snapshot(builder, start, (blobs_of(start) | edited) - shipped)
-        here, encoded = job._replace(upstream={"new": ref}), msgpack.encode(segment)
+        here, encoded = job._replace(upstream={"new": (ref,)}), msgpack.encode(segment)
         counts = count_sites and segment is segments[-1]
         content = [here.digest, digest(encoded), str(counts)]
         key = builder.task(

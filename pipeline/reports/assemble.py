@@ -17,6 +17,7 @@ from stages.model.report import (
     Report,
     Revision,
     Section,
+    Upstream,
     result_of,
 )
 
@@ -73,6 +74,11 @@ def report(inputs: Inputs, results: Sequence["Merged | None"]) -> Report:
         new=_revision(inputs.new),
         sections=tuple(sections),
         findings=findings,
+        upstreams=(
+            Upstream(
+                inputs.new.manifest.name, inputs.old and _named(inputs.old), _named(inputs.new)
+            ),
+        ),
     )
 
 
@@ -190,6 +196,10 @@ def _is_note(finding: Finding) -> bool:
 
 def _by_priority(note: Finding) -> tuple[bool, int]:
     return not note.shipped, -note.priority
+
+
+def _named(source: Source) -> str:
+    return source.manifest.version or source.manifest.label
 
 
 def _revision(source: Source) -> Revision:

@@ -63,6 +63,9 @@ class Inputs(NamedTuple):
     earlier: dict[str, Source]  # by downstream's name, with `--old-downstream-rev`
     is_range_sound: bool  # else old and new are the same, or swapped
     files: dict[str, frozenset[str]]  # by downstream's name, all its Python files, read or not
+    # Of `deps`, whose `old` and `new` only describe the locks. By downstream's name, the packages
+    # that moved and that it builds on, at old and at new.
+    moved: dict[str, tuple[tuple[Source, Source], ...]] | None = None
 
     @property
     def sources(self) -> list[Source]:

@@ -51,6 +51,7 @@ class Manifest(Struct, frozen=True):
     packages: tuple[str, ...]  # dotted roots: `httpx`, `six`, `opentelemetry.sdk`
     modules: dict[str, Entry]
     requirements: Requirements | None = None  # None if it does not state them
+    checked: tuple[str, ...] | None = None  # of a downstream: its modules to check, if not all
 
 
 class Earlier(Struct, frozen=True):

@@ -128,7 +128,7 @@ def _undeclared(
         upstream = next((up for up, name in _dropped(change) if _is_among(package, (name,))), None)
         if upstream is None or package in seen or _is_among(package, own.names):
             continue
-        if world.is_downstream(package) or world.is_upstream(package):
+        if world.is_downstream(package) or world.roots.of(package):
             continue
         name = canonicalize_name(upstream.name).replace("-", "_")
         theirs = upstream.requirements or Requirements()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pipeline.reports import words
+from pipeline.reports import locks, words
 from pipeline.reports.escape import plain
 from pipeline.reports.text import result_line
 from pipeline.reports.view import label_of, listed, unreadable_in
@@ -19,8 +19,10 @@ def render(report: Report | History) -> str:
     lines += [_annotation(finding, report) for finding in listed(report)]
     for section in report.sections:
         for file in unreadable_in(section, report):
-            where = {"file": plain(file.file)} if file.side == "downstream" else {}
-            lines.append(_command("warning", "unreadable", words.unreadable_file(file), where))
+            path = report.new.name if locks.is_dependency(section, report) else file.file
+            where = {"file": plain(path)} if file.side == "downstream" else {}
+            text = words.unreadable_of(section, file, report)
+            lines.append(_command("warning", "unreadable", text, where))
     for unused in report.unused_suppressions:
         lines.append(_command("notice", "unused suppression", plain(unused), {}))
     return "\n".join([*lines, result_line(report)]) + "\n"
@@ -29,11 +31,14 @@ def render(report: Report | History) -> str:
 def _annotation(finding: Finding, report: Report | History) -> str:
     label = label_of(finding, report)
     where = {"file": plain(finding.file), "line": finding.line, "endLine": finding.end_line}
-    if finding.line == finding.end_line:  # the runner takes columns only within one line
+    if anchor := locks.anchor(finding, report):
+        where = {"file": plain(anchor.file), "line": anchor.line or 1}
+    elif finding.line == finding.end_line:  # the runner takes columns only within one line
         where |= {"col": finding.column, "endColumn": finding.end_column}
     # The log shows the message alone, so it repeats the place.
-    lines = [f"{words.place(finding)}: {words.headline(finding, report)}"]
+    lines = [f"{anchor or words.place(finding)}: {words.headline(finding, report)}"]
     lines += [f"= {remark.text}" for remark in words.remarks(finding)]
+    lines += [f"= {link}" for link in locks.chain_in_message(finding)]
     title = f"{label}[{plain(finding.rule)}]"
     return _command(_COMMANDS.get(label, "notice"), title, "\n".join(lines), where)
 

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from pipeline.reports import code, view, words
+from pipeline.reports import code, locks, view, words
 from pipeline.reports.escape import plain
 from pipeline.reports.timeline import timeline
 from stages.model.repairs import Move
@@ -28,7 +28,7 @@ def render(report: Report | History) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(plain=plain, prose=_prose, place=words.place)
-    environment.globals.update(words=words, view=view, code=code, report=report)
+    environment.globals.update(words=words, view=view, code=code, locks=locks, report=report)
     script = _asset("page.js")
     story = view.changes(report) if isinstance(report, History) else []
     page = environment.get_template("page.html").render(

@@ -3,7 +3,7 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pipeline.reports import words
+from pipeline.reports import locks, words
 from pipeline.reports.escape import plain
 from pipeline.reports.text import diagnostic
 from pipeline.reports.view import Cause, label_of, listed_in, unreadable_in
@@ -32,7 +32,8 @@ def _suite(section: Section, report: Report | History) -> Element:
 
     for finding in listed_in(section, report):
         label = label_of(finding, report)
-        parent = case(f"{label}[{plain(finding.rule)}] {words.place(finding)}")
+        place = locks.anchor(finding, report) or words.place(finding)
+        parent = case(f"{label}[{plain(finding.rule)}] {place}")
         if label in ("break", "review"):
             tag = "failure" if label == "break" else "skipped"
             message = words.headline(finding, report)
@@ -49,7 +50,9 @@ def _suite(section: Section, report: Report | History) -> Element:
     if len(suite) == 0:  # Jenkins fails a report that has no case
         case("no findings")
     unused = [f"unused suppression: {plain(text)}" for text in report.unused_suppressions]
-    SubElement(suite, "system-out").text = "\n".join([words.coverage(section), *unused])
+    if section is report.sections[0]:
+        unused += [f"advice: {text}" for text in locks.advice(report)]
+    SubElement(suite, "system-out").text = "\n".join([words.coverage(section, report), *unused])
     _count(suite)
     suite.set("skipped", str(len(suite.findall(".//skipped"))))
     return suite

@@ -7,7 +7,7 @@ whatever might be taken for markup is set as code.
 import re
 from collections.abc import Iterator, Sequence
 
-from pipeline.reports import words
+from pipeline.reports import locks, words
 from pipeline.reports.code import edit, excerpt, quoted, shortened, signatures
 from pipeline.reports.escape import plain, width
 from pipeline.reports.view import (
@@ -44,6 +44,7 @@ def _longest_list(report: Report | History) -> int:
         sum(len(commit.findings) + len(commit.since_old) for commit in commits),
         sum(len(unreadable_in(section, report)) for section in report.sections),
         len(report.warnings),
+        max(len(report.upstreams), len(report.advice)) if locks.is_of_locks(report) else 0,
         len(report.unused_suppressions),
     )
 
@@ -55,6 +56,7 @@ def _document(report: Report | History, room: int | None) -> str:
         f"## knockon: {report.result}",
         f"**{words.outcome(report).capitalize()}** ({_prose(words.title(report))}).",
         "" if room is None else _cut(report, len(kept)),
+        *(_moved(report, room) if locks.is_of_locks(report) else ()),
         _list([f"warning: {text}" for text in words.warnings(report)], room),
     ]
     if isinstance(report, History):
@@ -62,19 +64,34 @@ def _document(report: Report | History, room: int | None) -> str:
     for section in report.sections:
         is_alone = len(report.sections) == 1
         if not is_alone:
-            blocks.append(f"### In {_prose(words.revision(section.downstream))}: {section.result}")
+            name = _prose(words.section_name(section, report))
+            blocks.append(f"### In {name}: {section.result}")
         if isinstance(report, Report):
             own = [f for f in kept if is_alone or f.downstream == section.downstream.name]
             for cause in causes(own, report):
                 blocks += _cause(cause, report)
         blocks.append(_list([*map(words.unreadable_file, unreadable_in(section, report))], room))
-        blocks.append(f"C{_prose(words.coverage(section))[1:]}.")
+        blocks.append(f"C{_prose(words.coverage(section, report))[1:]}.")
     if notes := stale_in(report):
         blocks.append(f"**{words.STALE.capitalize()}.** {words.STALE_HINT}.")
         blocks.append("\n".join(_stale(note, report) for note in notes))
     unused = [f"unused suppression: {plain(text)}" for text in report.unused_suppressions]
     blocks.append(_list(unused, room))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _moved(report: Report, room: int | None) -> Iterator[str]:
+    rows = locks.rows(report)
+    lines = [_cells(locks.HEADINGS), _cells(["---"] * len(locks.HEADINGS))]
+    for *cells, verdict in rows[:room]:
+        shown = verdict if verdict in ("pass", "added") else f"**{verdict}**"
+        lines.append(_cells([*map(_prose, cells), shown]))
+    if rows:  # else the line above has said that none moved
+        yield "\n".join(lines)
+    if room is not None and room < len(rows):
+        yield f"The table has the worst {room:,} of {len(rows):,} rows."
+    yield f"C{_prose(locks.compared(report))[1:]}."
+    yield _list([f"advice: {text}" for text in locks.advice(report)], room)
 
 
 def _stale(note: Finding, report: Report | History) -> str:
@@ -98,6 +115,7 @@ def _cause(cause: Cause, report: Report) -> Iterator[str]:
     yield f"{level} {cause.label} {_code(plain(first.rule))}: {_prose(plain(first.message))}"
     shared, own = words.split([words.besides_edit(finding) for finding in cause.findings])
     shown, edits = None, set[tuple[str, ...]]()
+    chain: list[str] = []
     for finding, remarks in zip(cause.findings, own, strict=True):
         old, new = map(shortened, signatures(finding))
         if (old, new) != shown and (old or new):
@@ -117,6 +135,12 @@ def _cause(cause: Cause, report: Report) -> Iterator[str]:
             yield from ("Upstream's change:", _fence("diff", edit(finding)))
         for heading, lines in quoted(finding):
             yield from (f"Downstream, {_prose(heading)}:", _fence("text", lines))
+        earlier, chain = chain, locks.chain(finding)
+        if chain and chain == earlier:
+            yield f"{locks.REACHED.capitalize()} the same lines."
+        elif chain:
+            numbered = [f"{at}. {link}" for at, link in enumerate(chain, 1)]
+            yield from (f"{locks.REACHED.capitalize()}:", _fence("text", numbered))
         departure = words.departure(finding, cause, report)
         yield _remarks([words.Remark(departure), *remarks] if departure else remarks)
     if shared and len(cause.findings) > 1:
@@ -157,6 +181,10 @@ def _row(commit: CommitReport, change: CauseEvent, history: History, room: int |
         lines + words.outside(first),
         f"**{words.fate(change)}**" if still_open else words.fate(change),
     )
+    return _cells(cells)
+
+
+def _cells(cells: Sequence[str]) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote
 
 from pipeline.digests import digest
-from pipeline.reports import words
+from pipeline.reports import locks, words
 from pipeline.reports.escape import plain
 from pipeline.reports.json import dumps
 from pipeline.reports.view import LABELS, foremost, label_of, listed, unreadable_in
@@ -32,7 +32,7 @@ def render(report: Report | History) -> str:
         )
     notifications = [{"level": "warning", "message": _message(text)} for text in warnings]
     notifications += [
-        {"level": "warning", "message": _message(words.unreadable_file(file))}
+        {"level": "warning", "message": _message(words.unreadable_of(section, file, report))}
         for section in report.sections
         for file in unreadable_in(section, report)
     ]
@@ -77,11 +77,17 @@ def _result(finding: Finding, report: Report | History) -> dict[str, Any]:
     }
     # Upstream's lines are in another repository, so only the message names them.
     related = [line for line in finding.evidence if line.side == "downstream"]
+    location = _location(finding.file, region)
+    if anchor := locks.anchor(finding, report):  # nor are a dependency's lines in this one
+        number, end = anchor.line or 1, len(anchor.source) + 1
+        region = {"startLine": number, "startColumn": 1, "endLine": number, "endColumn": end}
+        location, related = _location(anchor.file, region), []
+        lines += locks.chain_in_message(finding)
     return {
         "ruleId": finding.rule,
         "level": _LEVELS.get(label_of(finding, report), "note"),
         "message": _message("\n".join(lines)),
-        "locations": [_location(finding.file, region)],
+        "locations": [location],
         "relatedLocations": [
             {"id": number, "message": _message(plain(line.label))}
             | _location(line.file, {"startLine": line.line})

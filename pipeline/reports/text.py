@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from pipeline.reports import words
+from pipeline.reports import locks, words
 from pipeline.reports.code import edit, excerpt, quoted, shortened, signatures
+from pipeline.reports.columns import padded
 from pipeline.reports.escape import plain, width
 from pipeline.reports.view import (
     Cause,
@@ -22,6 +23,7 @@ _STYLES = {
     "break": "1;31",
     "breaks": "1;31",
     "review": "1;33",
+    "not checked": "1;33",
     "note": "1;36",
     "preexisting": "1;35",
     "fixed": "1;32",
@@ -37,17 +39,18 @@ _STYLES = {
 def render(report: Report | History, color: bool = False) -> str:
     paint = _in_color if color else _as_is
     lines = list(_story(report, paint)) if isinstance(report, History) else []
+    lines += _moved(report, paint) if locks.is_of_locks(report) else ()
     stale = list(_stale(report, paint))
     for section in report.sections:
         if len(report.sections) > 1:
-            heading = f"== {words.revision(section.downstream)}: {section.result}"
+            heading = f"== {words.section_name(section, report)}: {section.result}"
             lines += [paint("strong", heading), ""]
         for cause in causes(listed_in(section, report), report):
             lines += [*diagnostic(cause, report, paint), ""]
         lines += stale if len(report.sections) == 1 else ()
         for file in unreadable_in(section, report):
             lines.append(f"{paint('review', 'unreadable')}: {words.unreadable_file(file)}")
-        lines.append(paint("faint", words.coverage(section)))
+        lines.append(paint("faint", words.coverage(section, report)))
         if len(report.sections) > 1:
             lines.append("")
     lines += stale if len(report.sections) > 1 else ()
@@ -69,6 +72,7 @@ def diagnostic(cause: Cause, report: Report | History, paint: Paint | None = Non
     paint = paint or _as_is
     yield _heading(cause, cause.label, paint)
     shown, edits = None, set[tuple[str, ...]]()
+    chain: list[str] = []
     shared, own = words.split([words.besides_edit(finding) for finding in cause.findings])
     gutter = len(str(max(finding.line for finding in cause.findings)))
     for finding, remarks in words.by_site(cause, own, report):
@@ -81,7 +85,32 @@ def diagnostic(cause: Cause, report: Report | History, paint: Paint | None = Non
             yield from _edit(finding, finding.change not in edits, " " * (gutter + 1), paint)
             edits.add(finding.change)
         yield from _remarks(remarks, " " * (gutter + 1), paint)
+        before, chain = chain, locks.chain(finding)
+        yield from _chain(chain, chain == before, " " * (gutter + 1), paint)
     yield from _remarks(shared, "  ", paint)
+
+
+def _moved(report: Report, paint: Paint) -> Iterator[str]:
+    if rows := locks.rows(report):
+        bar = paint("frame", "|")
+        head, *body = padded([locks.HEADINGS, *rows])
+        yield f"{bar} {paint('strong', '  '.join(head))}"
+        for *cells, verdict in body:
+            yield f"{bar} {'  '.join(cells)}  {paint(verdict, verdict)}"
+    else:
+        yield "no package moved"
+    yield from (paint("faint", locks.compared(report)), "")
+    if advice := locks.advice(report):
+        yield from (f"{paint('strong', 'advice')}: {text}" for text in advice)
+        yield ""
+
+
+def _chain(links: list[str], is_repeat: bool, indent: str, paint: Paint) -> Iterator[str]:
+    if links and is_repeat:
+        yield f"{indent}{paint('frame', '=')} {locks.REACHED} the same lines"
+    elif links:
+        yield f"{indent}{paint('frame', '=')} {locks.REACHED}:"
+        yield from (f"{indent}  {paint('frame', '|')} {link}" for link in links)
 
 
 def _heading(cause: Cause, style: str, paint: Paint) -> str:

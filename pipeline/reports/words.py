@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pipeline.reports import locks
 from pipeline.reports.escape import plain
 from pipeline.reports.view import Cause, CauseEvent, beside_edit, label_of, listed, unreadable_in
 from stages.model.report import (
@@ -31,6 +32,8 @@ class Remark(NamedTuple):
 
 
 def title(report: Report | History) -> str:
+    if locks.is_of_locks(report):
+        return locks.title(report)
     if report.old is None:
         return f"audit against {revision(report.new)}"
     new = plain(report.new.label) if report.new.name == report.old.name else revision(report.new)
@@ -40,6 +43,13 @@ def title(report: Report | History) -> str:
 def revision(of: Revision) -> str:
     is_repeat = of.label.replace("-", "_") in ("", of.name.replace("-", "_"))
     return plain(of.name if is_repeat else f"{of.name} {of.label}")
+
+
+def section_name(section: Section, report: Report | History) -> str:
+    of = section.downstream
+    if of.version and locks.is_dependency(section, report):
+        return plain(f"{of.name} {of.version}")
+    return revision(of)
 
 
 def outcome(report: Report | History) -> str:
@@ -65,8 +75,8 @@ def outcome(report: Report | History) -> str:
     return ", ".join([breaks, *(text for number, text in parts if number)])
 
 
-def coverage(section: Section) -> str:
-    text = f"checked {count(section.sites, 'site')} in {revision(section.downstream)}"
+def coverage(section: Section, report: Report | History) -> str:
+    text = f"checked {count(section.sites, 'site')} in {section_name(section, report)}"
     if not section.unknown:
         return text
     reasons = sorted(section.unknown.items(), key=lambda item: (-item[1], item[0]))
@@ -76,6 +86,12 @@ def coverage(section: Section) -> str:
 
 def unreadable_file(file: Unreadable) -> str:
     return f"cannot read {plain(file.file)} ({file.side}): {plain(file.reason)}"
+
+
+def unreadable_of(section: Section, file: Unreadable, report: Report | History) -> str:
+    """The same for a format with no sections, where a dependency's file needs its package."""
+    is_foreign = file.side == "downstream" and locks.is_dependency(section, report)
+    return f"in {section_name(section, report)}, " * is_foreign + unreadable_file(file)
 
 
 def warnings(report: Report | History) -> list[str]:
@@ -97,6 +113,8 @@ def headline(finding: Finding, report: Report | History) -> str:
     tense = {"fixed": "before the fix, ", "preexisting": "already at old, "}
     when = tense.get(label_of(finding, report), "")
     happens = f"{plain(finding.effect)}{outside(finding)}"
+    if dependency := locks.dependency_of(finding, report):
+        return f"{plain(finding.message)}; {when}{place(finding)} in {dependency} {happens}"
     return f"{plain(finding.message)}; {when}this line{where} {happens}"
 
 

@@ -9,16 +9,19 @@ from msgspec.structs import replace
 from pipeline.suppressions import tally
 from pipeline.suppressions.results import recount
 from stages.model.report import (
+    Advice,
     Commit,
     CommitReport,
     Definition,
     Evidence,
     Finding,
     History,
+    Link,
     Report,
     Revision,
     Section,
     Unreadable,
+    Upstream,
 )
 
 OLD = Revision("up", "1.0", version="1.0")
@@ -179,8 +182,16 @@ def long_history(length=1325):
     return history(*commits)
 
 
+def of_locks(*findings, **fields):
+    """A report of `deps`, for the project `app` and its dependency `sdk`."""
+    sdk = replace(section(), downstream=Revision("sdk", "sdk-1.5-py3-none-any.whl", version="1.5"))
+    fields = {"sections": (section("app"), sdk), "is_of_locks": True} | fields
+    made = report(*findings, old=Revision("uv.lock", "HEAD"), **fields)
+    return replace(made, new=Revision("uv.lock", "on disk"))
+
+
 def filled_with(text):
-    """A check and a history in which every field that comes from the input is `text`."""
+    """A report of each command, in which every field that comes from the input is `text`."""
     bad = (Unreadable("downstream", text, text),)
     one = finding(
         text,
@@ -202,6 +213,18 @@ def filled_with(text):
     }
     old = Revision(text, text, version=text)
     stale = (replace(one, severity="note"),)
-    return report(one, old=old, stale=stale, **shared), history(
-        commit(0, one, subject=text), old=old, **shared
+    links = [Link(name, text, line, text, text) for name in ("app", text) for line in (0, 1)]
+    locked = of_locks(
+        *(
+            replace(one, upstream=text, fingerprint=str(at), chain=(link,))
+            for at, link in enumerate(links)
+        ),
+        sections=(section("app"), replace(section(unreadable=bad), downstream=old)),
+        upstreams=(Upstream(text, text, text),),
+        advice=(Advice(text, text, text),),
+    )
+    return (
+        report(one, old=old, stale=stale, **shared),
+        history(commit(0, one, subject=text), old=old, **shared),
+        replace(locked, old=old, new=Revision(text, f"{text}{text}")),
     )

@@ -96,6 +96,12 @@ def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     )
 
 
+def definitions_of(world: World, refs: Iterable[Ref]) -> dict[Ref, Definition | None]:
+    """Where upstream defines each name, as a finding gives it."""
+    texts = _Texts()
+    return {ref: _definition(world, ref, texts) for ref in refs}
+
+
 class _Texts:
     def __init__(self) -> None:
         self._lines: dict[str, list[str]] = {}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dask.task_spec import DataNode, List, Task, TaskRef
 
 from pipeline.digests import digest
-from pipeline.engine.stages import ON_WORLDS, needs_of
+from pipeline.engine.stages import ON_WORLDS, Stage, needs_of
 from pipeline.engine.tasks import Job, SnapshotRef, TaskInputs, TaskResult, index_task, stage_task
 from pipeline.schedulers import Key
 from pipeline.schedulers.payload import Payload
@@ -96,14 +96,20 @@ class GraphBuilder:
         )
 
     def check(self, job: Job, weights: Mapping[str, int], inputs: InputKeys) -> Key:
-        """Add the stages after index over the modules of `weights`. Gives the last one's key.
+        """Add the stages after index over the modules of `weights`. Gives the last one's key."""
+        return self.stages(ON_WORLDS, job, weights, inputs)[ON_WORLDS[-1].name][0]
+
+    def stages(
+        self, stages: Sequence[Stage], job: Job, weights: Mapping[str, int], inputs: InputKeys
+    ) -> dict[str, dict[int, Key]]:
+        """Add some stages, each after those that it needs. Gives their keys, by stage and lane.
 
         A stage that works by module has a task in each lane, and any other has one in lane 0. A
         module keeps its lane, so its worker's memo serves it again.
         """
         lanes, content = lanes_of(weights, self.workers), job.digest
         keys: dict[str, dict[int, Key]] = {}
-        for stage in ON_WORLDS:
+        for stage in stages:
             keys[stage.name] = {}
             for lane, batch in (lanes if stage.is_per_module else {0: ()}).items():
                 needed = [
@@ -124,7 +130,7 @@ class GraphBuilder:
                     lane=lane,
                     modules=len(batch),
                 )
-        return keys[ON_WORLDS[-1].name][0]
+        return keys
 
     def _data(self, values: Mapping[str, object]) -> tuple[Key, ...]:
         nodes = {(name, ANY_LANE): DataNode((name, ANY_LANE), v) for name, v in values.items()}

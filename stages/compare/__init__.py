@@ -31,7 +31,7 @@ from stages.semantics.infer import classes
 from stages.semantics.unit import Unit
 from stages.world import OverBudget
 
-__all__ = ["Change", "compare", "is_exposed"]
+__all__ = ["Change", "compare", "coverage", "is_exposed"]
 
 _HINTS = [each for family in FAMILIES for each in family.hint_hooks]
 _CONFIRMS = [each for family in FAMILIES for each in family.confirm_hooks]
@@ -81,6 +81,11 @@ def compare(
     differences = tuple(each for each in rulings if isinstance(each, Difference))
     dropped = tuple(each for each in rulings if wanted.reasons and isinstance(each, Dropped))
     return Compared(differences, sites, unknown, dropped)
+
+
+def coverage(unit: Unit, outcomes: Sequence[Outcome]) -> tuple[int, dict[str, int]]:
+    """The `sites` and `unknown` that an audit gives for one module."""
+    return _counted(unit, pairing.by_site(unit, outcomes).values())
 
 
 def is_exposed(change: Change, module: str, outcomes: Sequence[Outcome]) -> bool:

@@ -23,6 +23,7 @@ from pipeline.sources.tree import MAX_FILES, MAX_SOURCE_BYTES, Tree, follow_link
 from stages.verify import Listing
 
 MAX_ARCHIVE_BYTES = 4 * 2**30  # of a download, or of a tar stream once unpacked
+_ENTRY_POINTS = "-info/entry_points.txt"
 
 
 def read_archive(path: str, cache: SourceCache) -> Tree:
@@ -41,6 +42,11 @@ def read_archive(path: str, cache: SourceCache) -> Tree:
 
 def unpack(file: IO[bytes], name: str, label: str | None = None) -> Tree:
     """The tree of the archive in `file`, whose file name is `name`."""
+    return unpack_package(file, name, label)[0]
+
+
+def unpack_package(file: IO[bytes], name: str, label: str | None = None) -> tuple[Tree, bytes]:
+    """As `unpack`, and the archive's own `entry_points.txt`, which is empty if there is none."""
     is_wheel = name.lower().endswith(".whl")
     try:
         contents, links = _collect(_members(file))
@@ -67,7 +73,9 @@ def unpack(file: IO[bytes], name: str, label: str | None = None) -> Tree:
         gaps=followed.gaps,
         is_wheel=is_wheel,
     )
-    return Tree(listing, blobs)
+    own = r"[^/]+\.dist-info/" if is_wheel else r"([^/]+/)?[^/]+\.egg-info/"
+    found = [path for path in contents if path.endswith(_ENTRY_POINTS) and re.match(own, path)]
+    return Tree(listing, blobs), contents[min(found, key=len)] if found else b""
 
 
 def size_of(tree: Tree) -> int:
@@ -106,9 +114,8 @@ def _collect(members: Iterator[_Member]) -> tuple[dict[str, bytes], dict[str, st
             raise _too_many()
         path = _clean(member.path)
         base = path.rpartition("/")[2]
-        needed = member.kind == "link" or (
-            member.kind == "file" and matters(base) and not base.endswith((".so", ".pyd", ".pyx"))
-        )
+        kept = member.kind == "file" and (matters(base) or path.endswith(_ENTRY_POINTS))
+        needed = member.kind == "link" or (kept and not base.endswith((".so", ".pyd", ".pyx")))
         total += len(path) + (member.size if needed else 0)
         if needed and member.size > MAX_FILE_BYTES:
             raise _Limit(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB")
@@ -116,7 +123,7 @@ def _collect(members: Iterator[_Member]) -> tuple[dict[str, bytes], dict[str, st
             raise _Limit(f"it holds more than {MAX_SOURCE_BYTES // 2**20} MiB of source")
         if member.kind == "link":
             links[path] = decode(member.read())
-        elif member.kind == "file" and matters(base):
+        elif kept:
             contents[path] = member.read() if needed else b""
     return contents, links
 

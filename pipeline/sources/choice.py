@@ -26,6 +26,13 @@ def choose(packages: list[Package], name: str, wanted: SpecifierSet) -> Package:
     return max((p for p in usable if Version(p.version or "0") == best), key=_preference)
 
 
+def ranked(packages: list[Package]) -> list[Package]:
+    """The files of one release, the best to read first."""
+    return sorted(
+        packages, key=lambda p: (not Version(p.version or "0").local, _preference(p)), reverse=True
+    )
+
+
 def usable_versions(packages: list[Package]) -> list[Version]:
     return sorted({Version(each.version or "0") for each in packages if _is_usable(each)})
 

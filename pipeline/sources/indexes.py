@@ -32,6 +32,7 @@ class Indexes(NamedTuple):
     timeout: float = 15.0
     retries: int = 5
     ignored: tuple[tuple[str, int], ...] = ()  # an index, and a status that it may answer with
+    signed: tuple[str, ...] = ()  # every index of uv's, with its credentials: a lock may name one
 
     def __repr__(self) -> str:
         return "Indexes(…)"  # the URLs may hold credentials
@@ -91,11 +92,21 @@ def configured_indexes() -> Indexes:
             (url, status)
             for url in filter(None, (*defaults, *first, *extra))
             for entry in entries
-            if _bare(url) == _bare(str(entry["url"]))
+            if same_index(url, str(entry["url"]))
             for status in _list(entry.get("ignore-error-codes"))
             if isinstance(status, int)
         ),
+        signed=tuple(
+            _signed(entry.get("name"), str(entry["url"]))
+            for entry in listed
+            if isinstance(entry, dict) and "url" in entry
+        ),
     )
+
+
+def same_index(one: str, other: str) -> bool:
+    """Whether two URLs differ only in credentials, or in a last slash."""
+    return _bare(one) == _bare(other)
 
 
 def _environment(prefix: str) -> dict[str, str]:

@@ -83,7 +83,7 @@ def releases(pin: Pin, lock: Lock, cache: SourceCache) -> list[Version]:
     return cache.get(key, listed, lambda found: 200 * len(found))
 
 
-class _Unlisted(Exception):
+class _Unlisted(KnockonError):
     """A file's hash is not one of the lock's."""
 
 
@@ -122,7 +122,7 @@ def _released(pin: Pin, indexes: Indexes, client: Client, cache: SourceCache) ->
         hashes = tuple(each.lower() for each in own or pin.hashes)
         try:
             if not own and _is_ruled_out(link, hashes):
-                raise _Unlisted
+                raise _Unlisted(link.filename)
             key = "locked", link.url, hashes, pin.version, _stamp(link)
             read = partial(_read, client, pin, link, hashes)
             return cache.get(key, read, lambda package: archive.size_of(package.tree))
@@ -175,7 +175,7 @@ def _check(file: IO[bytes], link: Link, hashes: tuple[str, ...]) -> None:
     if not actual:
         check_hashes(file, link)
     elif actual.isdisjoint(hashes):
-        raise _Unlisted
+        raise _Unlisted(link.filename)
 
 
 def _with_source(found: Package | str) -> Package | str:

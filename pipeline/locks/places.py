@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from packaging.specifiers import SpecifierSet
 from unearth import Package
@@ -9,7 +10,7 @@ from unearth import Package
 from pipeline.locks.entries import release_of
 from pipeline.locks.model import Lock, Pin
 from pipeline.sources.choice import ranked
-from pipeline.sources.client import Client, Missing, is_local, link_to
+from pipeline.sources.client import Client, Denied, Missing, is_local, link_to
 from pipeline.sources.indexes import Indexes, same_index
 
 
@@ -68,7 +69,7 @@ def candidates(pin: Pin, indexes: Indexes, client: Client) -> Iterator[Package]:
 
     given = ranked(
         [
-            Package(pin.name, pin.version, link_to(each.url))
+            Package(pin.name, pin.version, link_to(_signed_like(each.url, indexes)))
             for each in pin.artifacts
             if each.url and (release_of(each.filename) or not each.filename.endswith(".whl"))
         ]
@@ -82,14 +83,27 @@ def candidates(pin: Pin, indexes: Indexes, client: Client) -> Iterator[Package]:
         yield from search(local) if pin.artifacts[0].hashes else ()
         yield from given
         return
-    yield from (each for each in search(local) if each.link.is_wheel)
+    may_have_wheel = not named or any(name.endswith(".whl") for name in named)
+    yield from (each for each in search(local) if each.link.is_wheel or not may_have_wheel)
     is_usual = not pin.index or same_index(pin.index, client.default_index)
     if given and not indexes.no_index:
         if is_usual:
             # The user's own places come before a host that they may be there to replace.
-            for url in indexes.first:
-                yield from search(only([url], []))
-            yield from search(only([*filter(None, [indexes.default]), *indexes.extra], links))
+            rest = only([*filter(None, [indexes.default]), *indexes.extra], links)
+            for places in (*(only([url], []) for url in indexes.first), rest):
+                with suppress(Denied):  # the last search raises it, if it comes to that
+                    yield from search(places)
         if not (is_usual and pin.index and indexes.default):
             yield from given
     yield from search(indexes)
+
+
+def _signed_like(url: str, indexes: Indexes) -> str:
+    """`url` with the credentials of an index on the same host, as pip and uv send them."""
+    for index in (indexes.default or "", *indexes.first, *indexes.extra, *indexes.signed):
+        with suppress(ValueError):
+            parts = urlsplit(index)
+            _, is_signed, host = parts.netloc.rpartition("@")
+            if is_signed and url.startswith(f"{parts.scheme}://{host}/"):
+                return url.replace(f"://{host}", f"://{parts.netloc}", 1)
+    return url

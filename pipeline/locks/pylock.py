@@ -1,5 +1,6 @@
 """`pylock.toml`, the standard lock of PEP 751."""
 
+import posixpath
 from collections.abc import Mapping
 
 from packaging.pylock import Package, Pylock, PylockValidationError
@@ -29,8 +30,16 @@ def parse(document: Document) -> Lock:
     # A tool that records dependencies may still leave the key out where there are none.
     has_edges = any(package.dependencies for package in lock.packages)
     entries = [Entry(_pin(document, package, python, has_edges)) for package in lock.packages]
-    members = [p.name for p in lock.packages if p.directory and p.directory.path in (".", "./")]
+    members = [package.name for package in lock.packages if _is_member(package)]
     return assemble(document, python, entries, members=members)
+
+
+def _is_member(package: Package) -> bool:
+    """Whether it is the project, or an editable folder inside it, as uv exports a workspace."""
+    if not package.directory:
+        return False
+    path = posixpath.normpath(package.directory.path)
+    return path == "." or bool(package.directory.editable and not path.startswith(("..", "/")))
 
 
 def _pin(document: Document, package: Package, python: str, has_edges: bool) -> Pin:

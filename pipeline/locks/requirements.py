@@ -21,7 +21,7 @@ from pipeline.locks.entries import (
     release_of,
 )
 from pipeline.locks.model import Lock, Pin
-from pipeline.locks.target import holds, python_for
+from pipeline.locks.target import PYTHONS, holds
 from pipeline.sources.redact import redact
 
 _SHORT = {
@@ -54,10 +54,7 @@ class _Found:
 
 
 def parse(document: Document) -> Lock:
-    # pip-compile and uv say in a comment which Python they resolved for.
-    stated = re.search(r"^#.*(?:with [Pp]ython |--python-version[ =])(3\.\d+)", document.text, re.M)
-    found = _Found(stated[1] if stated else python_for())
-    _read(document, False, found)
+    found = _read_for_its_python(document)
     entries = [Entry(pin) for pin in _merged(found)]
     lock = assemble(document, found.python, entries, members=found.members)
     default = ["", *found.options["--pypi-url"], *found.options["--index-url"]][-1]
@@ -70,6 +67,22 @@ def parse(document: Document) -> Lock:
         files=tuple(dict.fromkeys(path for path, _ in found.files)),
         warnings=(*found.warnings, *lock.warnings),
     )
+
+
+def _read_for_its_python(document: Document) -> _Found:
+    """For the Python that a comment states, else the first for which most packages apply.
+
+    pip-compile writes such a comment. `poetry export` puts the project's range on every line.
+    """
+    stated = re.search(r"^#.*(?:with [Pp]ython |--python-version[ =])(3\.\d+)", document.text, re.M)
+    tried = []
+    for python in [stated[1]] if stated else PYTHONS:
+        tried.append(found := _Found(python))
+        _read(document, False, found)
+        applying = {pin.name for pin in found.required if pin.applies}
+        if 2 * len(applying) >= len({pin.name for pin in found.required}):
+            return found
+    return tried[0]
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -92,6 +105,7 @@ def _read(document: Document, constrains: bool, found: _Found) -> None:
         wanted, rest = (line[: split.start()], line[split.start() :]) if split else (line, "")
         if editable := re.match(r"(?:-e\s*|--editable[\s=]+)(.+?)(\s--.*)?$", line):
             wanted, rest = re.sub(r"""^(["'])(.*)\1$""", r"\2", editable[1]), editable[2] or ""
+            wanted = f"./{wanted}" if re.fullmatch(r"\w[\w.-]*(\[.*\])?", wanted) else wanted
         hashes = []
         for option, value in _options(document, number, rest):
             if option in ("--requirement", "--constraint"):
@@ -186,7 +200,11 @@ def _name_at(document: Document, place: str) -> str:
     if release := release_of(file_name(place)):
         return release[0]
     if "://" not in place:
-        return project_name(document.project(place)) or file_name(place).strip(".")
+        # pip takes a path from where it runs, which for `requirements/dev.txt` is a folder up.
+        project = document.project(place)
+        if not project and file_name(document.beside(".")).startswith("req"):
+            project = document.project(f"../{place}")
+        return project_name(project) or file_name(place).strip(".")
     path = re.sub(r"(\.git)?(@[^@]*)?$|/archive/.*", "", re.sub(r".*?://[^/]*|[?#].*", "", place))
     return file_name(path)
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from packaging.markers import Marker
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+PYTHONS = tuple(f"3.{minor}" for minor in (*range(11, 25), *range(10, 4, -1)))  # best first
 # Which extras and groups are installed is not known, so each may be, or not.
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _CHOICE = re.compile(
@@ -17,12 +18,12 @@ _CHOICE = re.compile(
 def python_for(*ranges: str) -> str:
     """The version within all `ranges` that is nearest to 3.11, later ones first."""
     named = re.findall(r"\b3\.\d+\.\d+", " ".join(ranges))
-    for minor in (*range(11, 40), *range(10, -1, -1)):
-        exact = [each for each in named if each.startswith(f"3.{minor}.")]
-        for version in (f"3.{minor}.99", *exact, f"3.{minor}.0"):
+    for minor in PYTHONS:
+        exact = [each for each in named if each.startswith(f"{minor}.")]
+        for version in (f"{minor}.99", *exact, f"{minor}.0"):
             if all(allows(each, version) for each in ranges):
                 return version.removesuffix(".99")
-    return "3.11"
+    return PYTHONS[0]
 
 
 def allows_python(constraint: str, python: str) -> bool:

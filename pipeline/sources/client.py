@@ -35,6 +35,10 @@ class Missing(KnockonError):
     """No index has the project, or a file is not where it was said to be."""
 
 
+class Denied(KnockonError):
+    """An index refused, and no other has the project."""
+
+
 class _Page(NamedTuple):
     links: dict[str, list[Link]]  # by the first word of the project's name
     status: int  # the last that was given
@@ -128,7 +132,7 @@ class Client:
                 remedy += (
                     f" To search on past it, set `ignore-error-codes = [{status}]` on uv's index."
                 )
-            raise KnockonError(f"{redact(place)} denied access to {name} (HTTP {status})", remedy)
+            raise Denied(f"{redact(place)} denied access to {name} (HTTP {status})", remedy)
         raise Missing(
             f"found no project {name} (searched {', '.join(map(redact, searched)) or 'no index'})",
             "Check its name, and the index settings of pip or uv.",

@@ -1,6 +1,6 @@
 """Each release of one dependency, by `check` from the reference."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -51,7 +51,12 @@ def judge_all(
 
 
 def judge_from_best(
-    name: str, versions: Sequence[Version], start: Version, request: Request, tools: Tools
+    name: str,
+    versions: Sequence[Version],
+    yanked: Collection[Version],
+    start: Version,
+    request: Request,
+    tools: Tools,
 ) -> tuple[Version, dict[Version, Judged]]:
     """The release with the fewest failures, the newest of equals, and the results from it."""
     tried: list[Version] = []
@@ -59,7 +64,7 @@ def judge_from_best(
         judged = judge_all(name, versions, start, request, tools)
         tried.append(start)
         gains = {v: len(j.mended) - len(_breaks(j.findings)) for v, j in judged.items()}
-        best = max(versions, key=lambda each: (gains[each], each))
+        best = max(set(versions).difference(yanked), key=lambda each: (gains[each], each))
         if gains[best] <= 0 or best in tried or len(tried) == MAX_ROUNDS:
             return start, judged
         start = best

@@ -1,7 +1,7 @@
 """Evidence for a release that works: what the project uses, or what its authors could have used."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -51,12 +51,17 @@ def evidence_in(tree: Tree, cache: SourceCache) -> Evidence:
 
 
 def reference_of(
-    name: str, versions: Sequence[Version], evidence: Evidence, cache: SourceCache
+    name: str,
+    versions: Sequence[Version],
+    yanked: Collection[Version],
+    evidence: Evidence,
+    cache: SourceCache,
 ) -> Reference | None:
-    """One of `versions`, if there is evidence that it works."""
+    """One of `versions`, or a yanked one that is in use, if there is evidence that it works."""
+    spelled = {each: each for each in (*versions, *yanked)}  # 1.0 equals 1.0.0
     for each, reference in evidence.used:
-        if each == name and reference.version in versions:
-            return reference._replace(version=versions[versions.index(reference.version)])
+        if each == name and reference.version in spelled:
+            return reference._replace(version=spelled[reference.version])
     if evidence.released is None:
         return None
     times = upload_times(name, cache)

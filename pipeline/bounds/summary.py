@@ -1,6 +1,6 @@
 """From each release's result to a dependency's ends, findings and requirement."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import groupby, takewhile
 
 from msgspec.structs import replace
@@ -18,9 +18,15 @@ Results = Mapping[Version, Judged]  # oldest first
 
 
 def summary(
-    declared: Declared, reference: Reference, judged: Results, named: Callable[[Version], Commit]
+    declared: Declared,
+    reference: Reference,
+    judged: Results,
+    yanked: Collection[Version],
+    named: Callable[[Version], Commit],
 ) -> Dependency:
     """A release that is unchecked is no end of a run, and does not cut one."""
+    releases = {v: Release(str(v), each.result, v in yanked) for v, each in judged.items()}
+    judged = {version: each for version, each in judged.items() if releases[version].counts}
     known = {v: each for v, each in judged.items() if each.result != "unchecked"}
     older = [each for each in reversed(known) if each <= reference.version]
     newer = [each for each in known if each >= reference.version]
@@ -51,7 +57,7 @@ def summary(
         reference=str(reference.version),
         basis=reference.basis,
         requirements=tuple(dict.fromkeys(filter(None, narrowed))) if "breaks" in results else (),
-        releases=tuple(Release(str(version), each.result) for version, each in judged.items()),
+        releases=tuple(releases.values()),
         findings=tuple(findings),
     )
 
@@ -60,11 +66,13 @@ def _told(
     finding: Finding, name: str, version: Version, reference: Version, commit: Commit
 ) -> Finding:
     """A rule tells of a change forwards in time. An older release has removed nothing."""
-    finding = replace(finding, commit=commit)
+    is_absent = finding.rule.endswith("-removed")
+    # Its `new` would be a guess at a successor, and not the same thing in another release.
+    finding = replace(finding, commit=commit, new=None if is_absent else finding.new)
     if version > reference:
         return finding
-    if finding.old and not finding.new:
-        message = f"`{finding.symbol}` is not yet in {name} {version}"
+    if is_absent:
+        message = f"`{finding.symbol}` is not in {name} {version}"
     else:
         message = f"going back from {reference} to {version}, {finding.message}"
     help = f"Require a later {name}, or make this line work with {version} too."

@@ -16,7 +16,7 @@ from pipeline.errors import KnockonError
 from pipeline.request import BoundsOptions, Request
 from pipeline.sources.load import Inputs, listed, load
 from pipeline.sources.redact import redact
-from pipeline.sources.release import releases_of
+from pipeline.sources.release import releases_of, yanked_releases_of
 from pipeline.sources.select import RELEASE, downstream_sources, open_source
 from pipeline.sources.series import as_commit
 from pipeline.sources.unchecked import never_uses
@@ -118,12 +118,15 @@ def _dependency(
                 f"{name} {given} is outside the declared range, {declared.text}",
                 "Name a release inside it, or none.",
             )
-        versions = sorted({*versions, given}) if given else versions
+        yanked = set(filter(declared.allows, yanked_releases_of(name, cache)))
+        if given or not versions:  # a pin gets a yanked release too
+            versions = sorted({*versions, given} if given else yanked)
+        yanked = yanked.difference(versions)
         if not versions:
             raise KnockonError(
                 f"the index has no final release of {name}{declared.text}", "Mend the requirement."
             )
-        reference = reference_of(name, versions, evidence, cache)
+        reference = reference_of(name, versions, yanked, evidence, cache)
         if given:
             reference = Reference(versions[versions.index(given)], "given")
         request = replace(asked, upstream=RELEASE + name, strict=False)
@@ -135,13 +138,15 @@ def _dependency(
         unused = f"nothing in {down.manifest.name} uses {', '.join(up.packages)}."
         dependency = Dependency(name=name, declared=declared.text, result="unused")
         return dependency, [*inputs.warnings, unused] if asked.upstream else []
+    versions = sorted({*versions, *yanked})
     if reference and reference.version == start:
         judged = judge_all(name, versions, start, request, tools)
     else:
-        start, judged = judge_from_best(name, versions, start, request, tools)
+        start, judged = judge_from_best(name, versions, yanked, start, request, tools)
         reference = Reference(start, "fewest-failures")
-    dependency = summary(declared, reference, judged, partial(as_commit, name, cache=cache))
-    return dependency, list(_warnings(name, start, judged))
+    dependency = summary(declared, reference, judged, yanked, partial(as_commit, name, cache=cache))
+    offered = {version: each for version, each in judged.items() if version not in yanked}
+    return dependency, list(_warnings(name, start, offered))
 
 
 def _start(

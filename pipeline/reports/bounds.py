@@ -85,7 +85,14 @@ def _declared(dependency: Dependency) -> str:
 def _range(dependency: Dependency) -> str:
     if dependency.oldest is None or dependency.newest is None:
         return _NO_RANGE[dependency.result]
-    return f"works with {_span(dependency.oldest, dependency.newest)}"
+    ends = Version(dependency.oldest), Version(dependency.newest)
+    others = [
+        _span(versions[0], versions[-1])
+        for result, versions in _runs(dependency)
+        if result == "pass" and not ends[0] <= Version(versions[0]) <= ends[1]
+    ]
+    besides = f", and also with {', '.join(others)}" if others else ""
+    return f"works with {_span(dependency.oldest, dependency.newest)}{besides}"
 
 
 def _span(oldest: str, newest: str) -> str:
@@ -98,10 +105,14 @@ def _basis(dependency: Dependency, bounds: Bounds) -> str:
     return f"judged {count} against {plain(dependency.reference or '')}, {why}"
 
 
-def _stretches(dependency: Dependency) -> Iterator[_Stretch]:
-    known = (each for each in dependency.releases if each.result != "unchecked")
+def _runs(dependency: Dependency) -> Iterator[tuple[str, list[str]]]:
+    known = (each for each in dependency.releases if each.counts and each.result != "unchecked")
     for result, group in groupby(known, lambda each: each.result):
-        versions = [each.version for each in group]
+        yield result, [each.version for each in group]
+
+
+def _stretches(dependency: Dependency) -> Iterator[_Stretch]:
+    for result, versions in _runs(dependency):
         if result != "pass":
             own = [f for f in dependency.findings if f.commit and f.commit.sha in versions]
             is_older = Version(versions[0]) < Version(dependency.reference or "0")

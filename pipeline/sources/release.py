@@ -42,6 +42,14 @@ def releases_of(name: str, cache: SourceCache) -> list[Version]:
     return final_releases(_files_of(name, cache))
 
 
+def yanked_releases_of(name: str, cache: SourceCache) -> list[Version]:
+    """The final releases that only a pin can get, oldest first."""
+    files = _files_of(name, cache)
+    yanked = {Version(each.version or "0") for each in files if each.link.is_yanked}
+    finals = {each for each in yanked if not (each.is_prerelease or each.local)}
+    return sorted(finals.difference(final_releases(files)))
+
+
 def upload_times(name: str, cache: SourceCache) -> dict[Version, datetime]:
     """When each release's first file was uploaded, for those of which the index says so."""
     times: dict[Version, datetime] = {}

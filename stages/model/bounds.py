@@ -12,6 +12,11 @@ Basis = Literal["given", "locked", "installed", "contemporary", "fewest-failures
 class Release(Struct, frozen=True):
     version: str
     result: Result | Literal["unchecked"]
+    yanked: bool = False  # no range installs it, so it counts only if it works
+
+    @property
+    def counts(self) -> bool:
+        return self.result == "pass" or not self.yanked
 
 
 class Dependency(Struct, frozen=True, kw_only=True):

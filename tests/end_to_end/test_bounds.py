@@ -49,7 +49,7 @@ def test_a_range_that_is_false_on_both_sides(index, project, cli):
     assert (up["declared"], up["oldest"], up["newest"]) == (">=1.0", "1.1", "1.2")
     assert (up["reference"], up["basis"]) == ("1.2", "fewest-failures")
     assert [(f["commit"]["sha"], f["line"], f["message"]) for f in up["findings"]] == [
-        ("1.0", 3, "`up.g` is not yet in up 1.0"),
+        ("1.0", 3, "`up.g` is not in up 1.0"),
         ("2.0", 3, "`g` was removed from `up`"),
     ]
     for format in ("text", "markdown"):
@@ -68,7 +68,9 @@ def test_a_true_range_passes_whatever_is_outside_it(index, project, cli):
 def test_a_break_that_comes_and_goes_is_a_hole(index, project):
     releases = {"1.0": HAS, "1.1.0": LACKS, "1.1.1": LACKS, "1.2": HAS, "1.3": LACKS, "1.4": HAS}
     index.publish("up", releases | {"1.5": HAS})
-    up = only(project("up[fast]>=1.0; os_name == 'posix'"))
+    answer = pipeline.bounds(downstream=project("up[fast]>=1.0; os_name == 'posix'"), jobs=1)
+    (up,) = answer.dependencies
+    assert "works with 1.4 to 1.5, and also with 1.0, 1.2\n" in pipeline.render(answer, "text")
     assert (up.oldest, up.newest) == ("1.4", "1.5")
     assert up.requirements == ('up[fast]>=1.0,!=1.1.*,!=1.3; os_name == "posix"',)
 
@@ -105,6 +107,19 @@ def test_a_released_downstream_is_judged_from_the_release_of_its_day(index, monk
     monkeypatch.setattr(reference, "upload_times", times)
     up = only(wheel)
     assert (up.reference, up.basis, up.newest) == ("1.1", "contemporary", "1.2")
+
+
+def test_a_yanked_release_counts_only_if_it_works(index, project, monkeypatch):
+    index.publish("up", {"1.0": LACKS, "1.1": HAS, "1.2": HAS, "1.3": LACKS, "1.4": HAS})
+    links = [
+        f'<a href="{path.as_uri()}" {"data-yanked=bad" * (path.name[5] in "13")}>x</a>'
+        for path in index.folder.iterdir()
+    ]
+    page = write_files(index.folder.parent / "page", {"links.html": "".join(links)})
+    monkeypatch.setenv("PIP_FIND_LINKS", str(page / "links.html"))
+    up = only(project("up>=1.0"))
+    assert [each.version for each in up.releases if each.yanked] == ["1.1", "1.3"]
+    assert (up.oldest, up.newest, up.requirements) == ("1.1", "1.4", ("up>=1.1",))
 
 
 def test_what_fails_with_every_release_does_not_count(index, project):

@@ -57,9 +57,7 @@ def read(tmp_path):
             },
         ),
         (
-            {
-                "setup.cfg": "[options]\ninstall_requires =\n a>=1 # x\n[options.extras_require]\nx=b"
-            },
+            {"setup.cfg": "[options]\ninstall_requires =\n a>=1\n[options.extras_require]\nx=b"},
             {"a": ">=1", "b": ""},
         ),
         (

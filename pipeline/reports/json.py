@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
+from stages.model.bounds import Bounds
 from stages.model.report import History, Report
 
 
-def render(report: Report | History) -> str:
+def render(report: Report | History | Bounds) -> str:
     return dumps(msgspec.to_builtins(report))
 
 

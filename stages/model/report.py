@@ -176,6 +176,7 @@ class History(Struct, frozen=True, kw_only=True):
     suppressed: int = 0
     unused_suppressions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    step: Literal["commit", "release"] = "commit"  # a release's `sha` is its version
 
 
 def result_of(findings: tuple[Finding, ...], *, unreadable: bool, audit: bool = False) -> Result:

@@ -17,6 +17,8 @@ def _of_sections(inputs: Inputs, report: Report | History, was_run: bool) -> Ite
     findings = report.findings if isinstance(report, Report) else report.open
     for source, section in zip(inputs.downstreams, report.sections, strict=True):
         name, unknown = section.downstream.name, sum(section.unknown.values())
+        if inputs.moved is not None:  # few of a project's sites concern a package that moved
+            continue
         if was_run:
             is_found = any(each.downstream == name for each in findings)
             is_unrelated = not (section.sites or section.unreadable or is_found)

@@ -36,6 +36,40 @@ class Options(TypedDict, total=False):
     strict: bool
 
 
+class DepsOptions(TypedDict, total=False):
+    """The keywords of `deps`."""
+
+    lock: Where | None
+    base: str | None
+    old: Where | None
+    new: Where | None
+    downstream: Where | None
+    downstream_rev: str | None
+    old_downstream_rev: str | None
+    downstream_package: str | Sequence[str] | None
+    config: Where | None
+    baseline: Where | None
+    update_baseline: bool
+    show: Extra | Sequence[Extra]
+    exhaustive: bool
+    strict: bool
+
+
+class BoundsOptions(TypedDict, total=False):
+    """The keywords of `bounds`."""
+
+    upstream: str | None
+    downstream: Where | None
+    downstream_rev: str | None
+    package: str | Sequence[str] | None
+    downstream_package: str | Sequence[str] | None
+    context: Where | Sequence[Where] | None
+    config: Where | None
+    baseline: Where | None
+    exhaustive: bool
+    strict: bool
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """`Options` with defaults filled in, paths as text and repeatable values as tuples."""
 
@@ -43,6 +77,7 @@ class Request(Struct, frozen=True, kw_only=True):
     old: str | None = None
     new: str | None = None
     base: str | None = None
+    lock: str | None = None
     downstream: tuple[str, ...] = ()
     downstream_rev: tuple[str, ...] = ()
     old_downstream_rev: tuple[str, ...] = ()
@@ -60,7 +95,7 @@ class Request(Struct, frozen=True, kw_only=True):
     strict: bool = False
 
 
-def request_from(options: Options) -> Request:
+def request_from(options: Options | DepsOptions | BoundsOptions) -> Request:
     defaults = Request()
     given: dict[str, Any] = {}
     value: Any

@@ -5,7 +5,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, Unpack
 
@@ -17,14 +17,17 @@ from pipeline.engine.timing import Clock, Timing
 from pipeline.errors import KnockonError, StageError
 from pipeline.history.replaced import set_apart
 from pipeline.reports import assemble
-from pipeline.request import Options, Request, flags_of, request_from
+from pipeline.request import BoundsOptions, DepsOptions, Options, Request, flags_of, request_from
 from pipeline.schedulers import open_scheduler
 from pipeline.sources import blobs, guard
 from pipeline.sources.load import Command, Inputs, SourceCache, commit_diffs, load, with_edits
 from pipeline.suppressions import IgnoreComment, apply_suppressions
 from pipeline.suppressions.baseline import Needs
 from pipeline.suppressions.scope import given, is_judged, plainer_runs
+from pipeline.usage.options import UsageOptions, usage_request
+from stages.model.bounds import Bounds
 from stages.model.report import Finding, History, Report
+from stages.model.usage import Usage
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -78,6 +81,49 @@ class Session:
             history = self._history(inputs, questions, from_fork_point=False)
             return set_apart(self._finished(history, request, comments, was_run=True))
 
+    def deps(self, **options: Unpack[DepsOptions]) -> Report:
+        """What a change of a lock file breaks, in the project and in its dependencies."""
+        from pipeline.updates.advice import advised
+        from pipeline.updates.load import load_update
+        from pipeline.updates.report import placed, trimmed
+
+        request = request_from(options)
+        update = cache(partial(load_update, request, self._sources, self._progress))
+        with self._running(request, lambda: update().inputs) as inputs:
+            questions, comments = self._questions(request, inputs)
+            found = placed(assemble.report(inputs, self._answers(inputs, questions)), update())
+            report = trimmed(self._finished(found, request, comments, was_run=True))
+            return advised(report, found, update(), questions, self._started, self._sources)
+
+    def usage(self, **options: Unpack[UsageOptions]) -> Usage:
+        """The names of upstream, at `new`, that the downstreams use."""
+        from pipeline.usage.run import usage_of
+
+        request = usage_request(options)
+        with self._running(request, "audit") as inputs:
+            usage = usage_of(self._started(), request, inputs)
+            self._warn(request, usage.warnings)
+            return usage
+
+    def bounds(self, **options: Unpack[BoundsOptions]) -> Bounds:
+        """Which releases of each declared dependency, or of `upstream`, work."""
+        from pipeline.bounds.survey import Tools, survey
+
+        def check(request: Request) -> tuple[Report, Inputs]:
+            return self._report(request, "check"), self.inputs
+
+        if self._closed:
+            raise KnockonError("this Session is closed", "Make a new one.")
+        request, engine = request_from(options), self._started()
+        # The bar counts releases, and not the tasks of each one's check.
+        progress, engine.progress = engine.progress, lambda label, done, total: None
+        try:
+            answer = survey(request, Tools(check, self._sources, progress))
+        finally:
+            engine.progress = progress
+        self._warn(request, answer.warnings)
+        return answer
+
     def recheck(self, edits: Mapping[str, Mapping[str, bytes]]) -> Report:
         """The last `check` again, with other bytes in some files of each downstream. For `fix`."""
         inputs, request = self.inputs, replace(self.request, update_baseline=False, blame=False)
@@ -115,20 +161,22 @@ class Session:
     def _checked(self, request: Request, inputs: Inputs) -> Report:
         was_run = assemble.needs_stages(request, inputs) or bool(inputs.earlier)
         questions, comments = self._questions(request, inputs) if was_run else ([], ())
-        results: Sequence[Merged | None] = [None] * len(inputs.downstreams)
-        if was_run:
-            from pipeline.engine.earlier import answer
-
-            earlier = (inputs.earlier.get(each.downstream.manifest.name) for each in questions)
-            results = [
-                answer(self._started(), *each) for each in zip(questions, earlier, strict=True)
-            ]
-        report = assemble.report(inputs, results)
+        report = assemble.report(inputs, self._answers(inputs, questions))
         listed = (f for f in report.findings if f.severity != "note" or "notes" in request.show)
         introduces = any(finding.status == "introduced" for finding in listed)
         if request.blame and inputs.old and introduces:
             report = assemble.blamed(report, self._history(inputs, questions, from_fork_point=True))
         return self._finished(report, request, comments, was_run=was_run)
+
+    def _answers(self, inputs: Inputs, questions: Sequence["Question"]) -> list["Merged | None"]:
+        """One for each downstream: None if it has no question."""
+        found = {}
+        for question in questions:
+            from pipeline.engine.earlier import answer
+
+            name = question.downstream.manifest.name
+            found[name] = answer(self._started(), question, inputs.earlier.get(name))
+        return [found.get(each.manifest.name) for each in inputs.downstreams]
 
     def _history(
         self, inputs: Inputs, questions: Sequence["Question"], *, from_fork_point: bool
@@ -143,10 +191,10 @@ class Session:
         self, request: Request, inputs: Inputs
     ) -> tuple[list["Question"], tuple[IgnoreComment, ...]]:
         """A question for each downstream, and the ignore comments of all."""
-        from pipeline.engine.question import question_of
-
         questions, comments = [], tuple[IgnoreComment, ...]()
-        for downstream in inputs.downstreams:
+        for downstream in filter(inputs.has_upstream, inputs.downstreams):
+            from pipeline.engine.question import question_of
+
             own = self._started().comments(downstream)
             questions.append(question_of(request, inputs, downstream, own))
             comments += own
@@ -162,12 +210,7 @@ class Session:
     ) -> assemble.R:
         """The report with its warnings, less what is suppressed or not asked for."""
         inputs = self.inputs
-        self.warnings = warnings_of(inputs, report, was_run=was_run)
-        if request.strict and self.warnings:
-            raise KnockonError(
-                "strict refuses a run with warnings:\n" + "\n".join(self.warnings),
-                "Mend what they name, or leave out strict.",
-            )
+        self._warn(request, warnings_of(inputs, report, was_run=was_run))
         report = apply_suppressions(
             replace(report, warnings=self.warnings),
             config=inputs.config,
@@ -179,6 +222,14 @@ class Session:
             plainer=list(self._plainer(request)) if request.update_baseline and was_run else (),
         )
         return assemble.shown(report, request.show)
+
+    def _warn(self, request: Request, warnings: tuple[str, ...]) -> None:
+        self.warnings = warnings
+        if request.strict and warnings:
+            raise KnockonError(
+                "strict refuses a run with warnings:\n" + "\n".join(warnings),
+                "Mend what they name, or leave out strict.",
+            )
 
     def _plainer(self, request: Request) -> Iterator[tuple[Needs, Finding]]:
         """What the runs that take fewer of the inputs find. Their worlds are in the memo."""
@@ -200,17 +251,19 @@ class Session:
         return self._engine
 
     @contextmanager
-    def _running(self, request: Request, command: Command) -> Iterator[Inputs]:
+    def _running(
+        self, request: Request, command: Command | Callable[[], Inputs]
+    ) -> Iterator[Inputs]:
         if self._closed:
             raise KnockonError("this Session is closed", "Make a new one.")
         self._clock.reset()
         self._clock.count("verify", units=1)
         with self._clock.timed("verify"):
             self.request = request
-            self.inputs = load(request, command, self._sources)
+            self.inputs = command() if callable(command) else load(request, command, self._sources)
         if request.update_baseline and (baseline := self.inputs.config.baseline):
             others = replace(self.inputs.config, baseline=None)
-            guard.refuse_input(baseline, request, others, self.inputs.sources)
+            guard.refuse_input(baseline, request, others, self.inputs.sources, self.inputs.locks)
         log.event(
             "inputs verified",
             upstream=self.inputs.new.manifest.name,
@@ -219,7 +272,11 @@ class Session:
         try:
             yield self.inputs
         except StageError as error:
-            if error.commit:
+            if error.commit and self.inputs.releases:
+                versions = [request.old, *(each.commit.sha for each in self.inputs.releases)]
+                before = versions[versions.index(error.commit, 1) - 1]
+                request = replace(request, old=before, new=error.commit)
+            elif error.commit:
                 request = replace(request, old=f"{error.commit}^", new=error.commit, base=None)
             module = ["--module", error.module] if error.module else []
             flags = [*module, *flags_of(request), "--dump", "knockon-dump.json"]

@@ -29,7 +29,8 @@ def relate(world: World, module: str) -> Related:
                     imports[target, unit.gates.reach(site.guard)] = None
         except OverBudget:  # the site's own verdict says so
             continue
-    return Related(judged(unit, "relate"), tuple(lineage), tuple(imports), world.is_shipped(module))
+    role = world.is_shipped(module), world.is_entered(module)
+    return Related(judged(unit, "relate"), tuple(lineage), tuple(imports), *role)
 
 
 def join(related: Mapping[str, Related]) -> Relations:
@@ -96,7 +97,7 @@ def _reach(related: Mapping[str, Related]) -> dict[str, Reach]:
             if target not in behind_guard:
                 behind_guard.add(target)
                 pending.append(target)
-    level = {module: 3 if module in behind_guard else 0 for module in related}
+    level = {m: 3 * (m in behind_guard and not each.is_entered) for m, each in related.items()}
     pending = [module for module in related if not level[module]]
     entered = set(pending)
     while pending:

@@ -1,4 +1,4 @@
-"""`check`, `audit` and `history`: the commands that end in a report."""
+"""`check`, `audit`, `history` and `deps`: the commands that end in a report."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ from pipeline.cli.options import (
     Function,
     audit_options,
     check_options,
+    deps_options,
     emit,
     fail_on_option,
     run_context,
@@ -114,6 +115,22 @@ def history(**kwargs: Any) -> None:
     _analyse("history", kwargs)
 
 
+@click.command()
+@deps_options
+@_report_options
+def deps(**kwargs: Any) -> None:
+    """Find what a change of a lock file breaks, in a project and its dependencies.
+
+    \b
+    Examples:
+      knockon deps
+      knockon deps --base main --format markdown
+      knockon deps --old before/uv.lock --new uv.lock
+      knockon deps --old venv-before --new venv-after --downstream ../project
+    """
+    _analyse("deps", kwargs)
+
+
 def _analyse(method: str, kwargs: dict[str, Any]) -> None:
     from pipeline.sources.guard import refuse_input
 
@@ -123,8 +140,9 @@ def _analyse(method: str, kwargs: dict[str, Any]) -> None:
         color = terminal.wants_color(kwargs["color"], sys.stdout)
         # Files come first: a reader that leaves early must not cost the artifact, and a log must
         # not say "pass" above a failed write.
+        inputs = session.inputs
         for path in kwargs["report"]:
-            refuse_input(path, session.request, session.inputs.config, session.inputs.sources)
+            refuse_input(path, session.request, inputs.config, inputs.sources, inputs.locks)
         for path, format in kwargs["report"].items():
             try:
                 write_atomically(path, render(report, format).encode("utf-8", "backslashreplace"))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipeline.cli import terminal
-from pipeline.cli.options import check_options, emit, run_context
+from pipeline.cli.options import debug_options, emit, run_context
 from pipeline.engine.stages import NAMES
 from pipeline.engine.timing import Clock
 from pipeline.errors import KnockonError, StageError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("place", metavar="FILE:LINE")
-@check_options
+@debug_options
 def explain(place: str, **kwargs: Any) -> None:
     """Show why a line is or is not a finding.
 
@@ -35,6 +35,7 @@ def explain(place: str, **kwargs: Any) -> None:
     Examples:
       knockon explain plugin/model.py:42 --upstream ../library --old v1.4 --new main
       knockon explain plugin/model.py:42 --upstream ../library --new main
+      knockon explain starlette/testclient.py:402 --lock uv.lock --base main
     """
     from pipeline.debug.explain import explained
     from pipeline.debug.inspection import Task
@@ -68,7 +69,7 @@ def explain(place: str, **kwargs: Any) -> None:
     "--replay", type=click.Path(dir_okay=False), help="Run a saved unit again, from the file alone."
 )
 @click.option("--pdb", is_flag=True, help="With --replay: stop at the start, and at a crash.")
-@check_options
+@debug_options
 def stage(
     name: str,
     module: str | None,
@@ -119,7 +120,7 @@ def stage(
 @click.option(
     "--format", type=click.Choice(["mermaid", "dot"]), default="mermaid", help="The language."
 )
-@check_options
+@debug_options
 def graph(format: str, **kwargs: Any) -> None:
     """Print the graph of the tasks that check would run.
 

@@ -16,8 +16,11 @@ from pipeline.version import __version__
 # Each command is the function of its name in this module of `pipeline.cli`.
 COMMANDS = {
     "check": "check",
+    "deps": "check",
     "audit": "check",
     "history": "check",
+    "usage": "usage",
+    "bounds": "bounds",
     "fix": "fix",
     "explain": "debug",
     "stage": "debug",

@@ -14,17 +14,21 @@ from pipeline.cli import terminal
 from pipeline.cli.terminal import emit
 from pipeline.errors import KnockonError
 from pipeline.reports.escape import plain
-from pipeline.request import Extra, Options
+from pipeline.request import BoundsOptions, DepsOptions, Extra, Options, Request
 
 if TYPE_CHECKING:
     from pipeline import Session
 
 __all__ = [
     "audit_options",
+    "bounds_options",
     "check_options",
+    "debug_options",
+    "deps_options",
     "emit",
     "fail_on_option",
     "run_context",
+    "usage_options",
     "warn_of_omissions",
 ]
 
@@ -45,6 +49,51 @@ def audit_options(command: Function) -> Function:
     return _add(command, {flag: how for flag, how in _OPTIONS.items() if flag not in needs_old})
 
 
+def debug_options(command: Function) -> Function:
+    """Those of `check`, and `--lock`, to look into a run of `deps`."""
+    lock = _path("FILE", "Look into a run of deps on this lock. Or give locks to --old and --new.")
+    return _add(command, _OPTIONS | {"--lock": lock})
+
+
+def deps_options(command: Function) -> Function:
+    own = {
+        "--lock": _path("FILE", "The project's lock. [default: the one that it has]"),
+        "--base": _option("BRANCH", "Compare with the lock at the merge-base. [default: at HEAD]"),
+        "--old": _path("LOCK", "The lock before: a file, or an installed environment."),
+        "--new": _path("LOCK", "The lock after: a file, or an installed environment."),
+        "--downstream": _path(
+            "SOURCE", "The project: a folder or a repository. [default: the current folder]"
+        ),
+    }
+    taken = [f"--{name.replace('_', '-')}" for name in DepsOptions.__annotations__]
+    taken += ["-j --jobs", "--scheduler", "--timings", "-v --verbose", "--log-format", "--color"]
+    return _add(command, {flag: (_OPTIONS | own)[flag] for flag in taken})
+
+
+def usage_options(command: Function) -> Function:
+    """Those of `audit`, less those that are about findings."""
+    unused = ("--old", "--base", "--blame", "--update-baseline", "--show", "--exhaustive")
+    return _add(command, {f: how for f, how in _OPTIONS.items() if not f.startswith(unused)})
+
+
+def bounds_options(command: Function) -> Function:
+    """Those that `bounds` takes, and the run options but for `--timings`."""
+    taken = [f"--{name.replace('_', '-')}" for name in BoundsOptions.__annotations__]
+    taken += ["-j --jobs", "--scheduler", "-v --verbose", "--log-format", "--color"]
+    own = {
+        "--upstream": _option(
+            "pypi:NAME",
+            "One dependency; with ==VERSION, a release of it that works. [default: all of them]",
+        ),
+        "--downstream": _path(
+            "SOURCE",
+            "A folder, repository, wheel, sdist or pypi:NAME==VERSION. "
+            "[default: the current folder]",
+        ),
+    }
+    return _add(command, {flag: how for flag, how in (_OPTIONS | own).items() if flag in taken})
+
+
 def fail_on_option(command: Function) -> Function:
     help = "What exits 1. [default: the config's, else break]"
     return click.option("--fail-on", type=click.Choice(list(FAILING)), help=help)(command)
@@ -63,7 +112,7 @@ def run_context(kwargs: Mapping[str, Any]) -> Iterator[tuple["Session", Options]
     logging = kwargs["verbose"] or kwargs["log_format"] == "json"
     bar = terminal.is_terminal(sys.stderr) and not logging
     progress = partial(terminal.show_progress, color=color) if bar else None
-    given = {name: kwargs.get(name) for name in Options.__annotations__ if name != "strict"}
+    given = {name: kwargs.get(name) for name in Request.__struct_fields__ if name != "strict"}
     options = {name: value for name, value in given.items() if value not in (None, (), False)}
     try:
         with Session(jobs=kwargs["jobs"], scheduler=kwargs["scheduler"], progress=progress) as run:

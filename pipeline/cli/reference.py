@@ -30,8 +30,10 @@ def rules(name: str | None) -> None:
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["report", "history", "config"]), default="report")
-def schema(kind: Literal["report", "history", "config"]) -> None:
+@click.argument(
+    "kind", type=click.Choice(["report", "history", "bounds", "usage", "config"]), default="report"
+)
+def schema(kind: Literal["report", "history", "bounds", "usage", "config"]) -> None:
     """Print the JSON Schema of a report or of the config.
 
     \b

@@ -24,8 +24,8 @@ class Diagram(NamedTuple):
 
 def planned(request: Request, engine: Engine, clock: Clock) -> list[Diagram]:
     """A diagram of each downstream's two graphs. The first is run, since it plans the second."""
-    inputs, diagrams = loaded(request, clock), []
-    for downstream in inputs.downstreams:
+    (inputs, _), diagrams = loaded(request, clock), []
+    for downstream in filter(inputs.has_upstream, inputs.downstreams):
         graphs = []
         if assemble.needs_stages(request, inputs):
             graphs.append(engine.index_graph(downstream))

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from pipeline.debug.inspection import Setup, Task
 from pipeline.debug.listings import SavedListings
-from pipeline.engine.question import checked_modules
 from pipeline.engine.stages import NAMES, STAGES, needs_of
 from pipeline.errors import KnockonError
 from pipeline.files import write_atomically
@@ -106,7 +105,7 @@ def _is_whole(dump: Dump) -> bool:
         return False
     if not {"new", task.side or "new"} <= setup.upstream.keys():
         return False
-    modules = checked_modules(setup.downstream)
+    modules = setup.downstream.checked_modules
     if task.stage != "index" and task.module not in (None, *modules):
         return False
     sides = {"old"} if task.side == "old" else set(setup.upstream)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pipeline.debug import resolution, views, words
 from pipeline.debug.guarding import guards
 from pipeline.debug.inspection import Inspection, Task, inspection_of, loaded
-from pipeline.debug.modules import modules_meant, require_source
+from pipeline.debug.modules import modules_meant, require_source, require_upstream
 from pipeline.debug.tree import Node, section
 from pipeline.engine.inline import tuned
 from pipeline.engine.question import comments_in, question_of
@@ -21,6 +21,8 @@ from pipeline.reports.words import count
 from pipeline.request import Request
 from pipeline.sources.load import Inputs, Source
 from pipeline.suppressions import apply_suppressions
+from pipeline.updates.load import Update
+from pipeline.updates.report import placed
 from stages.compare import pairing
 from stages.merge import Merged
 from stages.model.difference import Compared, Difference, Dropped, Wanted
@@ -47,23 +49,31 @@ class _Case(NamedTuple):
 
 
 def explained(request: Request, file: str, line: int, clock: Clock) -> list[Node]:
-    inputs = loaded(request, clock)
+    inputs, update = loaded(replace(request, show=("notes",)), clock)
     nodes = []
     for downstream, module in modules_meant(file, inputs.downstreams):
+        require_upstream(inputs, downstream)
         require_source(downstream, module)
         question = question_of(request, inputs, downstream, ())
         everything = Wanted(preexisting=True, notes=True, reasons=True)
         run = inspection_of(question._replace(wanted=everything), clock)
         with tuned():
-            nodes += _Line(inputs, downstream, run, module, line).nodes()
+            nodes += _Line(inputs, update, downstream, run, module, line).nodes()
     return nodes
 
 
 class _Line:
     def __init__(
-        self, inputs: Inputs, source: Source, run: Inspection, module: str, number: int
+        self,
+        inputs: Inputs,
+        update: Update | None,
+        source: Source,
+        run: Inspection,
+        module: str,
+        number: int,
     ) -> None:
         self._inputs = inputs
+        self._update = update
         self._source = source
         self._run = run
         self._module = module
@@ -210,6 +220,9 @@ class _Line:
             node = views.finding_node(finding, "finding: ")
             why = Node(f"because {found.because}")
             node = Node(node.text, [why, *node.children, *map(Node, fate)])
+            if finding.chain:
+                links = (f"{k.downstream} {k.file}:{k.line}  {k.source}" for k in finding.chain)
+                node = Node(node.text, [*node.children, *section("reached by", [*links])])
             nodes.setdefault((finding.status, finding.fingerprint), node)
         return [*nodes.values()]
 
@@ -217,6 +230,10 @@ class _Line:
         """The finding with the config's severity, and what keeps it out of the report."""
         inputs = self._inputs._replace(downstreams=(self._source,))
         report, config = assemble.report(inputs, [merged]), inputs.config
+        if self._update:
+            report = placed(report, self._update)
+            if not report.findings:
+                return merged.findings[0], ["not listed: deps does not count it in a dependency"]
         bare = replace(config, ignore=())
         ways = {
             "": (bare, (), None),

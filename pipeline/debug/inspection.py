@@ -9,14 +9,16 @@ from msgspec import Struct
 from pipeline.engine.cutoff import WorldState, blamed_on
 from pipeline.engine.inline import Runner, tuned
 from pipeline.engine.memo import Memo, Reader
-from pipeline.engine.question import Question, checked_modules
+from pipeline.engine.question import Question
 from pipeline.engine.results import Results, Side, inputs_of, united
 from pipeline.engine.shipping import blobs_of
 from pipeline.engine.snapshots import StandardSnapshot, StoredSnapshot
 from pipeline.engine.stages import ON_WORLDS, STAGES
 from pipeline.engine.timing import Clock
+from pipeline.locks.read import is_lock
 from pipeline.request import Request
 from pipeline.sources.load import Command, Inputs, SourceCache, load
+from pipeline.updates.load import Update, load_update
 from stages.index.parse import decode_lines
 from stages.model.difference import Wanted
 from stages.model.facts import Interface, Uses
@@ -64,7 +66,7 @@ class Inspection:
         self._clock = clock
         self._lines: dict[str, list[str]] = {}
         self._memo = Memo(self.parsed.add)
-        self._modules = checked_modules(setup.downstream)
+        self._modules = setup.downstream.checked_modules
         self.downstream = self._snapshot(setup.downstream)
         context, standard = [*map(self._snapshot, setup.context)], StandardSnapshot(self._memo)
         self.worlds = {
@@ -161,10 +163,19 @@ def inspection_of(question: Question, clock: Clock, side: Side | None = None) ->
 
 def command_of(request: Request) -> Command:
     """The command whose run is looked into."""
-    return "audit" if request.old is None and request.base is None else "check"
+    return "check" if {request.old, request.base, request.lock} != {None} else "audit"
 
 
-def loaded(request: Request, clock: Clock) -> Inputs:
+def is_of_locks(request: Request) -> bool:
+    """Whether the run that is looked into is one of `deps`."""
+    is_given = request.upstream is None and request.old is not None and is_lock(request.old)
+    return is_given or request.lock is not None
+
+
+def loaded(request: Request, clock: Clock) -> tuple[Inputs, Update | None]:
     clock.count("verify", units=1)
     with clock.timed("verify"):
-        return load(request, command_of(request), SourceCache())
+        if is_of_locks(request):
+            update = load_update(request, SourceCache(), None)
+            return update.inputs, update
+        return load(request, command_of(request), SourceCache()), None

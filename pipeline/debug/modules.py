@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from pipeline.errors import KnockonError
-from pipeline.sources.load import Source
+from pipeline.sources.load import Inputs, Source
 
 
 def modules_meant(given: str, sources: Iterable[Source]) -> list[tuple[Source, str]]:
@@ -38,4 +38,17 @@ def require_source(source: Source, module: str) -> None:
         raise KnockonError(
             f"{entry.path} is not checked: it is excluded, compiled or only a stub",
             "See `exclude` in the configuration.",
+        )
+    if module not in source.manifest.checked_modules:
+        raise KnockonError(
+            f"{entry.path} is not checked: none of its imports leads to a package that moved",
+            "`knockon deps` lists those packages.",
+        )
+
+
+def require_upstream(inputs: Inputs, source: Source) -> None:
+    if not inputs.has_upstream(source):
+        raise KnockonError(
+            f"{source.manifest.name} is not checked: it reaches no package that moved",
+            "`knockon deps` lists those packages.",
         )

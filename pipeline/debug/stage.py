@@ -9,8 +9,15 @@ from msgspec.structs import replace
 
 from pipeline.debug import dump, listings, views
 from pipeline.debug.dump import Dump
-from pipeline.debug.inspection import Inspection, Task, command_of, inspection_of, loaded
-from pipeline.debug.modules import modules_meant, require_source
+from pipeline.debug.inspection import (
+    Inspection,
+    Task,
+    command_of,
+    inspection_of,
+    is_of_locks,
+    loaded,
+)
+from pipeline.debug.modules import modules_meant, require_source, require_upstream
 from pipeline.debug.views import View
 from pipeline.engine.question import comments_in, question_of, upstream_of
 from pipeline.engine.results import inputs_of
@@ -59,17 +66,20 @@ def run(request: Request, task: Task, path: str | None, clock: Clock) -> list[En
         raise KnockonError(f"{task.stage} works on both worlds at once", "Leave out --side.")
     if task.side == "old" and command_of(request) == "audit":
         raise KnockonError("there is no old side", "Give --old or --base.")
+    if task.stage == "verify" and is_of_locks(request):
+        raise KnockonError("verify does not run alone on locks", "Use index, or a later stage.")
     if task.stage == "verify":
         return [_verify(request, task, path, clock)]
     if task.module and stage.unit == "run":
         raise KnockonError(
             f"{task.stage} works on the whole run", "Leave out --module, or use compare."
         )
-    inputs = loaded(request, clock)
+    inputs, _ = loaded(request, clock)
     if path:
-        refuse_input(path, request, inputs.config, inputs.sources)
+        refuse_input(path, request, inputs.config, inputs.sources, inputs.locks)
     endings: list[Ending] = []
     for downstream, module in _units(inputs, task):
+        require_upstream(inputs, downstream)
         question = question_of(request, inputs, downstream, comments_in(downstream))
         inspection = inspection_of(question, clock, task.side)
         try:
@@ -110,7 +120,8 @@ def comparison(saved: Dump, ending: Ending) -> str:
 def _units(inputs: Inputs, task: Task) -> list[tuple[Source, str | None]]:
     of_upstream = task.stage == "index" and task.side is not None
     if task.module is None:
-        return [(source, None) for source in inputs.downstreams[: 1 if of_upstream else None]]
+        checked = [*filter(inputs.has_upstream, inputs.downstreams)] or inputs.downstreams
+        return [(source, None) for source in checked[: 1 if of_upstream else None]]
     sides = upstream_of(inputs, inputs.downstreams[0]).items()
     upstream = [each for side, own in sides if task.side in (None, side) for each in own]
     sources = [*inputs.downstreams, *(upstream if task.stage == "index" else ())]

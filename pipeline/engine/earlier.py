@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from pipeline.engine.plan import Engine
-from pipeline.engine.question import Question, checked_modules, edited_sources
+from pipeline.engine.question import Question, edited_sources
 from pipeline.sources.load import Source
 from stages.earlier import against_earlier
 from stages.merge import Merged, ordered
@@ -24,5 +24,5 @@ def answer(engine: Engine, question: Question, earlier: Source | None) -> Merged
         wanted=Wanted(),
         earlier=None,
     )
-    failed = engine.check(audit).findings if checked_modules(earlier.manifest) else ()
+    failed = engine.check(audit).findings if earlier.manifest.checked_modules else ()
     return replace(merged, findings=ordered(against_earlier(merged.findings, failed, sources)))

@@ -7,6 +7,7 @@ sure to be needed. Those are indexed in parallel, and any other when a name lead
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -15,7 +16,7 @@ from msgspec import msgpack
 from pipeline import log
 from pipeline.engine.graph import GraphBuilder, InputKeys
 from pipeline.engine.memo import MIB, bounded, forget
-from pipeline.engine.question import Question, checked_modules, comments_in
+from pipeline.engine.question import Question, comments_in
 from pipeline.engine.results import Results
 from pipeline.engine.shipping import Shipper, blobs_of
 from pipeline.engine.tasks import BlobSummary, Job, TaskResult
@@ -82,7 +83,7 @@ class Engine:
     def index_graph(self, downstream: Source) -> GraphBuilder:
         """The first graph: tasks for the blobs of downstream that have not been indexed yet."""
         builder, entries = GraphBuilder(self._session, self.workers), downstream.manifest.modules
-        blobs = {entries[module].blob: module for module in checked_modules(downstream.manifest)}
+        blobs = {entries[module].blob: module for module in downstream.manifest.checked_modules}
         if missing := {blob: module for blob, module in blobs.items() if not self._summary(blob)}:
             ref, inputs = self.shipper.snapshot(builder, downstream, blobs_of(downstream))
             builder.index("downstream", ref, missing, inputs)
@@ -100,12 +101,9 @@ class Engine:
         imported = {name for summary in summaries.values() for name in summary.imports}
         imported |= {name.rpartition(".")[0] for name in imported}
         blobs, indexing = blobs_of(question.downstream), tuple[Key, ...]()
-        sides = question.upstream.items()
-        for side, source, ref in (
-            (side, *pair)
-            for side, own in sides
-            for pair in zip(own, job.upstream[side], strict=True)
-        ):
+        sides = (side for side, own in question.upstream.items() for _ in own)
+        sources, refs = chain(*question.upstream.values()), chain(*job.upstream.values())
+        for side, source, ref in zip(sides, sources, refs, strict=True):
             entries = source.manifest.modules
             modules = sorted(entries if question.exhaustive else imported & entries.keys())
             needed = {b: m for m in modules if (b := entries[m].blob) and b not in blobs}
@@ -145,7 +143,7 @@ class Engine:
     def _summaries(self, downstream: Source) -> dict[str, BlobSummary]:
         """By module. The first graph is run if any is missing."""
         entries = downstream.manifest.modules
-        blobs = {module: entries[module].blob for module in checked_modules(downstream.manifest)}
+        blobs = {module: entries[module].blob for module in downstream.manifest.checked_modules}
         known = {blob: found for blob in blobs.values() if (found := self._summary(blob))}
         if not known.keys() >= set(blobs.values()):
             for result in self.run("indexing", self.index_graph(downstream)).values():

@@ -10,7 +10,7 @@ from pipeline.sources.load import Inputs, Source
 from pipeline.suppressions import IgnoreComment, find_comments
 from stages.earlier import Versions, earlier_of, renamed_from
 from stages.model.difference import Wanted
-from stages.model.manifest import Earlier, Manifest, Settings
+from stages.model.manifest import Earlier, Settings
 from stages.rules.catalog import RULES
 
 
@@ -62,7 +62,7 @@ def edited_sources(before: Source, downstream: Source) -> dict[str, Versions]:
     entries, found = downstream.manifest.modules, {}
     earlier = before.manifest.modules
     removed = [before.blobs.read(e.blob) for m, e in earlier.items() if m not in entries and e.blob]
-    for module in checked_modules(downstream.manifest):
+    for module in downstream.manifest.checked_modules:
         was = earlier.get(module)
         if was is None or was.blob != entries[module].blob:
             now = downstream.blobs.read(entries[module].blob)
@@ -78,19 +78,12 @@ def upstream_of(inputs: Inputs, downstream: Source) -> dict[Side, tuple[Source, 
     return {"old": (inputs.old,), "new": (inputs.new,)} if inputs.old else {"new": (inputs.new,)}
 
 
-def checked_modules(downstream: Manifest) -> tuple[str, ...]:
-    """The modules that the stages run on, sorted."""
-    if downstream.checked is not None:
-        return downstream.checked
-    return tuple(sorted(name for name, e in downstream.modules.items() if e.kind == "source"))
-
-
 def comments_in(
     downstream: Source, modules: Iterable[str] | None = None
 ) -> tuple[IgnoreComment, ...]:
     """The `# knockon:` comments of some modules, or of all."""
     manifest = downstream.manifest
-    names = checked_modules(manifest) if modules is None else modules
+    names = manifest.checked_modules if modules is None else modules
     return tuple(
         comment
         for entry in map(manifest.modules.__getitem__, names)

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from pipeline.engine.cutoff import WorldState
 from pipeline.engine.inline import Runner
-from pipeline.engine.question import checked_modules
 from pipeline.engine.results import Outcomes, Results
 from pipeline.engine.stages import ON_WORLDS
 from pipeline.engine.tasks import Job, TaskInputs, TaskResult, Workspace, workspace
@@ -71,7 +70,7 @@ class _Fold:
         self._job = job
         runner = at.runner(job)
         self._state = runner.states["new"]
-        self._modules = checked_modules(self._state.world.roots.downstream.manifest)
+        self._modules = self._state.world.roots.downstream.manifest.checked_modules
         self._contracts: dict[str, Outcomes] = {}  # each module's outcomes that have one
         self._note_contracts(
             runner.run_each(_IN_ONE_WORLD, self._modules, Results()), self._modules

@@ -31,7 +31,7 @@ _NAMED_NOTES = 5
 def is_unchanged(inputs: Inputs) -> bool:
     """Whether old and new have the same modules, version and requirements: nothing broke."""
     old, new = inputs.old and inputs.old.manifest, inputs.new.manifest
-    if old is None or old.requirements != new.requirements:
+    if old is None or inputs.moved is not None or old.requirements != new.requirements:
         return False
     return (old.modules, old.version) == (new.modules, new.version)
 
@@ -122,6 +122,7 @@ def history(
             commits=tuple(entries),
             open=(),
             last_safe=None,
+            step="commit" if inputs.releases is None else "release",
         )
     )
 

@@ -6,12 +6,14 @@ import msgspec
 
 from pipeline.config import Config
 from pipeline.errors import KnockonError
+from stages.model.bounds import Bounds
 from stages.model.report import History, Report
+from stages.model.usage import Usage
 
-_KINDS = {"report": Report, "history": History, "config": Config}
+_KINDS = {"report": Report, "history": History, "bounds": Bounds, "usage": Usage, "config": Config}
 
 
-def json_schema(kind: Literal["report", "history", "config"]) -> dict[str, Any]:
+def json_schema(kind: Literal["report", "history", "bounds", "usage", "config"]) -> dict[str, Any]:
     if kind not in _KINDS:
         raise KnockonError(f"there is no schema {kind!r}", f"Choose from {', '.join(_KINDS)}.")
     return {

@@ -37,7 +37,7 @@ _STYLES = {
 
 
 def render(report: Report | History, color: bool = False) -> str:
-    paint = _in_color if color else _as_is
+    paint = painter(color)
     lines = list(_story(report, paint)) if isinstance(report, History) else []
     lines += _moved(report, paint) if locks.is_of_locks(report) else ()
     stale = list(_stale(report, paint))
@@ -57,10 +57,14 @@ def render(report: Report | History, color: bool = False) -> str:
     for unused in report.unused_suppressions:
         lines.append(f"{paint('note', 'unused suppression')}: {plain(unused)}")
     if isinstance(report, History):
-        lines.append(f"{paint('strong', 'last safe commit')}: {words.last_safe(report)}")
+        lines.append(f"{paint('strong', 'last safe ' + report.step)}: {words.last_safe(report)}")
     lines += [f"{paint('review', 'warning')}: {text}" for text in words.warnings(report)]
     lines.append(result_line(report, paint))
     return "\n".join(lines) + "\n"
+
+
+def painter(color: bool) -> Paint:
+    return _in_color if color else _as_is
 
 
 def result_line(report: Report | History, paint: Paint | None = None) -> str:
@@ -80,14 +84,14 @@ def diagnostic(cause: Cause, report: Report | History, paint: Paint | None = Non
         if pair != shown:
             yield from _signatures(finding, paint)
             shown = pair
-        yield from _site(finding, label_of(finding, report), gutter, paint)
+        yield from site_lines(finding, label_of(finding, report), gutter, paint)
         if finding.change:
             yield from _edit(finding, finding.change not in edits, " " * (gutter + 1), paint)
             edits.add(finding.change)
-        yield from _remarks(remarks, " " * (gutter + 1), paint)
+        yield from remark_lines(remarks, " " * (gutter + 1), paint)
         before, chain = chain, locks.chain(finding)
         yield from _chain(chain, chain == before, " " * (gutter + 1), paint)
-    yield from _remarks(shared, "  ", paint)
+    yield from remark_lines(shared, "  ", paint)
 
 
 def _moved(report: Report, paint: Paint) -> Iterator[str]:
@@ -124,7 +128,7 @@ def _signatures(finding: Finding, paint: Paint) -> Iterator[str]:
             yield f"  {paint('frame', side + ':')} {shortened(pieces)}"
 
 
-def _site(finding: Finding, label: str, gutter: int, paint: Paint) -> Iterator[str]:
+def site_lines(finding: Finding, label: str, gutter: int, paint: Paint) -> Iterator[str]:
     where = f"{words.place(finding)}:{finding.column}{words.outside(finding)}"
     yield f"  {paint('frame', '-->')} {where}"
     before, site, after = excerpt(finding)
@@ -135,7 +139,7 @@ def _site(finding: Finding, label: str, gutter: int, paint: Paint) -> Iterator[s
     yield f"{bar} {' ' * width(before)}{paint(label, carets)}"
 
 
-def _remarks(remarks: list[words.Remark], indent: str, paint: Paint) -> Iterator[str]:
+def remark_lines(remarks: list[words.Remark], indent: str, paint: Paint) -> Iterator[str]:
     for text, source in remarks:
         yield f"{indent}{paint('frame', '=')} {text}"
         if source:
@@ -166,7 +170,7 @@ def _stale(report: Report | History, paint: Paint) -> Iterator[str]:
 def _story(history: History, paint: Paint) -> Iterator[str]:
     story = changes(history)
     for commit, made in story:
-        yield f"{paint('strong', 'commit')} {words.commit_line(commit)}"
+        yield f"{paint('strong', history.step)} {words.commit_line(commit)}"
         for change in made:
             style = "faint" if change.came_and_went else change.cause.label
             yield f"  {_heading(change.cause, style, paint)} ({words.fate(change)})"
@@ -176,7 +180,7 @@ def _story(history: History, paint: Paint) -> Iterator[str]:
         for file in commit.unreadable:
             yield f"  {paint('review', 'unreadable')}: {words.unreadable_file(file)}"
         yield ""
-    yield f"{words.count(len(history.commits), 'commit')}, {len(story):,} with findings"
+    yield f"{words.count(len(history.commits), history.step)}, {len(story):,} with findings"
     if history.open:
         yield from ("", paint("strong", f"still open at {plain(history.new.label)}:"), "")
 

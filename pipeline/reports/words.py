@@ -18,6 +18,7 @@ from stages.model.report import (
     Section,
     Unreadable,
 )
+from stages.model.usage import Dependent
 
 UNSHIPPED = "outside the shipped packages"
 STALE = "worth a look, though no break is proved"
@@ -76,7 +77,11 @@ def outcome(report: Report | History) -> str:
 
 
 def coverage(section: Section, report: Report | History) -> str:
-    text = f"checked {count(section.sites, 'site')} in {section_name(section, report)}"
+    return counted(section, section_name(section, report))
+
+
+def counted(section: Section | Dependent, name: str) -> str:
+    text = f"checked {count(section.sites, 'site')} in {name}"
     if not section.unknown:
         return text
     reasons = sorted(section.unknown.items(), key=lambda item: (-item[1], item[0]))
@@ -209,13 +214,17 @@ def last_safe(history: History) -> str:
         if commit.sha == history.last_safe:
             behind = len(history.commits) - 1 - index
             where = (
-                f"{count(behind, 'commit')} before the end" if behind else "the end of the range"
+                f"{count(behind, history.step)} before the end"
+                if behind
+                else "the end of the range"
             )
             return f"{commit_line(commit)}, {where}"
     return f"none in this range; stay at {plain(history.old.label)}"
 
 
 def commit_line(commit: Commit | CommitReport) -> str:
+    if _is_version(commit.sha):
+        return subject(commit) + (f" ({day(commit)})" if commit.date else "")
     return f"{short(commit.sha)} {day(commit)} {subject(commit)}"
 
 
@@ -230,8 +239,14 @@ def day(commit: Commit | CommitReport) -> str:
 
 
 def short(sha: str) -> str:
-    return plain(sha[:10])
+    return plain(sha if _is_version(sha) else sha[:10])
+
+
+def _is_version(sha: str) -> bool:
+    """Whether the step is a release, which has its version in place of a commit's id."""
+    return len(sha) < 40 and sha[:1].isdigit() and ("." in sha or sha.isdigit())
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    ending = "" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s"
+    return f"{number:,} {noun}{ending}"

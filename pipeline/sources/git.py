@@ -86,6 +86,12 @@ def try_resolve(where: Where, revision: str) -> str | None:
     return answer if done.returncode == 0 and re.fullmatch("[0-9a-f]+", answer) else None
 
 
+def branch_named(where: Where, name: str) -> str:
+    """CI checks out one branch, and has the others only as the remote's."""
+    is_remote = not try_resolve(where, name) and try_resolve(where, f"origin/{name}")
+    return f"origin/{name}" if is_remote else name
+
+
 def head(where: Where) -> str:
     return resolve(where, "HEAD")
 

@@ -14,12 +14,16 @@ _OF_GIT = re.compile(r"(^|/)\.git(/|$|ignore$)")
 
 
 def refuse_input(
-    path: str, request: Request, config: Config, sources: Iterable[Source | Tree]
+    path: str,
+    request: Request,
+    config: Config,
+    sources: Iterable[Source | Tree],
+    others: Iterable[str] = (),
 ) -> None:
     """Raise if writing `path` would replace a file that the run reads."""
     if not os.path.isfile(path):
         return
-    named = (request.old, request.new, request.config, config.upstream, config.baseline)
+    named = (request.old, request.new, request.config, config.upstream, config.baseline, *others)
     files = filter(os.path.isfile, filter(None, (*named, *request.downstream, *config.context)))
     real = os.path.realpath(path)
     is_source = any(_reads(each, real) for each in sources)

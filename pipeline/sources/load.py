@@ -34,9 +34,11 @@ __all__ = [
     "Source",
     "SourceCache",
     "accepted",
+    "as_it_was",
     "commit_diffs",
     "listed",
     "load",
+    "own_config",
     "with_edits",
 ]
 
@@ -66,6 +68,14 @@ class Inputs(NamedTuple):
     # Of `deps`, whose `old` and `new` only describe the locks. By downstream's name, the packages
     # that moved and that it builds on, at old and at new.
     moved: dict[str, tuple[tuple[Source, Source], ...]] | None = None
+    locks: tuple[str, ...] = ()  # the files on disk that those were read from
+    releases: tuple[CommitDiff, ...] | None = None  # the steps of a history of `pypi:` releases
+
+    def has_upstream(self, downstream: Source) -> bool:
+        """Whether there is anything to check it against."""
+        if self.moved is None:
+            return True
+        return bool(self.moved[downstream.manifest.name] and downstream.manifest.modules)
 
     @property
     def sources(self) -> list[Source]:
@@ -118,6 +128,8 @@ def load(request: Request, command: Command, cache: SourceCache) -> Inputs:
         {manifest.name: frozenset(tree.listing.files) for tree, manifest in pairs},
     )
     if command == "history" or (command == "check" and request.blame):
+        if (config.upstream or "").startswith(RELEASE) and not inputs.new.repository:
+            return _with_releases(inputs, command, cache)
         _repository_of(inputs)  # refuse now rather than after the analysis
     return inputs
 
@@ -126,7 +138,7 @@ def listed(request: Request, command: Command, cache: SourceCache) -> Listed:
     sources = downstream_sources(request)
     config = named_config(request.config) if request.config is not None else None
     downstreams = [open_source(source, revision, cache) for source, revision in sources]
-    config = with_flags(config or _own_config(sources[0][0], downstreams[0]), request)
+    config = with_flags(config or own_config(sources[0][0], downstreams[0]), request)
     upstream = upstream_trees(request, config.upstream, command, cache)
     context = context_trees(config.context, cache)
     options = VerifyOptions(
@@ -154,6 +166,8 @@ def commit_diffs(
     With `from_fork_point`, an old that is off that chain is not refused: the first diff then goes
     from old's modules to the first commit that old does not contain.
     """
+    if inputs.releases is not None:
+        return list(inputs.releases)
     repository = _repository_of(inputs)
     assert inputs.old is not None and inputs.new.manifest.commit is not None
     old, new = inputs.old.manifest, inputs.new.manifest.commit
@@ -194,19 +208,23 @@ def _earlier(
         if revision is not None:
             tree = open_source(source, revision, cache)
             now = Source(found.downstreams[at], trees.downstreams[at].blobs)
-            earlier[now.manifest.name] = _as_it_was(now, tree, trees)
+            earlier[now.manifest.name] = as_it_was(now, tree, _manifest_then(now, tree, trees))
     return earlier
 
 
-def _as_it_was(now: Source, tree: Tree, trees: Listed) -> Source:
-    """A commit does not hold the files of its submodules, so those are taken to be as they are."""
-    manifest = replace(now.manifest, modules={})
+def _manifest_then(now: Source, tree: Tree, trees: Listed) -> Manifest:
     named = now.manifest.packages if trees.options.downstream_package else ()
     held = tuple(each for each in named if holds(tree.listing, each))
-    if held or not named:
-        listings = Listings(trees.listings.upstream, (tree.listing,))
-        options = replace(trees.options, downstream_package=held)
-        (manifest,) = accepted(verify(listings, options)).downstreams
+    if named and not held:
+        return replace(now.manifest, modules={})
+    listings = Listings(trees.listings.upstream, (tree.listing,))
+    return accepted(verify(listings, replace(trees.options, downstream_package=held))).downstreams[
+        0
+    ]
+
+
+def as_it_was(now: Source, tree: Tree, manifest: Manifest) -> Source:
+    """A commit does not hold the files of its submodules, so those are taken to be as they are."""
     gaps = (path for path, gap in tree.listing.gaps.items() if gap == "submodule")
     folders = tuple(path.removesuffix("__init__.py") for path in gaps)
     borrowed = {m: e for m, e in now.manifest.modules.items() if e.path.startswith(folders)}
@@ -218,7 +236,7 @@ def _as_it_was(now: Source, tree: Tree, trees: Listed) -> Source:
     return Source(manifest, MemoryBlobs(data))
 
 
-def _own_config(source: str, tree: Tree) -> Config:
+def own_config(source: str, tree: Tree) -> Config:
     if source.startswith(RELEASE):
         return Config()
     if tree.root is not None:
@@ -250,11 +268,26 @@ def _sources(trees: list[Tree], manifests: tuple[Manifest, ...]) -> tuple[Source
     return tuple(Source(each, tree.blobs, tree.root, tree.repository) for tree, each in pairs)
 
 
+def _with_releases(inputs: Inputs, command: Command, cache: SourceCache) -> Inputs:
+    """The inputs with a step for each release. Old then has the bytes of them all."""
+    from pipeline.sources.series import steps_between
+
+    assert inputs.old and inputs.config.upstream
+    old, new, spec = inputs.old, inputs.new, inputs.config.upstream.removeprefix(RELEASE)
+    steps = steps_between(spec, old[:2], new[:2], cache, may_go_back=command != "history")
+    return inputs._replace(
+        old=old._replace(blobs=steps.blobs),
+        warnings=inputs.warnings + steps.warnings,
+        releases=steps.diffs,
+    )
+
+
 def _repository_of(inputs: Inputs) -> Repository:
     repository = inputs.new.repository
     if repository is None or inputs.old is None or inputs.old.repository != repository:
         raise KnockonError(
-            "history and blame need two commits of one git repository",
-            "Give --upstream REPO with --old REV and --new REV (such as HEAD), or with --base.",
+            "history and blame need two commits of one git repository, or two releases",
+            "Give --upstream REPO with --old REV and --new REV (such as HEAD), or with --base. "
+            "Or give --upstream pypi:NAME with two versions.",
         )
     return repository

@@ -46,9 +46,7 @@ def upstream_trees(
     if base:
         repository = git.open_repository(upstream)
         new = request.new or "HEAD"
-        # CI checks out one branch, and has the others only as the remote's.
-        if not git.try_resolve(repository, base) and git.try_resolve(repository, f"origin/{base}"):
-            base = f"origin/{base}"
+        base = git.branch_named(repository, base)
         commits = git.merge_base(repository, base, new), git.resolve(repository, new)
         return read_commits(repository, commits, cache)
     if sides[-1] is None and (mode == "history" or is_bare_repository(upstream)):

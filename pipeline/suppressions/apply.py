@@ -11,6 +11,7 @@ from pipeline.suppressions.baseline import Accepted, Needs, accept, read_baselin
 from pipeline.suppressions.comments import IgnoreComment
 from pipeline.suppressions.ignores import hide_by_comments, hide_by_config
 from pipeline.suppressions.results import Key, recount, tally, worst_first
+from stages.model.reasons import Shared
 from stages.model.report import Finding, History, Report, Severity
 
 CONFIGURED = "configured"  # as a reason code, it keeps a history from raising a review to a break
@@ -47,11 +48,13 @@ def apply_suppressions(
 
     findings = _findings(report)
     complete = _complete(report)
+    # An ignore may be there for a package that this change of a lock does not move.
+    whole = set() if isinstance(report, Report) and report.is_of_locks else complete
     by_config, unused = hide_by_config(
-        findings, config.ignore, complete=len(complete) == len(report.sections)
+        findings, config.ignore, complete=len(whole) == len(report.sections)
     )
     by_comment, unused_comments = hide_by_comments(
-        findings, comments, complete=complete, several=len(report.sections) > 1
+        findings, comments, complete=whole, several=len(report.sections) > 1
     )
     unused += unused_comments
     hidden = {findings[index] for index in by_config | by_comment}
@@ -85,6 +88,8 @@ def apply_suppressions(
 
 
 def _overridden(finding: Finding, overrides: Mapping[str, Severity]) -> Finding:
+    if finding.reason_code == Shared.UNREACHED.tag:
+        return finding
     severity = overrides.get(finding.rule, finding.severity)
     if severity == finding.severity:
         if overrides.get(finding.rule) == "review" and finding.reason:

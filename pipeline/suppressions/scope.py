@@ -14,9 +14,9 @@ from stages.verify.modules import is_within
 
 def plainer_runs(inputs: Inputs) -> Iterator[tuple[Needs, Inputs]]:
     """The runs that take fewer of these inputs, the plainest first."""
-    if inputs.old:
+    if inputs.old and inputs.moved is None:
         yield "", inputs._replace(old=None, earlier={})
-    if inputs.earlier:
+    if inputs.earlier and inputs.moved is None:
         yield "old", inputs._replace(earlier={})
 
 
@@ -37,7 +37,8 @@ def is_judged(inputs: Inputs, entry: Accepted) -> bool:
         return True
     if _needs(entry) not in ("", given(inputs, entry.downstream), "old" if inputs.old else ""):
         return False
-    read = {each.path for each in downstream.manifest.modules.values() if each.kind == "source"}
+    modules = downstream.manifest.modules
+    read = {modules[each].path for each in downstream.manifest.checked_modules}
     if not entry.file:  # it may be about any file
         return not (inputs.config.exclude or inputs.config.downstream_package)
     return entry.file in read

@@ -336,6 +336,19 @@ DISTRIBUTIONS = {
     "sklearn": "scikit_learn",
 }
 
+
+def may_supply(distribution: str, package: str) -> bool:
+    """Whether a distribution, in lower case with underscores, is likely to give a package."""
+    name = package.lower()
+    likely = (name, f"py{name}", f"python_{name}", f"{name}_py", DISTRIBUTIONS.get(name))
+    return distribution in likely
+
+
+# The groups of entry points that are commands, and that no code loads.
+COMMAND_GROUPS = ("console_scripts", "gui_scripts")
+# By framework, what it imports from a package that its settings name, if that has it.
+LOADED_WITH_PACKAGE = {"django": ("apps", "models", "admin", "templatetags", "migrations", "base")}
+
 # What a package calls to load a module whose name it is given.
 IMPORTERS = ("import_module", "__import__", "import_string", "iter_modules")
 METACLASS_HELPER = "with_metaclass"  # six's, of which many packages keep a copy

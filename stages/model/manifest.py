@@ -18,6 +18,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     stub: str = ""  # the blob id of a `.pyi` beside the source
     is_shipped: bool = True  # else it is a test or a script, and no other module's verdict sees it
     meant: tuple[tuple[str, str], ...] = ()  # a name that it imports, and the module that this is
+    is_entered: bool = False  # another package imports it, whatever guards its own package has
 
     @property
     def blobs(self) -> tuple[str, ...]:
@@ -52,6 +53,13 @@ class Manifest(Struct, frozen=True):
     modules: dict[str, Entry]
     requirements: Requirements | None = None  # None if it does not state them
     checked: tuple[str, ...] | None = None  # of a downstream: its modules to check, if not all
+
+    @property
+    def checked_modules(self) -> tuple[str, ...]:
+        """The modules that the stages run on, sorted."""
+        if self.checked is not None:
+            return self.checked
+        return tuple(sorted(name for name, each in self.modules.items() if each.kind == "source"))
 
 
 class Earlier(Struct, frozen=True):

@@ -66,6 +66,7 @@ class Shared(Reason):
         "it fails only if upstream uses it, which is reported only when a range brings it"
     )
     UNKNOWN_AT_OLD = "it could not be checked at old"
+    UNREACHED = "the project does not reach this module"
     ALREADY_FAILING = "the line already failed at old, in another way"
     DOWNSTREAMS_OWN = "downstream uses it too, so it may now be downstream's own"
 

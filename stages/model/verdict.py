@@ -162,6 +162,7 @@ class Related(_Record, frozen=True):
     lineage: tuple[tuple[Ref, tuple[Ref, ...]], ...] = ()  # its classes that stand on upstream
     imports: tuple[tuple[str, Reach], ...] = ()  # of other downstream modules
     is_shipped: bool = True
+    is_entered: bool = False
 
     @property
     def patches(self) -> list[Patch]:

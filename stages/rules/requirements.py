@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from stages.evidence.change import Change
 from stages.model.difference import Difference, Ruling
 from stages.model.expr import Import
-from stages.model.library import DISTRIBUTIONS
+from stages.model.library import may_supply
 from stages.model.manifest import Manifest, Requirements
 from stages.model.reasons import Installed, Reason
 from stages.model.verdict import Absent, Ok, Outcome, Ref
@@ -152,7 +152,4 @@ def _undeclared(
 
 
 def _is_among(package: str, distributions: tuple[str, ...]) -> bool:
-    """Whether one of the distributions is likely to be what gives an import package."""
-    name = package.lower()
-    likely = (name, f"py{name}", f"python_{name}", f"{name}_py", DISTRIBUTIONS.get(name))
-    return any(each in distributions for each in likely)
+    return any(may_supply(each, package) for each in distributions)

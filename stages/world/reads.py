@@ -157,6 +157,9 @@ class World(Answers):
             return name
         return dict(self.read(("meant", importer, "", ""))).get(name, name)  # type: ignore[no-any-return]
 
+    def is_entered(self, module: str) -> bool:
+        return self.read(("entered", module, "", ""))  # type: ignore[no-any-return]
+
     def needs(self, module: str) -> tuple[tuple[str, bool], ...]:
         """The packages that it always imports, and whether it says so when one is missing."""
         return self.read(("needs", module, "", ""))  # type: ignore[no-any-return]
@@ -294,6 +297,8 @@ class World(Answers):
             return module in self._own and self._own[module].is_shipped
         if kind == "meant":
             return self._own[module].meant if module in self._own else ()
+        if kind == "entered":
+            return module in self._own and self._own[module].is_entered
         if kind == "modules":
             return tuple(sorted(self.roots.modules(_SEARCHED[module])))
         if kind == "spelling":

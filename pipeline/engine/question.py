@@ -32,7 +32,7 @@ def question_of(
     request: Request, inputs: Inputs, downstream: Source, comments: Sequence[IgnoreComment]
 ) -> Question:
     """What `check` or `audit` asks about a downstream that has these ignore comments."""
-    config = inputs.config
+    config, settings = inputs.config, inputs.config.settings()
     # A suppression of an older finding is in use, even though that finding is not shown.
     suppresses = bool(comments or config.ignore or config.baseline)
     before = inputs.earlier.get(downstream.manifest.name)
@@ -44,13 +44,14 @@ def question_of(
     )
     if inputs.moved is not None and downstream is not inputs.downstreams[0]:
         wanted = Wanted(preexisting="preexisting" in request.show)  # a dependency's notes are noise
+        settings = Settings(is_dependency=True)
     context = inputs.context[downstream.manifest.name]
     earlier = earlier_of(edited_sources(before, downstream)) if before else None
     return Question(
         upstream_of(inputs, downstream),
         downstream,
         context,
-        config.settings(),
+        settings,
         wanted,
         request.exhaustive,
         earlier,

@@ -1,5 +1,6 @@
 """From a request for `deps` to the inputs of its checks: the project's, and each dependent's."""
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -18,11 +19,12 @@ from pipeline.sources.tree import Tree
 from pipeline.updates.shelf import Progress, Shelf
 from pipeline.updates.sides import Side, sides_of
 from stages.model.manifest import Manifest
+from stages.updates.links import links_of
 from stages.updates.packages import Packages, packages_of
 from stages.updates.project import files_of, project_of
 from stages.updates.reach import Installed, Reach
 from stages.updates.roles import Roles
-from stages.verify import Refusal
+from stages.verify import Refusal, metadata
 
 
 class Update(NamedTuple):
@@ -43,6 +45,8 @@ def load_update(request: Request, cache: SourceCache, progress: Progress | None)
     config = with_flags(named or own_config(source, tree), request)
     old, new = sides_of(request, tree)
     bare = _project(tree, config, [])
+    if new.lock.members and not metadata.project_of(tree.listing).name:  # a workspace's bare root
+        bare = replace(bare, name=new.lock.members[0])
     shelf = Shelf(old.lock, new.lock, tree.root, cache, progress)
     packages, reach = _walked(shelf, tree, bare, config, with_notes="notes" in request.show)
 
@@ -85,6 +89,7 @@ def _walked(
     wanted, known = shelf.first_needs(), frozenset(standard.top_level_modules())
     files = files_of(tree.listing, project, config.exclude) if wanted else {}
     own = {part for path in files for part in path.removesuffix(".py").split("/")}
+    scan = functools.cache(links_of)
     while True:
         shelf.take(wanted)
         before, after = (
@@ -95,7 +100,7 @@ def _walked(
             name: Installed(each, _blobs(shelf.new, name).read, shelf.entry_points.get(name, ()))
             for name, each in packages.at_new.items()
         }
-        reach = Reach(project.name, files, installed)
+        reach = Reach(project.name, files, installed, scan)
         unresolved = (e for e in reach.unresolved if e[1].partition(".")[0] not in known)
         # A name of the project's own may be a package's too, but is no reason to fetch them all.
         unresolved = (("" if m.partition(".")[0] in own else by, m) for by, m in unresolved)

@@ -26,11 +26,17 @@ class Change:
 
     @cached_property
     def changed(self) -> list[str]:
-        """Upstream modules that were added, removed or edited."""
+        """Upstream modules that were added, removed or edited.
+
+        A package that is gone altogether is left out: its imports say all that there is to say.
+        """
         if self.old is None:
             return []
         before, after = (side.world.roots.modules("upstream") for side in (self.old, self.new))
-        return sorted({name for name, _ in before.items() ^ after.items()})
+        names = {name for name, _ in before.items() ^ after.items()}
+        sides = (side.world.roots.snapshots("upstream") for side in (self.old, self.new))
+        gone = (old for old, new in zip(*sides, strict=True) if not new.manifest.modules)
+        return sorted(names.difference(*(each.manifest.modules for each in gone)))
 
     @cached_property
     def changed_set(self) -> frozenset[str]:

@@ -347,7 +347,9 @@ def may_supply(distribution: str, package: str) -> bool:
 # The groups of entry points that are commands, and that no code loads.
 COMMAND_GROUPS = ("console_scripts", "gui_scripts")
 # By framework, what it imports from a package that its settings name, if that has it.
-LOADED_WITH_PACKAGE = {"django": ("apps", "models", "admin", "templatetags", "migrations", "base")}
+LOADED_WITH_PACKAGE = {
+    "django": ("apps", "models", "admin", "templatetags", "migrations", "management", "base")
+}
 
 # What a package calls to load a module whose name it is given.
 IMPORTERS = ("import_module", "__import__", "import_string", "iter_modules")

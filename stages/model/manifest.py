@@ -82,3 +82,4 @@ class Settings(Struct, frozen=True):
     predicates: tuple[Predicate, ...] = ()
     unversioned_is_unreleased: bool = False  # a snapshot with no version then equals no version
     never_runs: tuple[str, ...] = ()  # patterns for upstream functions whose calls prove nothing
+    is_dependency: bool = False  # downstream is a package of a project's lock, and not the project

@@ -10,6 +10,7 @@ from stages.rules import (
     copies,
     defaults,
     demands,
+    dependencies,
     deprecations,
     drift,
     dynamic_modules,
@@ -49,6 +50,7 @@ FAMILIES: tuple[Family, ...] = tuple(
         *(operands, class_tests, retyped, demands, look_alikes, hooks),
         *(unused, undecided, guarded, copies, deprecations, type_imports, annotated, unions),
         *(dynamic_modules, keywords, literals, requirements, strays, rebinding, defaults),
+        dependencies,
     )
 )
 RULES: dict[str, Rule] = {rule.name: rule for family in FAMILIES for rule in family.rules}

@@ -26,6 +26,8 @@ class Why(Reason):
 
 
 def _spells_a_lost_name(change: Change, module: str) -> bool:
+    if change.new.world.settings.is_dependency:  # nobody would know the types there any better
+        return False
     return not change.undefined.keys().isdisjoint(change.new.world.words(module))
 
 

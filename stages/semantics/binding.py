@@ -51,6 +51,7 @@ class Signature(Struct, frozen=True, dict=True):
     overloads: tuple["Signature", ...] = ()
     binder: Binder = "python"
     also_takes: frozenset[str] = frozenset()  # keywords that something may take out first
+    relay: Ref | None = None  # the last function of downstream's that passes the arguments on
 
     @property
     def positional(self) -> list[Slot]:

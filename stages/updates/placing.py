@@ -36,7 +36,9 @@ class Placer:
         if name not in self._modules:
             self._modules[name] = {entry.path: m for m, entry in manifest.modules.items()}
         module = self._modules[name].get(finding.file, "")
-        if finding.severity == "note" or self._was_written_for_new(finding, module):
+        # Its users can act on a line that may fail, and not on one that may have lost its purpose.
+        is_idle = finding.severity == "review" and finding.consequence == "silent"
+        if finding.severity == "note" or is_idle or self._was_written_for_new(finding, module):
             return None
         finding = replace(self.in_project(finding), repair=None, unsafe_repair=None)
         step = self._reach.steps.get(module)

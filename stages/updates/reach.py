@@ -14,8 +14,7 @@ from stages.index.tokens import code_of, words
 from stages.model.library import COMMAND_GROUPS, LOADED_WITH_PACKAGE
 from stages.model.manifest import Entry, Manifest
 from stages.model.report import Link
-from stages.updates.links import Links, Mention, links_of
-from stages.verify.modules import is_within
+from stages.updates.links import Links, Mention
 
 
 class Way(IntEnum):
@@ -53,10 +52,17 @@ class Step(NamedTuple):
 
 
 class Reach:
-    """`files` has the source of each of the project's files by path, the shipped ones first."""
+    """`files` has the source of each of the project's files by path, the shipped ones first.
+
+    `scan` is `links_of`, which the caller may cache between searches.
+    """
 
     def __init__(
-        self, project: str, files: Mapping[str, bytes], packages: Mapping[str, Installed]
+        self,
+        project: str,
+        files: Mapping[str, bytes],
+        packages: Mapping[str, Installed],
+        scan: Callable[[bytes], Links],
     ) -> None:
         self.steps: dict[str, Step] = {}  # by module
         self.imports: dict[str, set[str]] = {}  # by reached module; the project's are under ""
@@ -68,6 +74,8 @@ class Reach:
         self._homes = {p: n for n, each in packages.items() for p in each.manifest.packages}
         self._queue: list[tuple[Way, int, int, str, Step]] = []
         self._count = 0
+        self._scan = scan
+        self._named: set[str] = set()
         self._asked = words(b"\n".join(map(code_of, files.values())))
         self._unasked: dict[str, list[tuple[str, Step]]] = defaultdict(list)
         self._plug_ins: dict[str, list[str]] = defaultdict(list)
@@ -78,7 +86,7 @@ class Reach:
                 else:
                     self._plug_ins[each.group].append(each.module)
         for path, source in files.items():
-            self._follow(Step(Way.ON_IMPORT, 0, project, path, 0), links_of(source), "")
+            self._follow(Step(Way.ON_IMPORT, 0, project, path, 0), scan(source), "")
         while self._queue:
             *_, module, step = heapq.heappop(self._queue)
             if module not in self.steps:
@@ -96,7 +104,7 @@ class Reach:
     def scan(self, module: str) -> None:
         """Fill in `imports` for a module that is not reached."""
         entry = self._entry(module)
-        mentions = links_of(self._source(module)).mentions
+        mentions = self._scan(self._source(module)).mentions
         self.imports[module] = {
             target for each in mentions for target in self._targets(each, _home(module, entry))
         }
@@ -118,7 +126,7 @@ class Reach:
 
     def _visit(self, module: str, step: Step) -> None:
         here = Step(step.way, step.depth, self.owners[module], module, 0)
-        self._follow(here, links_of(self._source(module)), _home(module, self._entry(module)))
+        self._follow(here, self._scan(self._source(module)), _home(module, self._entry(module)))
 
     def _follow(self, here: Step, links: Links, home: str) -> None:
         is_own = here.owner == self._project
@@ -188,12 +196,13 @@ class Reach:
 
     def _loaded_with(self, targets: Sequence[str]) -> Iterator[str]:
         """The modules that a framework loads by convention from a package that settings name."""
-        for target in filter(self.owners.__contains__, targets):
-            modules = self._packages[self.owners[target]].manifest.modules
-            package = target.removesuffix(".apps")
-            for framework, names in LOADED_WITH_PACKAGE.items():
-                starts = [f"{package}.{name}" for name in names] * (framework in self.owners)
-                yield from (m for m in modules if any(is_within(m, start) for start in starts))
+        names = [n for key, own in LOADED_WITH_PACKAGE.items() if key in self.owners for n in own]
+        for package in {each.removesuffix(".apps") for each in targets} - self._named:
+            self._named.add(package)
+            starts = tuple(f"{package}.{name}." for name in names)
+            if package in self.owners and starts:
+                modules = self._packages[self.owners[package]].manifest.modules
+                yield from (module for module in modules if f"{module}.".startswith(starts))
 
     def _entry(self, module: str) -> Entry:
         return self._packages[self.owners[module]].manifest.modules[module]

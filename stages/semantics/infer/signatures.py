@@ -154,7 +154,8 @@ def _function(world: World, function: Function) -> Signature:
         scope = evaluate.Scope(world, ref.module, bindings=bindings)
         inner = _target(scope, forward.call.func)
         if inner := inner or _last_constructor(scope, forward.call.func):
-            found = _forwarded(found, forward, inner)
+            relay = inner.relay or (ref if world.is_downstream(ref.module) else None)
+            found = replace(_forwarded(found, forward, inner), relay=relay)
     takes_anything = found.has("*") and found.has("**")
     if facts.overloads and (takes_anything or ref.name in facts.overloads):
         overloads = tuple(declared(world, Ref(ref.module, name)) for name in facts.overloads)

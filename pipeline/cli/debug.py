@@ -29,7 +29,8 @@ def explain(place: str, **kwargs: Any) -> None:
     """Show why a line is or is not a finding.
 
     For each site on the line: how its name resolved, its guards, its verdict in each world, and
-    what follows from them. With no --old or --base, it explains an audit.
+    what follows from them. With no --old or --base, it explains an audit. With no upstream, in a
+    project that has a lock, it explains deps.
 
     \b
     Examples:

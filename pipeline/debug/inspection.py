@@ -19,6 +19,7 @@ from pipeline.locks.read import is_lock
 from pipeline.request import Request
 from pipeline.sources.load import Command, Inputs, SourceCache, load
 from pipeline.updates.load import Update, load_update
+from pipeline.updates.sides import is_about_own_lock
 from stages.index.parse import decode_lines
 from stages.model.difference import Wanted
 from stages.model.facts import Interface, Uses
@@ -163,13 +164,14 @@ def inspection_of(question: Question, clock: Clock, side: Side | None = None) ->
 
 def command_of(request: Request) -> Command:
     """The command whose run is looked into."""
-    return "check" if {request.old, request.base, request.lock} != {None} else "audit"
+    has_old = {request.old, request.base} != {None} or is_of_locks(request)
+    return "check" if has_old else "audit"
 
 
 def is_of_locks(request: Request) -> bool:
     """Whether the run that is looked into is one of `deps`."""
     is_given = request.upstream is None and request.old is not None and is_lock(request.old)
-    return is_given or request.lock is not None
+    return is_given or request.lock is not None or is_about_own_lock(request)
 
 
 def loaded(request: Request, clock: Clock) -> tuple[Inputs, Update | None]:

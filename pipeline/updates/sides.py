@@ -2,19 +2,22 @@
 
 import os
 import posixpath
-from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
+from pipeline.config import named_config
 from pipeline.errors import KnockonError
 from pipeline.locks.model import Lock
 from pipeline.locks.read import find_locks, read_installed, read_lock
 from pipeline.request import Request
 from pipeline.sources import git
+from pipeline.sources.cache import SourceCache
 from pipeline.sources.folder import read_file
+from pipeline.sources.load import own_config
 from pipeline.sources.redact import redact
+from pipeline.sources.select import downstream_sources, open_source
 from pipeline.sources.tree import Tree
-
-Reader = Callable[[str], bytes | None]
+from pipeline.updates.choice import Reader, changed_locks
 
 
 class Side(NamedTuple):
@@ -48,19 +51,43 @@ def sides_of(request: Request, project: Tree) -> tuple[Side, Side]:
         raise KnockonError(
             f"{project.listing.origin} has no lock file", "Give two with --old and --new."
         )
-    now = project.listing.commit
     path = _lock_path(request.lock, project)
-    if now is None:
-        new = Side(read_lock(path, _on_disk(str(place))), "on disk", folder=str(place))
-    else:
-        new = _at_commit(git.open_repository(place), now, path)
     if request.old:
-        return _at_path(request.old), new
+        return _at_path(request.old), _current(path, project)
     try:
         repository = git.open_repository(place)
     except KnockonError as error:
         raise KnockonError(error.problem, "Give the earlier lock with --old.") from None
-    return _at_commit(repository, _earlier(repository, request.base, now), path, is_old=True), new
+    commit = _earlier(repository, request.base, project.listing.commit)
+    before, locks = _in_commit(repository, commit), own_locks(project)
+    others: list[str] = []
+    if request.lock is None and len(locks) > 1:
+        path, *others = changed_locks(locks, before, _reader(project)) or [path]
+    new = _current(path, project)
+    warnings = [
+        f"{each} changed too, and is not checked. Name each lock with --lock." for each in others
+    ]
+    if commit and before(path) is None:  # it may take the place of a lock in another format
+        replaced = (each for each in _locks_at(repository, commit) if each not in locks)
+        path = next(replaced, path) if path in locks else path
+    if commit and before(path) is not None:
+        old = Side(read_lock(path, before), commit[:10], commit)
+    else:
+        old = new
+        warnings.append(f"{path} is new, so nothing is checked. Give an earlier lock with --old.")
+    return old, new._replace(lock=new.lock._replace(warnings=(*new.lock.warnings, *warnings)))
+
+
+def is_about_own_lock(request: Request) -> bool:
+    """Whether a request names no upstream, not even in its config, and the project has a lock."""
+    if request.upstream or request.old or request.new or (request.base and request.downstream):
+        return False
+    (source, revision), *others = downstream_sources(request)
+    if others or not os.path.isdir(source):
+        return False
+    tree = open_source(source, revision, SourceCache())
+    config = named_config(request.config) if request.config else own_config(source, tree)
+    return not config.upstream and bool(own_locks(tree))
 
 
 def own_locks(project: Tree) -> list[str]:
@@ -70,9 +97,16 @@ def own_locks(project: Tree) -> list[str]:
         return find_locks(sorted(paths))
     if project.repository is None or project.listing.commit is None:
         return []
-    tree = f"{project.listing.commit}:{project.repository.prefix}"
-    listed = git.run(project.repository, "ls-tree", "-r", "-z", "--name-only", tree)
-    return find_locks(os.fsdecode(listed).split("\0"))
+    return _locks_at(project.repository, project.listing.commit)
+
+
+def _locks_at(repository: git.Repository, commit: str) -> list[str]:
+    listed = git.run(
+        repository, "ls-tree", "-r", "-z", "--name-only", commit, f"./{repository.prefix}"
+    )
+    return find_locks(
+        each.removeprefix(repository.prefix) for each in os.fsdecode(listed).split("\0")
+    )
 
 
 def _lock_path(given: str | None, project: Tree) -> str:
@@ -90,10 +124,10 @@ def _lock_path(given: str | None, project: Tree) -> str:
     return posixpath.normpath(given.replace(os.sep, "/"))
 
 
-def _earlier(repository: git.Repository, base: str | None, now: str | None) -> str:
-    """The merge base. Else HEAD for the files on disk, and its parent for a commit."""
+def _earlier(repository: git.Repository, base: str | None, now: str | None) -> str | None:
+    """The merge base. Else the parent of a commit, or for the files on disk HEAD, if it exists."""
     if base is None:
-        return git.resolve(repository, f"{now}^" if now else "HEAD")
+        return git.resolve(repository, f"{now}^") if now else git.try_resolve(repository, "HEAD")
     return git.merge_base(repository, git.branch_named(repository, base), now or "HEAD")
 
 
@@ -108,17 +142,32 @@ def _at_path(path: str) -> Side:
     return Side(read_lock(path.replace(os.sep, "/"), _on_disk("")), path)
 
 
-def _at_commit(repository: git.Repository, commit: str, path: str, *, is_old: bool = False) -> Side:
+def _current(path: str, project: Tree) -> Side:
+    read, commit = _reader(project), project.listing.commit
+    if commit is None:
+        return Side(read_lock(path, read), "on disk", folder=str(project.root))
+    if read(path) is None:
+        raise KnockonError(f"commit {commit[:10]} has no {path}", "Name the lock with --lock.")
+    return Side(read_lock(path, read), commit[:10], commit)
+
+
+def _reader(project: Tree) -> Reader:
+    if project.repository and project.listing.commit:
+        return _in_commit(project.repository, project.listing.commit)
+    return _on_disk(str(project.root))
+
+
+def _in_commit(repository: git.Repository, commit: str | None) -> Reader:
+    @cache
     def read(name: str) -> bytes | None:
         inside = posixpath.normpath(repository.prefix + name)
-        if inside.startswith(("../", "/")) or not git.run(repository, "ls-tree", commit, inside):
+        if commit is None or inside.startswith(("../", "/")):
+            return None
+        if not git.run(repository, "ls-tree", commit, inside):
             return None
         return git.run(repository, "cat-file", "blob", f"{commit}:{inside}")
 
-    if read(path) is None:
-        remedy = "Give the earlier lock with --old." if is_old else "Name the lock with --lock."
-        raise KnockonError(f"commit {commit[:10]} has no {path}", remedy)
-    return Side(read_lock(path, read), commit[:10], commit)
+    return read
 
 
 def _on_disk(root: str) -> Reader:

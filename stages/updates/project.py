@@ -12,6 +12,9 @@ from stages.verify.project import verify_project
 
 _SETTINGS = ("pyproject.toml", "setup.cfg")
 _ENTRY_POINT = re.compile(rb"(?m)^(?:.*?=\s*[\"']?(\w[\w.]*:[\w.]+)[\"']?,?\s*?$)?.*")
+# In a table of plug-ins, a module alone is an entry point too.
+_PLUG_INS = re.compile(rb"\[(?:project\.entry-points|options\.entry_points|tool\.poetry\.plugins)")
+_PLUG_IN = re.compile(rb"(?m)^(?:.*?=[ \t]*[\"']?(\w[\w.:]*)[\"']?,?\s*?$)?.*")
 
 
 def project_of(
@@ -37,5 +40,11 @@ def files_of(listing: Listing, project: Manifest, exclude: tuple[str, ...]) -> d
         if path.endswith(".py"):
             found[path] = listing.content(path)
         elif path.endswith(_SETTINGS):
-            found[path] = _ENTRY_POINT.sub(rb'"\1"', listing.content(path))
+            tables = re.split(rb"(?m)^(?=\[)", listing.content(path))
+            found[path] = b"".join(map(_entry_points, tables))
     return found
+
+
+def _entry_points(table: bytes) -> bytes:
+    pattern = _PLUG_IN if _PLUG_INS.match(table) else _ENTRY_POINT
+    return pattern.sub(lambda line: b'"%s"' % line[1] if line[1] else b"", table)

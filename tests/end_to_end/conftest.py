@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.clusters import DaskCluster
 from tests.support.commands import Pair, run_here
+from tests.support.locked import Shop
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +36,8 @@ def cli_json(cli):
         return done.returncode, json.loads(done.stdout)
 
     return run
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    return Shop(tmp_path, monkeypatch)

@@ -14,7 +14,8 @@ import click
 
 from benchmarks.cost import cost_model
 from benchmarks.generate import generate
-from benchmarks.rows import Measurements
+from benchmarks.locked import SERVICE, locked
+from benchmarks.rows import Measurements, deps_rows
 from benchmarks.subject import Range, Subject
 from pipeline import KnockonError
 from pipeline.schedulers.local import default_jobs
@@ -22,6 +23,7 @@ from pipeline.version import PACKAGES, ROOT
 
 PARTS = ("check", "history", "warm", "unchanged", "memory", "workers", "scale", "cluster")
 _CLONE = click.Path(exists=True, file_okay=False)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 _RANGE: dict[str, Any] = {"nargs": 3, "metavar": "OLD NEW DOWNSTREAM_REV"}
 
 
@@ -41,11 +43,13 @@ def main() -> int:
 @click.option("--config", help="As for knockon.")
 @click.option("--check", "checks", multiple=True, help="A pull request. Repeatable.", **_RANGE)
 @click.option("--history", help="A long range.", **_RANGE)
-@click.option("--only", multiple=True, type=click.Choice(PARTS), help="Repeatable.")
+@click.option("--only", multiple=True, type=click.Choice([*PARTS, "deps"]), help="Repeatable.")
 @click.option("--runs", default=3, type=click.IntRange(1), help="A time is the median of so many.")
 @click.option("--modules", default=400, type=click.IntRange(4), help="Of a generated upstream.")
 @click.option("--commits", default=300, type=click.IntRange(3), help="Of a generated upstream.")
 @click.option("--ty", metavar="PROGRAM", help="The type checker.  [default: ty, if installed]")
+@click.option("--project", type=_CLONE, help="For deps: a folder with old.txt and new.txt.")
+@click.option("--wheels", type=_FOLDER, help="For deps: keep the wheels here, for the next run.")
 def bench(
     checks: tuple[tuple[str, str, str], ...],
     history: tuple[str, str, str] | None,
@@ -54,16 +58,20 @@ def bench(
     modules: int,
     commits: int,
     ty: str | None,
+    project: str | None,
+    wheels: Path | None,
     **sources: Any,
 ) -> None:
     """Measure knockon, and print the figures as Markdown.
 
     With no clones, it measures generated repositories. `scale` always does, at the size given and
-    at ten times that. Keep the machine otherwise idle.
+    at ten times that. `deps` runs only with `--only deps`, since it first downloads the wheels of a
+    small Django service. Keep the machine otherwise idle.
 
     \b
     Examples:
       scripts/bench
+      scripts/bench --only deps --wheels ../wheels
       scripts/bench --upstream ../library --downstream ../plugin \\
           --check main~1 main HEAD --history v1.4 main HEAD
     """
@@ -91,11 +99,16 @@ def bench(
             compileall.compile_dir(os.path.join(ROOT, package), quiet=2)
         click.echo(_setting(program, runs))
         table = Measurements(subject, Path(scratch), program, runs, (modules, commits))
-        parts = [part for part in PARTS if part in (only or PARTS)]
+        parts = [part for part in (*PARTS, "deps") if part in (only or PARTS)]
         if timed := [part for part in parts if part != "cluster"]:
             click.echo("\n| measure | figure | target |\n| --- | --- | --- |")
         for part in timed:
-            for row in getattr(table, part)():
+            if part == "deps":
+                service = locked(Path(project or SERVICE), wheels or Path(scratch, "wheels"))
+                rows = deps_rows(service, runs)
+            else:
+                rows = getattr(table, part)()
+            for row in rows:
                 click.echo(f"| {' | '.join(row)} |")
         if "cluster" in parts and subject.history:
             click.echo("\n" + "\n".join(cost_model(subject, subject.history)))

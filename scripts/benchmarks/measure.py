@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 import venv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,18 +24,20 @@ def knockon(*arguments: str) -> list[str]:
     return [*main, *arguments, "--format=json"]
 
 
-def seconds(command: Sequence[str], cwd: Path | None = None) -> float:
+def seconds(
+    command: Sequence[str], cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> float:
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=cwd, capture_output=True)
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True)
     elapsed = time.perf_counter() - started
     _require_analysis(command, done.returncode, done.stderr.decode(errors="replace"))
     return elapsed
 
 
-def peak_bytes(command: Sequence[str]) -> int:
+def peak_bytes(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:
     """Of a process and all below it, git included. Sampling slows it, so it is not timed too."""
     peak = 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with psutil.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, sum(map(_held, [process, *process.children(recursive=True)])))

@@ -8,6 +8,7 @@ from statistics import geometric_mean, median
 
 from benchmarks import measure
 from benchmarks.generate import generate
+from benchmarks.locked import Locked
 from benchmarks.measure import TypeChecker, knockon
 from benchmarks.subject import Range, Subject
 from pipeline import Session
@@ -128,6 +129,16 @@ class Measurements:
 
     def _scratch(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._folder))
+
+
+def deps_rows(subject: Locked, runs: int) -> Iterator[Row]:
+    command, env = subject.command, subject.environment
+    peak = measure.peak_bytes(command, env)  # first, as it fills the disk cache
+    seconds = median(measure.seconds(command, env=env) for _ in range(runs))
+    name = f"`deps` of {subject.packages} locked packages, {subject.bumps} of them bumped"
+    yield name, f"{seconds:.1f} s", "< 15 s"
+    name = f"peak memory of `deps`, all processes ({measure.MEMORY_KIND})"
+    yield name, f"{peak / 1e6:,.0f} MB", "< 1 GB"
 
 
 def _name(span: Range) -> str:

@@ -20,6 +20,18 @@ def test_generated_repositories_give_every_row():
         assert re.search(rf"^\| [^|]*{measure}[^|]* \| \d", done.stdout, re.MULTILINE), measure
 
 
+def test_deps_is_measured_on_wheels_that_are_downloaded_once(shop, tmp_path):
+    shop.repo.write({"app.py": "import up\n", "old.txt": "up==1\n", "new.txt": "up==2\n"})
+    flags = ["--only=deps", "--runs=1", "--modules=4", "--commits=3"]
+    flags += ["--project", shop.repo.path, "--wheels", tmp_path / "kept"]
+    for _ in range(2):
+        done = knockon(*flags, command=BENCH)
+        assert done.returncode == 0, done.stderr
+        assert re.search(r"1 of them bumped \| \d.*\n.*memory of `deps`.* \| \d", done.stdout)
+        for each in shop.index.folder.iterdir():
+            each.unlink()
+
+
 def test_a_wrong_range_is_refused_before_anything_is_measured(pair):
     done = knockon(*pair.sides, "--check", "nonesuch", pair.new, "HEAD", command=BENCH)
     assert (done.returncode, done.stdout) == (2, "")

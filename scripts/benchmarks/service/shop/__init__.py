@@ -1,0 +1,3 @@
+from shop.worker import app
+
+__all__ = ["app"]

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pipeline.cli.check import check
+from pipeline.cli.check import check, deps
+from pipeline.locks.read import find_locks
 
-RECIPES = sorted((Path(__file__).parents[2] / "configs").glob("*.yml"))
+ROOT = Path(__file__).parents[2]
+RECIPES = sorted((ROOT / "configs").glob("*.yml"))
 
 
 def strings(node):
@@ -26,12 +28,13 @@ def strings(node):
 def test_the_command_line_takes_each_command(recipe, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = "\n".join(strings(yaml.safe_load(recipe.read_bytes()))).replace("\\\n", " ")
-    commands = re.findall(r'knockon"? check ([^|\n]*)', script)
+    commands = re.findall(r'knockon"? (check|deps) ([^|\n]*)', script)
     assert commands
     written = set()
-    for command in commands:
-        given = check.make_context("check", shlex.split(command.replace("$$work/", ""))).params
-        assert given["upstream"] and (given["base"] or given["old"])
+    for name, flags in commands:
+        command = {"check": check, "deps": deps}[name]
+        given = command.make_context(name, shlex.split(flags.replace("$$work/", ""))).params
+        assert (name == "deps" or given["upstream"]) and (given["base"] or given["old"])
         written |= set(given["report"])
     assert set(re.findall(r"^knockon\.\w+$", script, re.MULTILINE)) <= written
 
@@ -43,4 +46,14 @@ def test_the_command_line_takes_each_command(recipe, tmp_path, monkeypatch):
 def test_the_workflows_pass_actionlint():
     workflows = [path for path in RECIPES if path.name.startswith("github-")]
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
-    assert (len(workflows), done.returncode, done.stdout) == (3, 0, "")
+    assert (len(workflows), done.returncode, done.stdout) == (4, 0, "")
+
+
+def test_the_hook_runs_for_the_locks_that_deps_finds():
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_bytes())
+    assert (hook["entry"], hook["pass_filenames"]) == (f"knockon {deps.name}", False)
+    locks = {"uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "pylock.dev.toml"}
+    locks |= {"requirements.txt", "requirements-dev.txt", "requirements/base.txt"}
+    paths = locks | {"Cargo.lock", "pyproject.toml", "docs/requirements.txt", "requirements.in"}
+    assert {path for path in paths if re.search(hook["files"], path)} == locks
+    assert set(find_locks(paths)) == locks

@@ -110,12 +110,14 @@ def is_factory_of(unit: Unit, site: Site, target: Target) -> bool:
 
 
 def is_hidden(world: World, site: Site, contract: Contract) -> bool:
-    """Whether the subclass replaces the very method that makes the call."""
+    """Whether the subclass, or a base on the way, replaces the very method that makes the call."""
     if world.is_upstream(contract.host.module):
         return False
     caller = Ref("", site.scope).last
     found = members.find(world, contract.host, caller, None, True)
-    while isinstance(found, Place) and world.is_downstream(found.owner.module):
+    while isinstance(found, Place) and (
+        world.is_downstream(found.owner.module) or _overrides(world, found, site.scope)
+    ):
         touches = world.touches(found.symbol)
         if caller not in touches.supers:
             return not touches.delegates
@@ -123,6 +125,14 @@ def is_hidden(world: World, site: Site, contract: Contract) -> bool:
             break  # it is its metaclass's
         found = members.find(world, contract.host, caller, found.owner, True)
     return False
+
+
+def _overrides(world: World, found: Place, method: str) -> bool:
+    """Whether a method is defined in a class below the one that has `method`, a qualified name."""
+    if found.symbol.name == method or found.lazy or not world.is_function(found.symbol):
+        return False
+    owner = method.rpartition(".")[0]
+    return any(base.name == owner for base in classes.lineage(world, found.owner).refs[1:])
 
 
 def is_replaced(side: Joined, function: Ref, site: Site) -> bool:

@@ -83,15 +83,46 @@ def left_upstream(change: Change, old: World, text: str, target: Ref | None) -> 
         for module in found.lost[text]
         for each in _strings(old, module, text)
         if target is None or module == target.module or not _went_with(old, new, module, each)
+        if not _is_keyword_still(old, new, module, each, text)
     )
     return next(filter(None, holders), None)
 
 
 def _went_with(old: World, new: World, module: str, mention: Mention) -> bool:
-    """Whether a string was only a part of the body of a function that is gone."""
+    """Whether a string was only a part of a function, or of a class's attribute, that is gone.
+
+    An attribute that new still spells may be the name that the class went by.
+    """
+    if mention.holder != "key":
+        return False
     facts = old.interface(module)
-    around = (f for f in facts.functions if facts.places[f][0] < mention.line <= facts.places[f][1])
-    return mention.holder == "key" and any(not new.is_function(Ref(module, f)) for f in around)
+    return any(not new.is_function(each) for each in _around(old, module, mention)) or any(
+        not new.is_class(Ref(module, owner)) and not new.spelling("upstream", name)
+        for owner, own in facts.members.items()
+        for name in own
+        if facts.places.get(f"{owner}.{name}") == (mention.line, mention.line)
+    )
+
+
+def _is_keyword_still(old: World, new: World, module: str, mention: Mention, text: str) -> bool:
+    """Whether it was a key of a function's `**kwargs`, and its module has such a parameter."""
+    rests = (
+        old.rest(function, each.name)
+        for function in _around(old, module, mention)
+        for each in old.function(function).parameters
+        if each.kind == "**"
+    )
+    if not (new.module(module) and any(text in (*rest.read, *rest.taken) for rest in rests)):
+        return False
+    functions = new.interface(module).functions.values()
+    return any(each.name == text for function in functions for each in function.parameters)
+
+
+def _around(world: World, module: str, mention: Mention) -> list[Ref]:
+    """The functions whose bodies hold it."""
+    facts = world.interface(module)
+    spans = ((name, facts.places[name]) for name in facts.functions)
+    return [Ref(module, name) for name, (first, last) in spans if first < mention.line <= last]
 
 
 def left_tables_of(change: Change, old: World, target: Ref, text: str) -> Proof | None:

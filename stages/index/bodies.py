@@ -55,6 +55,7 @@ class FunctionBody:
         self.definitions: list[FunctionNode | ast.ClassDef] = []
         self.globals: list[str] = []
         self.computed: set[str] = set()  # patterns of the names that it sets on its receiver
+        self.supplied: set[str] = set()  # other names on whose values it sets computed names
         self._qualified = name
         self._outer = outer
         self.receiver = receiver
@@ -264,6 +265,8 @@ class FunctionBody:
             if on_self or (method_of and last_name(method_of) in (self.receiver, "super")):
                 key = rest[0] if rest else next((k.value for k in node.keywords), None)
                 self._set_by_name(key, rest[1] if len(rest) > 1 else None)
+            elif len(args) == 3 and isinstance(args[0], ast.Name) and not text_of(args[1]):
+                self.supplied.add(args[0].id)
         elif name == "update" and isinstance(node.func, ast.Attribute):
             if last_name(node.func.value) in ("__dict__", "vars"):
                 self.computed.add("*")

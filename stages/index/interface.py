@@ -54,6 +54,7 @@ class InterfaceBuilder:
         self._counts: dict[str, int] = {}
         self._set_by_functions: dict[str, list[tuple[str, Expr]]] = {}
         self._computed: dict[str, set[str]] = {}
+        self._supplied: list[Expr] = []  # on which some function sets computed names
         self._adds_exports = False  # some function adds to `__all__`
         self._abstract: set[str] = set()
         self._overloads: dict[str, list[str]] = {}
@@ -81,7 +82,8 @@ class InterfaceBuilder:
             names.setdefault(name, Op("declared", (annotation,)))
         for owner, name, value in scope.attached:
             self._update(owner, name, value=value)
-        for owner in scope.handed:
+        supplied = [names.get(e.name) if isinstance(e, Global) else e for e in self._supplied]
+        for owner in (*scope.handed, *(e.name for e in supplied if type(e) is Def and e.is_class)):
             self._out.classes[owner] = replace(self._out.classes[owner], dynamic=True)
         for name, line in scope.lines.items():
             self._out.places.setdefault(name, (line, line))
@@ -216,6 +218,7 @@ class InterfaceBuilder:
             self._out.forwards[name] = forward
         if not owner and b"__all__" in body.text:
             self._adds_exports |= bool(_ADDS_EXPORT.search(body.text))
+        self._supplied += map(body.name, body.supplied)
         for shared in body.globals:
             self._set_by_functions.setdefault(shared, []).append((name, body.assigned(shared)))
         if body.receiver and (touches := body.touches()) != _NO_TOUCHES:

@@ -223,6 +223,8 @@ def _fit(
     for replacement in present(value):
         if replacement == original or not isinstance(replacement, _CALLABLE):
             continue
+        if _is_property(original) and _is_data(owner, replacement):
+            continue
         theirs: Value = original
         ours: Value = replacement
         if not isinstance(owner, Module):
@@ -251,6 +253,11 @@ def _fit(
 
 def _is_property(value: Value) -> bool:
     return isinstance(value, Function) and "property" in value.mode
+
+
+def _is_data(owner: Value, value: Value) -> bool:
+    """Whether a read gives the value as it was assigned. Only a function on a class is bound."""
+    return isinstance(owner, Instance) or not isinstance(value, Function | Anonymous)
 
 
 def _as_called(world: World, value: Value, host: Ref) -> Value:

@@ -87,6 +87,8 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
         arguments += (((ref.name, first.name), function.receiver),) if first else ()
     if facts.decorators and functions.changes_result(world, ref):
         return None
+    if facts.decorators and (wrapper := functions.builder(world, ref)):
+        return returned(world, Function(wrapper), ())
     vague = _is_vague(value)
     # A decorator that cannot be followed may give something else than the body does.
     found = signatures.signature(world, function) if facts.decorators else None
@@ -98,7 +100,7 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
         return Builtin(kind, (containers.element(world, value),))
     if facts.is_generator:
         kind = "async iterator" if facts.is_async else "iterator"
-        return Builtin(kind, (containers.element(world, value),))
+        return None if is_wrapped else Builtin(kind, (containers.element(world, value),))
     if facts.is_async and not (isinstance(value, Builtin) and value.kind == "async iterator"):
         return Builtin("awaitable" if is_wrapped else "coroutine", (value,))
     return value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from stages.model.expr import Call, Parameter, dotted
-from stages.model.library import CACHED_PROPERTIES, PLAIN_DECORATORS, PROPERTIES
+from stages.model.library import CACHED_PROPERTIES, CONTEXT_MANAGERS, PLAIN_DECORATORS, PROPERTIES
 from stages.model.verdict import Ref
 from stages.semantics.infer import classes, decorators, definitions, evaluate, members, types
 from stages.semantics.values import (
@@ -64,6 +64,23 @@ def changes_result(world: World, ref: Ref) -> bool:
             if not (facts.is_async and passes_on):
                 return True
     return False
+
+
+@query(None)
+def builder(world: World, ref: Ref) -> Ref | None:
+    """A decorator's wrapper that gives an object of its own making in place of the result."""
+    facts = world.function(ref)
+    for decorator, name in zip(facts.decorators, decorator_names(world, ref), strict=True):
+        if name in CONTEXT_MANAGERS:
+            return None
+        wrapper = name not in PLAIN_DECORATORS and decorators.wrapper_of(
+            world, ref.module, decorator
+        )
+        if isinstance(wrapper, tuple) and (values := world.returns(wrapper[0]).values):
+            scope = evaluate.Scope(world, wrapper[0].module)
+            if all(isinstance(v, Call) and isinstance(scope.value(v.func), Class) for v in values):
+                return wrapper[0]
+    return None
 
 
 @query()

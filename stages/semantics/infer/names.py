@@ -202,7 +202,10 @@ def bound(world: World, module: str, name: str, typed: bool) -> Found | Missing 
     if len(existing) < len(found):
         doubt = Doubt.CONDITIONAL
     value = either([each.value for each in existing] + [None] * bool(doubt), unsure)
-    return Found(value, first.symbol, doubt or next((e.doubt for e in existing if e.doubt), None))
+    # A compiled speed-up is as good as its twin in Python.
+    has_twin = any(isinstance(each.value, Function | Class) for each in existing)
+    doubts = (e.doubt for e in existing if e.doubt and not (has_twin and e.doubt is Doubt.COMPILED))
+    return Found(value, first.symbol, doubt or next(doubts, None))
 
 
 def reachable(scope: evaluate.Scope, expr: Expr) -> tuple[list[Expr], bool, bool]:

@@ -38,3 +38,4 @@ class Lock(NamedTuple):
     python: str = ""  # the version that its markers were judged for
     no_index: bool = False
     trusted_hosts: tuple[str, ...] = ()
+    is_open: bool = False  # an installer adds what its packages require, if it does not list that

@@ -62,6 +62,7 @@ def parse(document: Document) -> Lock:
     return lock._replace(
         indexes=(default, *extra) if default or extra else (),
         find_links=tuple(dict.fromkeys(found.options["--find-links"])),
+        is_open=True,
         no_index=bool(found.options["--no-index"]),
         trusted_hosts=tuple(found.options["--trusted-host"]),
         files=tuple(dict.fromkeys(path for path, _ in found.files)),

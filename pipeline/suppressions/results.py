@@ -52,6 +52,7 @@ def recount(report: Report) -> Report:
     """Compute the results of a check or an audit from its findings."""
     audit = report.old is None
     unreadable = any(section.unreadable for section in report.sections)
+    unreadable |= any(each.old and each.name in report.unchecked for each in report.upstreams)
     return replace(
         report,
         result=result_of(report.findings, unreadable=unreadable, audit=audit),

@@ -20,7 +20,7 @@ from pipeline.updates.shelf import Progress, Shelf
 from pipeline.updates.sides import Side, sides_of
 from stages.model.manifest import Manifest
 from stages.updates.links import links_of
-from stages.updates.packages import Packages, packages_of
+from stages.updates.packages import Packages, among, packages_of
 from stages.updates.project import files_of, project_of
 from stages.updates.reach import Installed, Reach
 from stages.updates.roles import Roles
@@ -53,9 +53,10 @@ def load_update(request: Request, cache: SourceCache, progress: Progress | None)
     roles = Roles(reach, packages)
     own = roles.of("")
     leading = [packages.at_new[name] for name in (*own.moved, *own.leading)]
-    manifest = replace(_project(tree, config, leading), name=bare.name)
+    installed = {*map(metadata.canonical, new.lock.pins), *shelf.unlisted()}
+    manifest = among(replace(_project(tree, config, leading), name=bare.name), installed)
     project = Source(manifest, tree.blobs, tree.root, tree.repository)
-    dependents = {each.name: each for each in roles.dependents()}
+    dependents = {each.name: among(each, installed) for each in roles.dependents()}
     views = {name: roles.of(name) for name in dependents} | {bare.name: own}
     moved = {name: _pair(shelf, *pair) for name, pair in packages.moved.items()}
     unmoved = {name: Source(each, shelf.new[name].blobs) for name, each in packages.unmoved.items()}

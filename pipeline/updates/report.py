@@ -1,17 +1,20 @@
 """From the checks of the project and its dependencies to the report of `deps`."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from pipeline.locks.model import Pin
 from pipeline.suppressions.results import recount, worst_first
 from pipeline.updates.load import Update
-from stages.model.report import Report, Upstream
+from stages.model.report import Finding, Report, Upstream
 from stages.updates.placing import Placer
 
 
 def placed(report: Report, update: Update) -> Report:
     """With the table of packages, and each finding weighed by how the project reaches it."""
-    placer, shelf = Placer(update.reach, update.packages), update.shelf
+    shelf = update.shelf
+    placer = Placer(update.reach, update.packages, shelf.unlisted(), partial(_source, update))
     project = update.inputs.downstreams[0].manifest.name
     findings = (
         placer.in_project(each) if each.downstream == project else placer.in_dependency(each)
@@ -37,6 +40,12 @@ def trimmed(report: Report) -> Report:
     first, *others = report.sections
     kept = (each for each in others if each.downstream.name in loud or each.unreadable)
     return replace(report, sections=(first, *kept))
+
+
+def _source(update: Update, finding: Finding) -> bytes:
+    owners = (e for e in update.inputs.downstreams if e.manifest.name == finding.downstream)
+    files = ((owner, entry) for owner in owners for entry in owner.manifest.modules.values())
+    return next((owner.blobs.read(e.blob) for owner, e in files if e.path == finding.file), b"")
 
 
 def _named(pin: Pin | None) -> str | None:

@@ -84,8 +84,24 @@ class Shelf:
                 sources[pin.name] = got[0]
                 if sources is self.new:
                     self.entry_points[pin.name] = got[1]
+        unlisted = self.unlisted()
+        for name in self.old:
+            if user := unlisted.get(canonical(name)):
+                self.obstacles[name] = f"it is no longer pinned, and {user} still requires it"
         for name in self.obstacles:  # one side alone would look like a package that left
             self.old.pop(name, None)
+
+    def unlisted(self) -> dict[str, str]:
+        """What an installer adds to the new lock, by canonical name, with a package that asks."""
+        lock = self.locks[1]
+        listed = set(map(canonical, (*lock.pins, *lock.members)))
+        return {
+            needed: name
+            for name, source in sorted(self.new.items(), reverse=True)
+            if lock.is_open and lock.pins[name].applies and source.manifest.requirements
+            for needed in source.manifest.requirements.needed
+            if needed not in listed
+        }
 
     def release(self, name: str, version: str) -> Source | None:
         """Another release of a locked package, from the same index."""

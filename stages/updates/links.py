@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from stages.index.parse import decode_lines
 from stages.index.tokens import code_of
 
 Manner = Literal[
@@ -42,6 +43,16 @@ def links_of(source: bytes) -> Links:
     return Links(found, is_lazy, bool(re.search(rb"[eE]ntry_?[pP]oint", code)))
 
 
+def is_for_some_systems(source: bytes, line: int) -> bool:
+    """Whether a line is in a branch on the platform or on Python's version, or is a fallback."""
+    lines = [each.partition("#")[0] for each in decode_lines(source)]
+    return 0 < line <= len(lines) and any(map(_ON_SYSTEM.match, _headers(lines, line - 1, True)))
+
+
+_ON_SYSTEM = re.compile(
+    r"(?:el)?if\b.*\b(?:version_info|hexversion|platform|os\.name)\b"
+    r"|except\b.*\b(?:Import|ModuleNotFound)Error\b"
+)
 _STATEMENT = re.compile(
     r"(?:^|[;:])\s*+(?:from\b\s*+([.\s]*+(?:(?!import\b)[\w.]++)?)\s*+)?import\b([^;]*+)"
 )
@@ -77,18 +88,23 @@ def _imports(lines: list[str]) -> Iterator[Mention]:
 
 
 def _manner(lines: list[str], number: int) -> Manner:
-    """By the blocks around a line, which its indentation shows."""
+    headers = _headers(lines, number)
+    found = (manner for pattern, manner in _HEADERS if any(map(pattern.match, headers)))
+    return next(found, "import")
+
+
+def _headers(lines: list[str], number: int, with_earlier: bool = False) -> list[str]:
+    """The blocks around a line, by its indentation. `with_earlier` adds the tests before `else`."""
     headers, depth = [], len(lines[number]) + 1
     for at in range(number, -1, -1):
         text = lines[at].lstrip()
         indent = len(lines[at]) - len(text)
         if text and indent < depth and text[0] not in ")]},.":
             headers.append(text)
-            depth = indent
+            depth = indent + (with_earlier and text.startswith(("else:", "elif ")))
             if not depth:
                 break
-    found = (manner for pattern, manner in _HEADERS if any(map(pattern.match, headers)))
-    return next(found, "import")
+    return headers
 
 
 def _texts(lines: list[str]) -> Iterator[Mention]:

@@ -171,7 +171,10 @@ class Session:
     def _answers(self, inputs: Inputs, questions: Sequence["Question"]) -> list["Merged | None"]:
         """One for each downstream: None if it has no question."""
         found = {}
-        for question in questions:
+        if others := [each for each in questions if each.settings.is_dependency]:
+            names = (each.downstream.manifest.name for each in others)
+            found = dict(zip(names, self._started().check_each(others), strict=True))
+        for question in (each for each in questions if not each.settings.is_dependency):
             from pipeline.engine.earlier import answer
 
             name = question.downstream.manifest.name
@@ -195,7 +198,7 @@ class Session:
         for downstream in filter(inputs.has_upstream, inputs.downstreams):
             from pipeline.engine.question import question_of
 
-            own = self._started().comments(downstream)
+            own = () if inputs.is_dependency(downstream) else self._started().comments(downstream)
             questions.append(question_of(request, inputs, downstream, own))
             comments += own
         return questions, comments

@@ -15,6 +15,7 @@ from pipeline.version import code_digest
 ANY_LANE = -1
 INDEX_TASKS_PER_WORKER = 12  # small enough to even out files of very different sizes
 MIN_INDEX_BATCH = 8
+Lanes = dict[int, tuple[str, ...]]  # the modules of each
 
 
 class InputKeys(NamedTuple):
@@ -95,23 +96,24 @@ class GraphBuilder:
             for batch in (listed[start::count] for start in range(count))
         )
 
-    def check(self, job: Job, weights: Mapping[str, int], inputs: InputKeys) -> Key:
-        """Add the stages after index over the modules of `weights`. Gives the last one's key."""
-        return self.stages(ON_WORLDS, job, weights, inputs)[ON_WORLDS[-1].name][0]
+    def check(self, job: Job, lanes: Lanes, inputs: InputKeys) -> Key:
+        """Add the stages after index over the modules of `lanes`. Gives the last one's key."""
+        (last,) = self.stages(ON_WORLDS, job, lanes, inputs)[ON_WORLDS[-1].name].values()
+        return last
 
     def stages(
-        self, stages: Sequence[Stage], job: Job, weights: Mapping[str, int], inputs: InputKeys
+        self, stages: Sequence[Stage], job: Job, lanes: Lanes, inputs: InputKeys
     ) -> dict[str, dict[int, Key]]:
         """Add some stages, each after those that it needs. Gives their keys, by stage and lane.
 
-        A stage that works by module has a task in each lane, and any other has one in lane 0. A
-        module keeps its lane, so its worker's memo serves it again.
+        A stage that works by module has a task in each lane, and any other has one in the first.
+        A module keeps its lane, so its worker's memo serves it again.
         """
-        lanes, content = lanes_of(weights, self.workers), job.digest
+        content, first = job.digest, min(lanes, default=0)
         keys: dict[str, dict[int, Key]] = {}
         for stage in stages:
             keys[stage.name] = {}
-            for lane, batch in (lanes if stage.is_per_module else {0: ()}).items():
+            for lane, batch in (lanes if stage.is_per_module else {first: ()}).items():
                 needed = [
                     key
                     for need in needs_of(stage)
@@ -138,7 +140,7 @@ class GraphBuilder:
         return tuple(nodes)
 
 
-def lanes_of(weights: Mapping[str, int], count: int) -> dict[int, tuple[str, ...]]:
+def lanes_of(weights: Mapping[str, int], count: int) -> Lanes:
     """Runs of modules of about equal weight. Neighbours ask about the same parts of upstream."""
     total, passed = sum(weights.values()) + 1, 0
     lanes: dict[int, list[str]] = {}

@@ -6,7 +6,7 @@ that were finished in them. Those worlds are what early cutoff works from.
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -64,6 +64,7 @@ class Memo:
             48 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
         )
         self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
+        self._kept: LRUCache[Hashable, Any] = LRUCache(5000)
         # These two have each value with the size of what it was made from.
         self._decoded: LRUCache[str, tuple[Any, int]] = bounded(64 * MIB, lambda pair: pair[1])
         self._trees: LRUCache[str, tuple[Parsed, int]] | None = None
@@ -140,6 +141,11 @@ class Memo:
         if found is None:
             found = self._code[blob] = code_of(read(blob))
         return found
+
+    def kept(self, key: Hashable, make: Callable[[], V]) -> V:
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]  # type: ignore[no-any-return]
 
     def mentions(self, blob: str, name: str, read: Reader) -> tuple[Mention, ...]:
         found = self._mentions.get((blob, name))

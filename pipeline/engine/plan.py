@@ -5,7 +5,7 @@ sure to be needed. Those are indexed in parallel, and any other when a name lead
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from msgspec import msgpack
 
 from pipeline import log
-from pipeline.engine.graph import GraphBuilder, InputKeys
+from pipeline.engine.graph import GraphBuilder, InputKeys, Lanes, lanes_of
 from pipeline.engine.memo import MIB, bounded, forget
 from pipeline.engine.question import Question, comments_in
 from pipeline.engine.results import Results
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     builder: GraphBuilder
     job: Job
     inputs: InputKeys
-    weights: dict[str, int]  # each downstream module's share of the work
+    lanes: Lanes
 
 
 class Engine:
@@ -76,9 +76,20 @@ class Engine:
             data = self._answers[last] = self.run("checking", builder)[last].payload.data
         else:
             self._clock.count("merge", hits=1)
-        merged = msgpack.decode(data, type=Results).merged
-        assert merged is not None
-        return merged
+        return _merged(data)
+
+    def check_each(self, questions: Sequence[Question]) -> list[Merged]:
+        """Many small questions in one graph. Each has one lane, whose worker also indexes it."""
+        builder, keys = GraphBuilder(self._session, self.workers), {}
+        sizes, loads = [*map(_size, questions)], [0] * self.workers
+        for at in sorted(range(len(questions)), key=lambda each: -sizes[each]):
+            lane = loads.index(min(loads))
+            loads[lane] += sizes[at]
+            job, inputs = self.shipper.job(builder, questions[at])
+            modules = questions[at].downstream.manifest.checked_modules
+            keys[at] = builder.check(job, {lane: modules}, inputs)
+        results = self.run("checking", builder) if questions else {}
+        return [_merged(results[keys[at]].payload.data) for at in range(len(questions))]
 
     def index_graph(self, downstream: Source) -> GraphBuilder:
         """The first graph: tasks for the blobs of downstream that have not been indexed yet."""
@@ -91,8 +102,8 @@ class Engine:
 
     def check_graph(self, question: Question) -> tuple[GraphBuilder, Key]:
         """The second graph, and the key of its last task. The first one is run if it must be."""
-        builder, job, inputs, weights = self.plan(question)
-        return builder, builder.check(job, weights, inputs)
+        builder, job, inputs, lanes = self.plan(question)
+        return builder, builder.check(job, lanes, inputs)
 
     def plan(self, question: Question) -> Plan:
         summaries = self._summaries(question.downstream)
@@ -113,7 +124,8 @@ class Engine:
         known = [each for blob in sorted(blobs) if (each := self._facts.get(blob))]
         self._clock.count("index", hits=max(len(known) - self._clock.units("index"), 0))
         inputs = inputs.plus(InputKeys(facts=indexing + builder.facts(known)))
-        return Plan(builder, job, inputs, {m: each.sites + 1 for m, each in summaries.items()})
+        weights = {module: each.sites + 1 for module, each in summaries.items()}
+        return Plan(builder, job, inputs, lanes_of(weights, self.workers))
 
     def run(
         self, phase: str, builder: GraphBuilder, on_finished: Callable[[Key], None] | None = None
@@ -153,3 +165,14 @@ class Engine:
     def _summary(self, blob: str) -> BlobSummary | None:
         result = self._facts.get(blob)
         return result.summaries[blob] if result else None
+
+
+def _merged(data: bytes) -> Merged:
+    merged = msgpack.decode(data, type=Results).merged
+    assert merged is not None
+    return merged
+
+
+def _size(question: Question) -> int:
+    manifest, read = question.downstream.manifest, question.downstream.blobs.read
+    return sum(len(read(manifest.modules[each].blob)) for each in manifest.checked_modules)

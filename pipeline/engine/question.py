@@ -42,7 +42,7 @@ def question_of(
         notes="notes" in request.show or raises_notes,
         ranked=True,
     )
-    if inputs.moved is not None and downstream is not inputs.downstreams[0]:
+    if inputs.is_dependency(downstream):
         wanted = Wanted(preexisting="preexisting" in request.show)  # a dependency's notes are noise
         settings = Settings(is_dependency=True)
     context = inputs.context[downstream.manifest.name]

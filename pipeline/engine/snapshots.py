@@ -1,7 +1,8 @@
 """The `Snapshot` that stages read, and the source packs that stand in for a repository."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from msgspec import msgpack
 
@@ -13,6 +14,8 @@ from pipeline.sources import standard
 from stages.index.tokens import words
 from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
+
+T = TypeVar("T")
 
 MAX_PACK_BYTES = 4 * MIB  # a cluster wants tasks under 10 MB
 Pack = tuple[bool, dict[str, memoryview]]  # whether it is compressed, and the blobs
@@ -39,6 +42,9 @@ class StoredSnapshot:
 
     def code(self, module: str) -> bytes:
         return self._memo.code(self.manifest.modules[module].blob, self.read)
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        return self._memo.kept(key, make)
 
     def words(self, module: str) -> set[str]:
         if module not in self._words:

@@ -13,7 +13,7 @@ from pipeline.engine.inline import Runner, tuned
 from pipeline.engine.memo import EncodedFacts, memo_of
 from pipeline.engine.results import Results, Side, united
 from pipeline.engine.snapshots import StandardSnapshot, StoredSnapshot, pack_reader
-from pipeline.engine.stages import STAGES, Stage
+from pipeline.engine.stages import ON_WORLDS, STAGES, Stage
 from pipeline.engine.timing import Clock, Timing
 from pipeline.schedulers.payload import Payload
 from pipeline.sources.blobs import DiskBlobs, GitBlobs
@@ -152,9 +152,20 @@ def stage_task(
     with workspace(inputs) as at:
         with at.clock.timed(stage.public_name):
             given = united(*(at.memo.decoded(each.payload, Results) for each in needed))
+            if stage is ON_WORLDS[0]:
+                _index_whole(at, job, modules)
             results = at.runner(job).run(stage, modules, _with_repeats(given))
             payload = at.memo.encoded(key, _without_repeats(stage, results))
         return TaskResult(payload, at.clock.timings())
+
+
+def _index_whole(at: Workspace, job: Job, modules: Sequence[str]) -> None:
+    """Else a module that no index task took, and that another imports, is parsed twice."""
+    downstream = at.snapshot(job.downstream)
+    with at.memo.counting(at.clock):
+        for module in modules:
+            with blamed_on("index", module):
+                downstream.uses(module)
 
 
 def _summary(uses: Uses, source: bytes) -> BlobSummary:

@@ -71,6 +71,9 @@ class Inputs(NamedTuple):
     locks: tuple[str, ...] = ()  # the files on disk that those were read from
     releases: tuple[CommitDiff, ...] | None = None  # the steps of a history of `pypi:` releases
 
+    def is_dependency(self, downstream: Source) -> bool:
+        return self.moved is not None and downstream is not self.downstreams[0]
+
     def has_upstream(self, downstream: Source) -> bool:
         """Whether there is anything to check it against."""
         if self.moved is None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dask.task_spec import List, TaskRef
 from msgspec import msgpack
 
-from pipeline.engine.graph import lanes_of
 from pipeline.engine.plan import Engine
 from pipeline.engine.question import Question, question_of
 from pipeline.engine.stages import STAGES, needs_of
@@ -34,11 +33,13 @@ def usage_of(engine: Engine, request: Request, inputs: Inputs) -> Usage:
 
 def _surveyed(engine: Engine, question: Question) -> list[Surveyed]:
     """An audit's graph, with a survey in each lane in place of compare and merge."""
-    builder, job, inputs, weights = engine.plan(question)
+    builder, job, inputs, lanes = engine.plan(question)
     before = needs_of(STAGES["compare"])
-    keys, last = builder.stages(before, job, weights, inputs), []
-    for lane, batch in lanes_of(weights, builder.workers).items():
-        needed = List(*(TaskRef(keys[s.name][lane if s.is_per_module else 0]) for s in before))
+    keys, last = builder.stages(before, job, lanes, inputs), []
+    for lane, batch in lanes.items():
+        needed = List(
+            *(TaskRef(keys[s.name][lane if s.is_per_module else min(lanes)]) for s in before)
+        )
         content, arguments = [job.digest, *batch], (job, batch, needed)
         last.append(
             builder.task(

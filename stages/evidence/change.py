@@ -45,10 +45,14 @@ class Change:
     @cached_property
     def statements(self) -> dict[str, tuple[bytes, bytes]]:
         """For each changed module, the statements that only old has, and only new has."""
-        if self.old is None:
-            return {}
+        return {each: self.of_edit(tokens.edited, each) for each in self.changed}
+
+    def of_edit(self, function: Callable[[bytes, bytes], T], module: str) -> T:
+        """A function of a module's code at old and at new. Other checks of that edit share it."""
+        assert self.old
         old, new = self.old.world, self.new.world
-        return {each: tokens.edited(old.code(each), new.code(each)) for each in self.changed}
+        key = function, old.blob(module), new.blob(module)
+        return new.roots.downstream.kept(key, lambda: function(old.code(module), new.code(module)))
 
     @cached_property
     def gained_texts(self) -> set[str]:

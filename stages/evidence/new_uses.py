@@ -15,16 +15,17 @@ class NewUse(NamedTuple):
 
 
 def candidates(change: Change) -> list[NewUse]:
-    assert change.old
-    found = []
-    for module in sorted({each for modules in change.new_reads.values() for each in modules}):
-        old, new = change.old.world.code(module), change.new.world.code(module)
-        was, now = tokens.variables(old, new), tokens.variables(new, old)
-        for key, (reads, makers) in now.items():
-            earlier = was[key][0] if key in was else set()
-            if key in was and reads - earlier:
-                found.append(NewUse(module, *key, frozenset(earlier), frozenset(makers)))
-    return found
+    modules = sorted({each for modules in change.new_reads.values() for each in modules})
+    return [NewUse(module, *each) for module in modules for each in change.of_edit(_grown, module)]
+
+
+def _grown(old: bytes, new: bytes) -> list[tuple[str, str, frozenset[str], frozenset[str]]]:
+    was, now = tokens.variables(old, new), tokens.variables(new, old)
+    return [
+        (*key, frozenset(was[key][0]), frozenset(makers))
+        for key, (reads, makers) in now.items()
+        if key in was and reads - was[key][0]
+    ]
 
 
 def by_maker(change: Change) -> dict[str, list[str]]:

@@ -297,11 +297,22 @@ def _names_a_type(world: World, function: Ref, name: str) -> bool:
 
 def _naming_calls(unit: Unit, word: str) -> Iterator[tuple[Site, Call]]:
     """The calls that name a word, as their callee or as an argument."""
-    for site in unit.uses.sites:
+    key = _calls_by_name, unit.world.blob(unit.module), unit.focus
+    known = unit.world.roots.downstream.kept(key, lambda: _calls_by_name(unit))
+    for row in sorted({*known.get(word, ()), *known.get("__init__", ())}):
+        site = unit.uses.sites[row]
+        call = unit.uses.nodes[site.node]
+        assert isinstance(call, Call)
+        yield site, call
+
+
+def _calls_by_name(unit: Unit) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for row, site in enumerate(unit.uses.sites):
         if site.kind == "call" and isinstance(call := unit.uses.nodes[site.node], Call):
-            parts = (item for part in children(call) for _, item in handed.items(unit, part))
-            if any(_spelt(unit, part).rpartition(".")[2] in (word, "__init__") for part in parts):
-                yield site, call
+            for item in (item for part in children(call) for _, item in handed.items(unit, part)):
+                found.setdefault(_spelt(unit, item).rpartition(".")[2], []).append(row)
+    return found
 
 
 def _spelt(unit: Unit, expr: Expr) -> str:

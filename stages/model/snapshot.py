@@ -1,10 +1,12 @@
 """How a world reads source. Stages ask the world, which records each read."""
 
-from collections.abc import Set
-from typing import Protocol
+from collections.abc import Callable, Hashable, Set
+from typing import Protocol, TypeVar
 
 from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
+
+T = TypeVar("T")
 
 
 class Snapshot(Protocol):
@@ -17,6 +19,10 @@ class Snapshot(Protocol):
 
     def code(self, module: str) -> bytes:
         """The source without comments and docstrings; see `stages.index.tokens`."""
+        ...
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, which depends only on the blobs that `key` names, worked out once."""
         ...
 
     def words(self, module: str) -> Set[str]:

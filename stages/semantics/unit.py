@@ -35,6 +35,7 @@ class Unit:
         joined = within if isinstance(within, Joined) else None
         world = self.world = within.world if isinstance(within, Joined) else within
         self.module = module
+        self.focus = focus
         uses = self.uses = world.uses(module, focus)
         self._calls = Calls(uses)
         self._sources: dict[Expr, tuple[Ref | None, Expr]] = {}

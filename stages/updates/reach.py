@@ -65,7 +65,8 @@ class Reach:
         scan: Callable[[bytes], Links],
     ) -> None:
         self.steps: dict[str, Step] = {}  # by module
-        self.imports: dict[str, set[str]] = {}  # by reached module; the project's are under ""
+        # By reached module, or "" for the project: each that it imports, and if at the top level.
+        self.imports: dict[str, dict[str, bool]] = defaultdict(dict)
         self.unresolved: set[tuple[str, str]] = set()  # an owner, and a module that no package has
         self.owners = {m: n for n, each in [*packages.items()][::-1] for m in each.manifest.modules}
         self._project = project
@@ -103,11 +104,9 @@ class Reach:
 
     def scan(self, module: str) -> None:
         """Fill in `imports` for a module that is not reached."""
-        entry = self._entry(module)
-        mentions = self._scan(self._source(module)).mentions
-        self.imports[module] = {
-            target for each in mentions for target in self._targets(each, _home(module, entry))
-        }
+        home = _home(module, self._entry(module))
+        for mention in filter(_is_import, self._scan(self._source(module)).mentions):
+            self._note(module, mention, self._targets(mention, home))
 
     def chain(self, module: str) -> tuple[Link, ...]:
         """From the project's own line, or from a command, to the module."""
@@ -130,7 +129,6 @@ class Reach:
 
     def _follow(self, here: Step, links: Links, home: str) -> None:
         is_own = here.owner == self._project
-        imports = self.imports.setdefault("" if is_own else here.origin, set())
         for mention in links.mentions:
             step = here._replace(depth=here.depth + 1, line=mention.line)
             if "." in mention.module or links.loads_entry_points or is_own:
@@ -139,13 +137,18 @@ class Reach:
             if mention.manner == "listed" and not is_own:
                 continue
             targets = self._targets(mention, home)
-            imports.update(targets)
+            if is_own or mention.manner not in ("dotted", "main"):
+                self._note("" if is_own else here.origin, mention, targets)
             if not targets and not mention.module.startswith("."):
                 self.unresolved.add((here.owner if _is_import(mention) else "", mention.module))
             if is_own and not _is_import(mention):
                 targets += self._loaded_with(targets)
             for target in targets:
                 self._take(target, mention, step, is_lazy=links.is_lazy)
+
+    def _note(self, module: str, mention: Mention, targets: Sequence[str]) -> None:
+        own, is_top = self.imports[module], mention.manner in ("import", "optional", "typing")
+        own.update({each: is_top or own.get(each, False) for each in targets})
 
     def _take(self, target: str, mention: Mention, step: Step, *, is_lazy: bool) -> None:
         manner, is_own = mention.manner, step.owner == self._project

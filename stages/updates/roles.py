@@ -24,35 +24,47 @@ class Roles:
         self._reach = reach
         self._packages = packages
         self._changed = {n for n, (old, new) in packages.moved.items() if old.packages}
-        self._uses: dict[str, set[str]] = defaultdict(set)  # by package; the project is ""
+        # By package, or "" for the project. What a package imports only inside its functions is
+        # seldom a part of what it offers to others.
+        self._uses: dict[str, set[str]] = defaultdict(set)
+        self._builds_on: dict[str, set[str]] = defaultdict(set)
         for module, targets in reach.imports.items():
-            self._uses[reach.owners.get(module, "")].update(filter(None, map(reach.owner, targets)))
+            name = reach.owners.get(module, "")
+            for target, is_top in targets.items():
+                self._uses[name].add(other := reach.owner(target) or name)
+                self._builds_on[name].add(other if is_top else name)
 
     def of(self, name: str) -> Role:
         """Of a package, or with no name of the project."""
-        seen = sorted(closure([name], self._uses) - {name})
+        seen = sorted(closure(self._uses[name], self._builds_on) - {name})
         context = tuple(each for each in seen if each not in self._changed)
-        leading = (each for each in context if closure([each], self._uses) & self._changed)
+        leading = (each for each in context if closure([each], self._builds_on) & self._changed)
         return Role(tuple(each for each in seen if each in self._changed), context, tuple(leading))
 
     def dependents(self) -> list[Manifest]:
-        """The packages that import a moved one, each with the modules that lead there to check."""
-        reach, importers = self._reach, defaultdict(set)
-        direct: dict[str, set[str]] = defaultdict(set)
-        entered = set()
+        """The packages that import a moved one, each with the modules to check.
+
+        Those are the modules that build on a moved package, by top-level imports, and each that
+        imports one of them or the package in any way.
+        """
+        reach, entered = self._reach, set()
+        importers: dict[str, set[str]] = defaultdict(set)  # `<name>` stands for any moved package
+        builders: dict[str, set[str]] = defaultdict(set)
         for module, targets in reach.imports.items():
             owner = reach.owners.get(module)
-            for target in targets:
-                if (other := reach.owner(target)) == owner:
-                    importers[target].add(module)
-                elif owner and other in self._changed:
-                    direct[owner].add(module)
+            for target, is_top in targets.items() if owner else ():
+                other = reach.owner(target)
+                if other == owner or other in self._changed:
+                    key = target if other == owner else f"<{owner}>"
+                    importers[key].add(module)
+                    builders[key].update([module] * is_top)
         for module, step in reach.steps.items():
             if step.owner != reach.owners[module] and step.way <= Way.LATER:
                 entered.add(module)
         found = []
         for name, manifest in sorted(self._packages.at_new.items()):
-            leading = closure(direct[name], importers)
+            building = closure([f"<{name}>"], builders) | importers[f"<{name}>"]
+            leading = building.union(*(importers[each] for each in building)) - {f"<{name}>"}
             checked = sorted(each for each in leading if manifest.modules[each].kind == "source")
             if checked:
                 own = {m: replace(manifest.modules[m], is_entered=True) for m in entered & leading}

@@ -178,6 +178,9 @@ class World(Answers):
 
     # What follows holds line numbers or a whole module, so any edit of the blob changes it.
 
+    def blob(self, module: str) -> str | None:
+        return self.read(("blob", module, "", ""))  # type: ignore[no-any-return]
+
     def interface(self, module: str) -> Interface:
         return self._interface(module) if self._open(module) else Interface()
 
@@ -271,7 +274,7 @@ class World(Answers):
     def _open(self, module: str) -> Snapshot | None:
         """The snapshot that has the module's bytes, once a read of all of them is recorded."""
         root = self.roots.of(module)
-        return root.snapshot if self.read(("blob", module, "", "")) and root else None
+        return root.snapshot if self.blob(module) and root else None
 
     def _fact(self, key: Read) -> tuple[Any, Reads]:
         facts = self._facts.get(key[1])

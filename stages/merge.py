@@ -37,6 +37,7 @@ class Merged(Struct, frozen=True):
     sites: int = 0
     unknown: dict[str, int] = {}
     unreadable: tuple[Unreadable, ...] = ()
+    is_partial: bool = False  # only the modules that the change may concern were examined
 
 
 class _Span(NamedTuple):

@@ -51,6 +51,12 @@ class WorldState:
     def stages_begun(self) -> int:
         return len(self._units)
 
+    @property
+    def computed_reads(self) -> list[Reads]:
+        """Those of the units of the modules in `computed`."""
+        stages = (each.by_module for each in self._units.values())
+        return [units[module].reads for units in stages for module in self.computed & units.keys()]
+
     def finish(
         self,
         stage: Stage,

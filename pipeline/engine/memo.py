@@ -6,7 +6,7 @@ that were finished in them. Those worlds are what early cutoff works from.
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -110,6 +110,12 @@ class Memo:
         if found is None:
             found = self._sources[blob] = read(blob) if blob else b""
         return found
+
+    def add_sources(
+        self, blobs: Iterable[str], read_all: Callable[[list[str]], dict[str, bytes]]
+    ) -> None:
+        if missing := [blob for blob in blobs if blob not in self._sources]:
+            self._sources.update(read_all(missing))
 
     def interface(self, blob: str, read: Reader) -> Interface:
         found = self._interfaces.get(blob)

@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from pipeline import log
 from pipeline.engine.graph import GraphBuilder, InputKeys, Lanes, lanes_of
-from pipeline.engine.memo import MIB, bounded, forget
+from pipeline.engine.memo import MIB, bounded, forget, memo_of
+from pipeline.engine.narrowing import narrowed, snapshot_of
 from pipeline.engine.question import Question, comments_in
 from pipeline.engine.results import Results
 from pipeline.engine.shipping import Shipper, blobs_of
@@ -65,11 +67,19 @@ class Engine:
         self._scheduler.close(partial(forget, self._session))
 
     def comments(self, downstream: Source) -> tuple[IgnoreComment, ...]:
-        """Index downstream, and give its `# knockon:` comments."""
-        summaries = self._summaries(downstream)
-        return comments_in(downstream, [m for m, each in summaries.items() if each.has_comments])
+        """Downstream's `# knockon:` comments."""
+        sources = snapshot_of(downstream, memo_of(self._session)).sources()
+        modules = downstream.manifest.checked_modules
+        return comments_in(downstream, [each for each in modules if b"knockon:" in sources[each]])
 
     def check(self, question: Question) -> Merged:
+        modules, answer = narrowed(question, memo_of(self._session), self._clock)
+        if answer is not None:
+            return answer
+        merged = self._on_workers(question._replace(concerned=modules))
+        return replace(merged, is_partial=modules is not None)
+
+    def _on_workers(self, question: Question) -> Merged:
         builder, last = self.check_graph(question)
         data = self._answers.get(last)
         if data is None:
@@ -109,7 +119,8 @@ class Engine:
         summaries = self._summaries(question.downstream)
         builder = GraphBuilder(self._session, self.workers)
         job, inputs = self.shipper.job(builder, question)
-        imported = {name for summary in summaries.values() for name in summary.imports}
+        checked = summaries if question.concerned is None else question.concerned
+        imported = {name for module in checked for name in summaries[module].imports}
         imported |= {name.rpartition(".")[0] for name in imported}
         blobs, indexing = blobs_of(question.downstream), tuple[Key, ...]()
         sides = (side for side, own in question.upstream.items() for _ in own)
@@ -124,7 +135,7 @@ class Engine:
         known = [each for blob in sorted(blobs) if (each := self._facts.get(blob))]
         self._clock.count("index", hits=max(len(known) - self._clock.units("index"), 0))
         inputs = inputs.plus(InputKeys(facts=indexing + builder.facts(known)))
-        weights = {module: each.sites + 1 for module, each in summaries.items()}
+        weights = {m: each.sites * (4 if m in checked else 1) + 1 for m, each in summaries.items()}
         return Plan(builder, job, inputs, lanes_of(weights, self.workers))
 
     def run(

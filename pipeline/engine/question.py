@@ -22,6 +22,7 @@ class Question(NamedTuple):
     wanted: Wanted
     exhaustive: bool
     earlier: Earlier | None = None
+    concerned: frozenset[str] | None = None  # the modules that the change may concern, if not all
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -40,6 +41,7 @@ def question_of(
     wanted = Wanted(
         preexisting="preexisting" in request.show or suppresses or before is not None,
         notes="notes" in request.show or raises_notes,
+        fixed="fixed" in request.show,
         ranked=True,
     )
     if inputs.is_dependency(downstream):

@@ -47,6 +47,7 @@ class Shipper:
             question.wanted,
             question.exhaustive,
             question.earlier,
+            None if question.concerned is None else tuple(sorted(question.concerned)),
         )
         return job, inputs
 

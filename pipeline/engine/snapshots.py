@@ -22,7 +22,16 @@ Pack = tuple[bool, dict[str, memoryview]]  # whether it is compressed, and the b
 
 
 class StoredSnapshot:
-    def __init__(self, manifest: Manifest, memo: Memo, read: Callable[[str], bytes]) -> None:
+    """`read_all` reads many blobs faster than `read` does, and may leave some out."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        memo: Memo,
+        read: Callable[[str], bytes],
+        read_all: Callable[[list[str]], dict[str, bytes]] | None = None,
+    ) -> None:
+        self._read_all = read_all
         self.manifest = manifest
         self._memo = memo
         self._read = read
@@ -30,6 +39,12 @@ class StoredSnapshot:
 
     def source(self, module: str) -> bytes:
         return self.read(self.manifest.modules[module].blob)
+
+    def sources(self) -> dict[str, bytes]:
+        blobs = {name: entry.blob for name, entry in self.manifest.modules.items() if entry.blob}
+        if self._read_all:
+            self._memo.add_sources(blobs.values(), self._read_all)
+        return {name: self.read(blob) for name, blob in blobs.items()}
 
     def interface(self, module: str) -> Interface:
         return self._memo.interface(self.manifest.modules[module].blob, self.read)

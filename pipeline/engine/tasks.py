@@ -41,22 +41,20 @@ class Job(NamedTuple):
     wanted: Wanted
     exhaustive: bool
     earlier: Earlier | None = None
+    concerned: tuple[str, ...] | None = None
 
     @property
     def digest(self) -> str:
         """Of its content, which is all but the stores."""
         roles = *self.upstream.values(), [self.downstream], self.context
         manifests = [[each.manifest for each in role] for role in roles]
-        return digest(
-            msgpack.encode((manifests, self.settings, self.wanted, self.exhaustive, self.earlier))
-        )
+        return digest(msgpack.encode((manifests, *self[3:])))
 
 
 class BlobSummary(NamedTuple):
     """What planning needs to know of a downstream blob."""
 
     imports: tuple[str, ...]  # absolute, with the imported name
-    has_comments: bool
     sites: int
 
 
@@ -134,7 +132,7 @@ def index_task(
                 uses = snapshot.uses(module) if with_uses else None
                 interface = msgpack.encode(snapshot.interface(module))
                 encoded[blob] = (interface, msgpack.encode(uses) if uses else b"")
-            summaries[blob] = _summary(uses, snapshot.source(module)) if uses else None
+            summaries[blob] = _summary(uses) if uses else None
         payload = Payload(key, msgpack.encode(encoded))
     return TaskResult(payload, at.clock.timings(), summaries)
 
@@ -154,9 +152,16 @@ def stage_task(
             given = united(*(at.memo.decoded(each.payload, Results) for each in needed))
             if stage is ON_WORLDS[0]:
                 _index_whole(at, job, modules)
+            if job.concerned is not None and _has_same_relations(given):
+                modules = [each for each in modules if each in job.concerned]
             results = at.runner(job).run(stage, modules, _with_repeats(given))
             payload = at.memo.encoded(key, _without_repeats(stage, results))
         return TaskResult(payload, at.clock.timings())
+
+
+def _has_same_relations(given: Results) -> bool:
+    """Else the change may concern any module, through a patch or a guard in another."""
+    return bool(given.relations) and given.relations["old"] == given.relations["new"]
 
 
 def _index_whole(at: Workspace, job: Job, modules: Sequence[str]) -> None:
@@ -168,10 +173,10 @@ def _index_whole(at: Workspace, job: Job, modules: Sequence[str]) -> None:
                 downstream.uses(module)
 
 
-def _summary(uses: Uses, source: bytes) -> BlobSummary:
+def _summary(uses: Uses) -> BlobSummary:
     found = [node for node in uses.nodes if type(node) is Import and not node.level]
     imports = tuple(f"{each.module}.{each.name}" if each.name else each.module for each in found)
-    return BlobSummary(imports, b"knockon:" in source, len(uses.sites))
+    return BlobSummary(imports, len(uses.sites))
 
 
 def _without_repeats(stage: Stage, results: Results) -> Results:

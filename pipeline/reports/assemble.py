@@ -65,6 +65,7 @@ def report(inputs: Inputs, results: Sequence["Merged | None"]) -> Report:
                 sites=merged.sites,
                 unknown=merged.unknown,
                 unreadable=unreadable,
+                is_partial=merged.is_partial,
             )
         sections.append(section)
     findings = tuple(finding for merged in results if merged for finding in merged.findings)

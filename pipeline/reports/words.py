@@ -82,6 +82,7 @@ def coverage(section: Section, report: Report | History) -> str:
 
 def counted(section: Section | Dependent, name: str) -> str:
     text = f"checked {count(section.sites, 'site')} in {name}"
+    text += ", where the change may reach" * (isinstance(section, Section) and section.is_partial)
     if not section.unknown:
         return text
     reasons = sorted(section.unknown.items(), key=lambda item: (-item[1], item[0]))

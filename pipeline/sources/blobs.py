@@ -8,6 +8,7 @@ import re
 import select
 import subprocess
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast
 
@@ -15,6 +16,7 @@ from pipeline.errors import KnockonError
 from pipeline.sources import git, launch
 
 MAX_FILE_BYTES = 64 * 2**20
+_HEADER = re.compile(rb"(\w+) blob (\d+)\n")
 
 
 class GitBlobs(NamedTuple):
@@ -37,6 +39,17 @@ class GitBlobs(NamedTuple):
                 raise
             _stop(_readers.pop(self.git_dir))
         raise _failure(self.git_dir, blob, ended)
+
+    def read_all(self, blobs: Sequence[str]) -> dict[str, bytes]:
+        """Those of many that one more `cat-file` gives whole. `read` says what ails any other."""
+        answer = git.call(_cat_file(self.git_dir, "--batch", "--buffer"), "\n".join([*blobs, ""]))
+        found, output, at = {}, answer.stdout, 0
+        while header := _HEADER.match(output, at):
+            at = header.end() + int(header[2]) + 1
+            blob, data = header[1].decode(), output[header.end() : at - 1]
+            if blob_id(data, len(blob)) == blob:
+                found[blob] = data
+        return found
 
 
 class MemoryBlobs(NamedTuple):

@@ -34,7 +34,7 @@ class Look(NamedTuple):
 def is_concerned(change: Change, module: str) -> bool:
     world = change.new.world
     shared = change.redefined.keys() & world.words(module)
-    return any(world.spells(module, name, "attribute") for name in shared)
+    return any(world.spells(module, n, "attribute") and change.is_redefined(n) for n in shared)
 
 
 def looks(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterator[Look]:

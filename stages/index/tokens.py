@@ -15,6 +15,7 @@ Position = Literal[
     "definition",  # def word
     "assigned",  # word = 1, or f(word=1)
     "called",  # word(), but not its definition
+    "decorator",  # @word, or @x.word
     "stored",  # x.word = 1, where x is not self
     "quoted",  # "word"
     "base",  # class C(word), or import word as other
@@ -40,6 +41,7 @@ _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
     "definition": (b"", rb"\bdef", b""),
     "assigned": (rb"\s*=(?!=)", b"", b""),
     "called": (rb"\s*\(", b"", rb"\b(?:def|class)"),
+    "decorator": (b"", rb"@[\w.\s]*", b""),
     "stored": (rb"\s*(?::[^=\n]+)?=(?!=)", rb"\.", rb"\bself\s*\."),
     "quoted": (rb"[\"']", rb"[\"']", b""),
     "base": (b"", rb"\bclass\s+\w+[^:]*", b""),

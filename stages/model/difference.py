@@ -79,6 +79,7 @@ class Wanted(Struct, frozen=True):
     preexisting: bool = False
     notes: bool = False
     reasons: bool = False  # why each of the other sites has no finding
+    fixed: bool = False  # else a check may pass over the modules that the change can only mend
     ranked: bool = False  # of the notes, those that have a priority
 
     @property

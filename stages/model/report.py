@@ -126,6 +126,7 @@ class Section(Struct, frozen=True, kw_only=True):
     sites: int = 0  # those that depend on upstream; 0 when no upstream Python changed
     unknown: dict[str, int] = {}  # how many of them could not be decided, by reason
     unreadable: tuple[Unreadable, ...] = ()
+    is_partial: bool = False  # `sites` counts only the modules that the change may concern
 
 
 class Report(Struct, frozen=True, kw_only=True):

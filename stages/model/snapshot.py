@@ -1,6 +1,6 @@
 """How a world reads source. Stages ask the world, which records each read."""
 
-from collections.abc import Callable, Hashable, Set
+from collections.abc import Callable, Hashable, Mapping, Set
 from typing import Protocol, TypeVar
 
 from stages.model.facts import Interface, Mention, Uses
@@ -16,6 +16,10 @@ class Snapshot(Protocol):
     def manifest(self) -> Manifest: ...
 
     def source(self, module: str) -> bytes: ...
+
+    def sources(self) -> Mapping[str, bytes]:
+        """Of all its modules, at once."""
+        ...
 
     def code(self, module: str) -> bytes:
         """The source without comments and docstrings; see `stages.index.tokens`."""

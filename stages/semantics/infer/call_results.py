@@ -106,6 +106,13 @@ def returned(world: World, function: Function, arguments: Bindings) -> Value:
     return value
 
 
+def follows_body(world: World, ref: Ref) -> bool:
+    """Whether what a function returns has a say in its result, besides its annotation."""
+    annotation = world.function(ref).annotation
+    declared = types.declared(evaluate.Scope(world, ref.module), annotation)
+    return annotation is None or _is_vague(declared) or is_factory(world, ref)
+
+
 @query(False)
 def is_factory(world: World, ref: Ref) -> bool:
     """Whether it returns a function or class that it makes, which says more than an annotation."""

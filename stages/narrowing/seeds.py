@@ -1,0 +1,219 @@
+"""The first taints: the names whose facts differ between the worlds."""
+
+import builtins
+import re
+from collections.abc import Iterator
+
+from stages.evidence.change import Change
+from stages.index import tokens
+from stages.model.expr import Def, Expr, Lit, Op, Param, children
+from stages.model.facts import Interface
+from stages.model.library import VERSION_MODULES, VERSION_TEXTS, VERSION_TUPLES
+from stages.model.verdict import Ref
+from stages.narrowing.taints import Level, Taint, TooWide, of_definition
+from stages.semantics.infer import call_results, functions, members
+from stages.semantics.values import Broken, Function, Instance, Value, present
+from stages.world import World
+
+
+def of_change(change: Change) -> Iterator[Taint]:
+    assert change.old
+    old, new = change.old.world, change.new.world
+    for was, now in zip(*(each.roots.snapshots("upstream") for each in (old, new)), strict=True):
+        if was.manifest.requirements != now.manifest.requirements and now.manifest.modules:
+            raise TooWide
+        if not now.manifest.modules:
+            yield from (_of_module(each, Level.VALUE) for each in now.manifest.packages)
+        if was.manifest.version != now.manifest.version:
+            yield from _of_version(new, now.manifest.packages)
+    for module in change.changed:
+        before, after = (each.roots.entry(module) for each in (old, new))
+        if before and after:
+            if (before.kind, before.stub, before.path) != (after.kind, after.stub, after.path):
+                raise TooWide
+            yield from _Edit(change, module).taints()
+        while module and old.module(module) != new.module(module):
+            if old.header(module).error or new.header(module).error:
+                raise TooWide
+            yield _of_module(module, Level.VALUE)
+            module = module.rpartition(".")[0]
+
+
+def _of_module(module: str, level: Level) -> Taint:
+    parent, _, name = module.rpartition(".")
+    return Taint(name, level, home=parent)
+
+
+def _of_version(world: World, packages: tuple[str, ...]) -> Iterator[Taint]:
+    """Upstream's own names for it, and each of downstream's that may test it."""
+    for module in (package + suffix for package in packages for suffix in VERSION_MODULES):
+        if world.module(module):
+            yield from (Taint(e, Level.VALUE, module) for e in VERSION_TEXTS | VERSION_TUPLES)
+    yield from (Taint(each.rpartition(".")[2], Level.VALUE) for each in world.predicates)
+    for module, entry in world.roots.modules("downstream").items():
+        if entry.blob and re.search(rb"[vV]ersion|VERSION|_distribution", world.code(module)):
+            spelt = (each for each in tokens.words(world.code(module)) if _is_of_versions(each))
+            for word in spelt:
+                yield from (Taint(word, Level.SPELT), Taint(word, Level.VALUE, module))
+            if world.interface(module).returns:
+                facts = world.interface(module)
+                probes = (name for name, each in facts.returns.items() if each.probes)
+                yield from (t for name in probes for t in of_definition(facts, name, Level.VALUE))
+
+
+def _is_of_versions(word: str) -> bool:
+    return "version" in word.lower() or word.endswith("distribution")
+
+
+class _Edit:
+    """One module that both worlds have."""
+
+    def __init__(self, change: Change, module: str) -> None:
+        assert change.old
+        self._change = change
+        self._module = module
+        self._worlds = change.old.world, change.new.world
+        self._old, self._new = (each.interface(module) for each in self._worlds)
+        self._lines = [each.source(module).splitlines() for each in self._worlds]
+
+    def taints(self) -> Iterator[Taint]:
+        old, new = self._old, self._new
+        if old.header != new.header or new.header.error:
+            raise TooWide
+        if old.needs != new.needs:
+            yield _of_module(self._module, Level.SPELT)
+        yield from self._names()
+        for name in old.classes.keys() & new.classes.keys():
+            yield from self._class(name)
+        for name in old.functions.keys() & new.functions.keys():
+            if (level := self._function(name)) is not None:
+                yield from of_definition(new, name, level)
+        for name in old.functions.keys() ^ new.functions.keys():
+            if "#" in name or "<locals>" in name:  # else its name's binding differs too
+                yield from of_definition(new, name, Level.VALUE)
+
+    def _names(self) -> Iterator[Taint]:
+        old, new, module = self._old.names, self._new.names, self._module
+        for name in old.keys() | new.keys():
+            if name == "__all__":
+                listed = [_texts(each.get(name)) for each in (old, new)]
+                if (name in old) != (name in new):
+                    listed[0] = listed[1] ^ {*old, *new}
+                yield from (Taint(each, Level.VALUE, module) for each in listed[0] ^ listed[1])
+            if name not in old and not (hasattr(builtins, name) or self._new.header.stars):
+                yield Taint(name, Level.SPELT, module)
+            elif name not in old or name not in new or old[name] != new[name]:
+                yield Taint(name, Level.VALUE, module)
+        is_lazy = "__getattr__" in old or "__getattr__" in new
+        if is_lazy and self._text(self._old, "__getattr__") != self._text(self._new, "__getattr__"):
+            raise TooWide
+        if is_lazy or self._new.header.dynamic:  # it may make names of any string
+            lost, gained = map(tokens.texts, self._change.statements[module])
+            entries = [{pair for v in each.values() for pair in _entries(v)} for each in (old, new)]
+            texts = (lost ^ gained).union(*(_texts(key) for key, _ in entries[0] ^ entries[1]))
+            yield from (Taint(each, Level.VALUE, module) for each in texts if each.isidentifier())
+
+    def _class(self, name: str) -> Iterator[Taint]:
+        old, new = self._old, self._new
+        made, was, now = new.classes[name], old.layouts[name], new.layouts[name]
+        is_tuple = any("tuple" in getattr(each, "name", "").lower() for each in made.bases)
+        if old.classes[name] != made or (is_tuple and was.annotated != now.annotated):
+            yield from of_definition(new, name, Level.VALUE)
+        elif (was.annotated, was.abstract) != (now.annotated, now.abstract):
+            yield from of_definition(new, name, Level.SHAPE)
+        elif was != now:
+            yield from of_definition(new, name, Level.CALLED)  # an enum's call takes its values
+        for member in old.members[name].keys() | new.members[name].keys():
+            before, after = old.members[name].get(member), new.members[name].get(member)
+            if before == after:
+                continue
+            yield from of_definition(new, f"{name}.{member}", self._member(name, member))
+            bodies = [each and (each.value, each.annotation) for each in (before, after)]
+            is_field = any(each and (each.declared or not each.stores) for each in (before, after))
+            is_method = all(not each or type(each.value) is Def for each in (before, after))
+            if bodies[0] != bodies[1] and is_field and not is_method:
+                yield from of_definition(new, name, Level.SHAPE)
+
+    def _member(self, owner: str, name: str) -> Level:
+        """By what it is on an instance, since another definition may supply the same."""
+        instance = Instance(Ref(self._module, owner))
+        was, now = (members.value_of(each, instance, name, False) for each in self._worlds)
+        if name not in self._old.members[owner] and (was is None or isinstance(was, Broken)):
+            return Level.SPELT  # no line of upstream's that is as it was can have used it
+        if isinstance(was, Function) and isinstance(now, Function):
+            gives = map(call_results.returned, self._worlds, (was, now), ((), ()))
+            return Level.SHAPE if len({*gives}) == 1 else Level.VALUE
+        return Level.SPELT if was == now else Level.VALUE
+
+    def _function(self, name: str) -> Level | None:
+        old, new, ref = self._old, self._new, Ref(self._module, name)
+        was, now = old.functions[name], new.functions[name]
+        if was == now and self._text(old, name) == self._text(new, name):
+            facts = [(each.returns.get(name), each.forwards.get(name)) for each in (old, new)]
+            if facts[0] == facts[1]:
+                return None
+        kinds = [(f.annotation, f.decorators, f.is_async, f.is_generator) for f in (was, now)]
+        returns = old.returns.get(name), new.returns.get(name)
+        is_probe = any(each and each.probes for each in returns) and _is_of_versions(name)
+        if kinds[0] != kinds[1] or now.overloads or was.overloads or is_probe:
+            return Level.VALUE
+        types = [{p.name: p.annotation for p in each.parameters} for each in (was, now)]
+        for parameter in (p for p in types[0] if types[1].get(p, types[0][p]) != types[0][p]):
+            if len({functions.parameter(each, ref, parameter) for each in self._worlds}) > 1:
+                if now.owner:  # what it stores differs, and what its overrides do
+                    raise TooWide
+                return Level.VALUE
+        if returns[0] != returns[1] and self._gives_another(ref):
+            return Level.VALUE
+        takes_rest = any(each.kind == "**" for each in now.parameters)
+        wraps = any(each.startswith(f"{name}.<locals>.") for each in new.functions)
+        is_decorator = not now.owner and (wraps or _mentions(returns[1], Param))
+        if was != now or old.forwards.get(name) != new.forwards.get(name):
+            return Level.SHAPE
+        if takes_rest or is_decorator or self._is_validator(name):
+            return Level.SHAPE
+        is_seen = returns[0] != returns[1] or ref.last in self._change.edited_functions
+        if ref.last.endswith("__") or not is_seen:
+            return Level.CALLED if now.parameters[bool(now.owner) :] or is_seen else Level.PATCHED
+        return Level.SPELT
+
+    def _gives_another(self, ref: Ref) -> bool:
+        if not any(call_results.follows_body(each, ref) for each in self._worlds):
+            return False
+        if any(
+            _mentions(each.returns.get(ref.name), Param, Def) for each in (self._old, self._new)
+        ):
+            return True  # it depends on its receiver or its arguments
+        gives: list[Value] = [call_results.returned(w, Function(ref), ()) for w in self._worlds]
+        return present(gives[0]) != present(gives[1])
+
+    def _is_validator(self, name: str) -> bool:
+        return any("validator" in each for each in self._decorators(name))
+
+    def _decorators(self, name: str) -> list[str]:
+        return functions.decorator_names(self._worlds[1], Ref(self._module, name))
+
+    def _text(self, facts: Interface, name: str) -> list[bytes]:
+        first, last = facts.places.get(name, (1, 0))
+        return self._lines[facts is not self._old][first - 1 : last]
+
+
+def _texts(expr: Expr) -> set[str]:
+    own = {expr.text} if isinstance(expr, Lit) else set()
+    return own.union(*map(_texts, children(expr)))
+
+
+def _entries(expr: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """The keys and values of each dict in it."""
+    if isinstance(expr, Op) and expr.op in ("dict", "with"):
+        args = expr.args[expr.op == "with" :]
+        yield from zip(args[::2], args[1::2], strict=False)
+    for part in children(expr):
+        yield from _entries(part)
+
+
+def _mentions(returns: object, *kinds: type) -> bool:
+    pending: list[Expr] = [*getattr(returns, "values", ()), *getattr(returns, "yields", ())]
+    for expr in pending:  # it grows as it is walked
+        pending += children(expr)
+    return any(isinstance(each, kinds) for each in pending)

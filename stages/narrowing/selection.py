@@ -1,0 +1,168 @@
+"""From the taints to the modules of downstream that spell one where it matters."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from stages.index import tokens
+from stages.model.library import PATCHER_NAMES
+from stages.narrowing.corpus import Corpus
+from stages.narrowing.taints import Level, Taint
+from stages.world import World
+
+_STORE = re.compile(rb"\.\s*+(\w++)[ \t]*+(?::[^=\n]++)?[+|]?=(?!=)(?=([\s(\\]*+[^\n]*+))")
+_SETTER = re.compile(rb",\s*+[\"']([\w.]++)[\"']\s*+,(?=(\s*+[^\n]*+))")
+_PATCHER = re.compile(
+    rb"(?:%b)\s*\((?!\s*[\w.]+\s*,\s*[\"']\w+[\"']\s*,)" % "|".join(sorted(PATCHER_NAMES)).encode()
+)
+_LAST = re.compile(rb"(?<!\w)(\w++)\s*+\Z")
+_CALLING: tuple[tokens.Position, ...] = ("called", "decorator")
+_CLASS_BODY = re.compile(
+    rb"\n([ \t]*+)class\s[^:]*+:\s*\n([ \t]++)((?:.*+\n(?:\2|\s*?(?=\n)))*+.*+)"
+)
+_BASES = re.compile(rb"\bclass\s++\w++[^(:]*+(\((?:[^()]++|\([^()]*+\))*+\))")
+# A class that is taken from an instance, so that its name need not be spelt.
+_MAKES_ALIKE = re.compile(
+    rb"\btype\([^()]*\)\s*(?:\(|\n)|\.__class__\s*(?:\(|\n)|\b(?:replace|evolve)\(\s*[^\"'\s]"
+)
+
+
+class Concern(NamedTuple):
+    """What to check in a module, besides its classes and patches, and what the scans look for."""
+
+    is_whole: bool = False
+    callees: frozenset[str] = frozenset()  # else only the calls of these names
+
+
+class Spelling:
+    """The words of one module's code, by where they stand."""
+
+    def __init__(self, code: bytes) -> None:
+        self._code = code
+
+    @cached_property
+    def everywhere(self) -> set[str]:
+        return tokens.words(self._code)
+
+    @cached_property
+    def patches(self) -> list[tuple[str, str, set[str]]]:
+        """The owner, the name and the words of the value, of each store to something else."""
+        code, found = self._code, []
+        for match in (*_STORE.finditer(code), *_SETTER.finditer(code)):
+            owner = _LAST.search(code[max(match.start() - 80, 0) : match.start()])
+            if not owner or owner[1] != b"self":
+                named = owner[1].decode() if owner else ""
+                found.append((named, match[1].decode(), tokens.words(match[2])))
+        return found
+
+    @cached_property
+    def patched(self) -> set[str]:
+        if b"multiple" in self._code:  # `patch.multiple` takes its names as keywords
+            return self.everywhere
+        texts = tokens.words(" ".join(tokens.texts(self._code)).encode())
+        return texts.union(name for _, name, _ in self.patches)
+
+    @cached_property
+    def calls_a_patcher(self) -> bool:
+        """With a name that is no literal, so that `patches` lacks it."""
+        return bool(_PATCHER.search(self._code))
+
+    @cached_property
+    def defined(self) -> set[str]:
+        return tokens.functions(self._code) | _assigned_in_classes(self._code)
+
+    @cached_property
+    def extended(self) -> set[str]:
+        bases = tokens.words(b" ".join(_BASES.findall(self._code)))
+        return bases.union(owner for owner, _, _ in self.patches)
+
+    def has(self, taint: Taint) -> bool:
+        if taint.level >= Level.SPELT:
+            return taint.word in self.everywhere
+        word, level = taint.word, taint.level
+        if level is Level.CALLED and any(tokens.spells(self._code, word, at) for at in _CALLING):
+            return True
+        if level is Level.DEFINED:
+            return word in self.defined or word in self.patched
+        return word in self.patched or (level > Level.DEFINED and word in self.extended)
+
+
+def spelling_of(world: World, module: str) -> Spelling:
+    key = Spelling, world.blob(module)
+    return world.roots.downstream.kept(key, lambda: Spelling(world.code(module)))
+
+
+def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
+    world, by_word = corpus.world, dict[str, list[Taint]]()
+    for taint in taints:
+        by_word.setdefault(taint.word, []).append(taint)
+    own = (each for word, same in by_word.items() for each in same if corpus.homes(word))
+    classes = [each for each in own if not each.owner and each.level >= Level.EXTENDED]
+    has_shape = any(each.level >= Level.SHAPE for each in classes)
+    defining = {home for each in classes for home in corpus.homes(each.word)}
+    # A mixin's methods run on the instances of the class that it is mixed into.
+    mixed = corpus.ancestors(each.word for each in classes if each.level is Level.VALUE)
+    mixing = {home for each in mixed for home in corpus.homes(each)}
+    found = {}
+    for module, source in corpus.own.items():
+        spelt = (each for word in by_word.keys() & world.words(module) for each in by_word[word])
+        hits = [each for each in spelt if spelling_of(world, module).has(each)]
+        hits = [t for t in hits if t.home in ("", module) or corpus.takes(module, t)]
+        is_whole = module in mixing or any(each.level >= Level.SPELT for each in hits)
+        if is_whole or (has_shape and _MAKES_ALIKE.search(source)):
+            found[module] = Concern(is_whole=True)
+        elif hits or module in defining or (classes and has_computed_base(source)):
+            called = frozenset(each.word for each in hits if each.level is Level.CALLED)
+            found[module] = Concern(callees=called)
+    return found
+
+
+def has_computed_base(source: bytes) -> bool:
+    """`class Mine(base_for(device))` may extend anything."""
+    return bool(re.search(rb"class\s+\w+\s*\([^:)]*\(", source))
+
+
+def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
+    """What downstream puts in the place of a tainted name, and what it replaces with one.
+
+    A class that defines such a name may be a mixin, whose overrides are checked where it is used.
+    """
+    if (taint.level < Level.SPELT and taint.level is not Level.DEFINED) or taint.home:
+        return
+    world = corpus.world
+    for module in corpus.holding(taint.word):
+        if not corpus.homes(taint.word) and tokens.spells(
+            world.code(module), taint.word, "definition"
+        ):
+            for name, body in _classes(world.code(module)):
+                if tokens.spells(body, taint.word, "definition"):
+                    yield Taint(name, Level.EXTENDED)
+        for owner, target, value in (
+            spelling_of(world, module).patches if taint.level >= Level.SPELT else ()
+        ):
+            if taint.word in (owner, target):
+                yield from (Taint(each, Level.DEFINED) for each in value)
+            elif taint.word in value and taint.level >= Level.SHAPE:
+                yield Taint(target, Level.SPELT, owner=owner)
+
+
+def stored_values(world: World, module: str) -> set[str]:
+    """The names in what a module puts on others. With a patcher's call, any of its names."""
+    own = spelling_of(world, module)
+    if own.calls_a_patcher:
+        return own.everywhere
+    return set().union(*(value for _, _, value in own.patches))
+
+
+def _classes(code: bytes) -> Iterator[tuple[str, bytes]]:
+    _, *parts = re.split(rb"\nclass\s+(\w+)", b"\n" + code)
+    return zip((each.decode() for each in parts[::2]), parts[1::2], strict=True)
+
+
+def _assigned_in_classes(code: bytes) -> set[str]:
+    """`run = helper` in the body of a class overrides `run`."""
+    found = set()
+    for _, indent, body in _CLASS_BODY.findall(b"\n" + code):
+        found.update(re.findall(rb"\n%b(\w+)[ \t]*(?::[^=\n]+)?=" % indent, b"\n" + indent + body))
+    return {each.decode() for each in found}

@@ -186,9 +186,11 @@ class Session:
     ) -> History:
         from pipeline.history.plan import history_of
 
-        diffs = commit_diffs(inputs, from_fork_point, self._sources)
-        history, _ = history_of(self._started(), inputs, questions, diffs)
-        return history
+        self._started().progress("reading commits", 0, 1)
+        with self._clock.timed("verify"):
+            diffs = commit_diffs(inputs, from_fork_point, self._sources)
+        log.event("commits read", commits=len(diffs))
+        return history_of(self._started(), inputs, questions, diffs)
 
     def _questions(
         self, request: Request, inputs: Inputs
@@ -213,7 +215,7 @@ class Session:
     ) -> assemble.R:
         """The report with its warnings, less what is suppressed or not asked for."""
         inputs = self.inputs
-        self._warn(request, warnings_of(inputs, report, was_run=was_run))
+        self._warn(request, (*warnings_of(inputs, report, was_run=was_run), *report.warnings))
         report = apply_suppressions(
             replace(report, warnings=self.warnings),
             config=inputs.config,

@@ -20,6 +20,7 @@ from pipeline.engine.timing import Clock
 from pipeline.schedulers import lease
 from pipeline.schedulers.payload import Payload
 from stages.index import Parsed
+from stages.index.excerpt import mentions_with, uses_with
 from stages.index.tokens import code_of
 from stages.model.facts import Interface, Mention, Uses
 from stages.world import World
@@ -64,6 +65,8 @@ class Memo:
             48 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
         )
         self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
+        # By project, word and position: the blobs that were searched, and those that hold it.
+        self.searches: LRUCache[Hashable, tuple[frozenset[str], frozenset[str]]] = LRUCache(600)
         self._kept: LRUCache[Hashable, Any] = LRUCache(5000)
         # These two have each value with the size of what it was made from.
         self._decoded: LRUCache[str, tuple[Any, int]] = bounded(64 * MIB, lambda pair: pair[1])
@@ -135,7 +138,9 @@ class Memo:
             encoded = None if focus else self._encoded.get(blob)
             if encoded and encoded[1]:
                 found = _USES.decode(encoded[1])
-            else:
+            elif focus:
+                found = self._in_part(uses_with, blob, focus, read)
+            if found is None:
                 with self._parsing(blob, read) as parsed:
                     self._interfaces.setdefault(blob, parsed.interface)
                     found = parsed.uses(focus)
@@ -156,8 +161,11 @@ class Memo:
     def mentions(self, blob: str, name: str, read: Reader) -> tuple[Mention, ...]:
         found = self._mentions.get((blob, name))
         if found is None:
-            with self._parsing(blob, read) as parsed:
-                found = self._mentions[blob, name] = parsed.mentions(name)
+            found = self._in_part(mentions_with, blob, name, read)
+            if found is None:
+                with self._parsing(blob, read) as parsed:
+                    found = parsed.mentions(name)
+            self._mentions[blob, name] = found
         return found
 
     @contextmanager
@@ -180,6 +188,18 @@ class Memo:
         finally:
             spent = self._parsing_seconds - seconds
             clock.count("index", seconds=spent, units=self._parses - parses)
+
+    def _in_part(
+        self,
+        find: Callable[[bytes, bytes, Interface, str], V | None],
+        blob: str,
+        word: str,
+        read: Reader,
+    ) -> V | None:
+        """From a part of a file whose interface is known, unless its whole tree is at hand."""
+        if blob in (self._trees or ()) or not (blob in self._interfaces or blob in self._encoded):
+            return None
+        return find(read(blob), self.code(blob, read), self.interface(blob, read), word)
 
     @contextmanager
     def _parsing(self, blob: str, read: Reader) -> Iterator[Parsed]:

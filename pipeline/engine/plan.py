@@ -86,20 +86,32 @@ class Engine:
             data = self._answers[last] = self.run("checking", builder)[last].payload.data
         else:
             self._clock.count("merge", hits=1)
-        return _merged(data)
+        return merged_of(data)
+
+    def check_all(self, phase: str, questions: Sequence[Question]) -> list[Merged]:
+        """Whole checks in one graph. With enough of them, each has a worker to itself."""
+        builder, keys = GraphBuilder(self._session, self.workers), []
+        for at, question in enumerate(questions):
+            _, job, inputs, lanes = self.plan(question, builder)
+            if len(questions) >= self.workers:
+                lanes = {at: question.downstream.manifest.checked_modules}
+            keys.append(builder.check(job, lanes, inputs))
+        results = self.run(phase, builder)
+        return [merged_of(results[key].payload.data) for key in keys]
 
     def check_each(self, questions: Sequence[Question]) -> list[Merged]:
         """Many small questions in one graph. Each has one lane, whose worker also indexes it."""
         builder, keys = GraphBuilder(self._session, self.workers), {}
-        sizes, loads = [*map(_size, questions)], [0] * self.workers
-        for at in sorted(range(len(questions)), key=lambda each: -sizes[each]):
-            lane = loads.index(min(loads))
-            loads[lane] += sizes[at]
-            job, inputs = self.shipper.job(builder, questions[at])
-            modules = questions[at].downstream.manifest.checked_modules
-            keys[at] = builder.check(job, {lane: modules}, inputs)
+        # Those with the same upstreams are neighbours, so that few workers have to index each.
+        names = [" ".join(each.manifest.name for each in q.upstream["new"]) for q in questions]
+        sizes = {f"{names[at]}:{at}": _size(each) for at, each in enumerate(questions)}
+        for lane, own in lanes_of(sizes, self.workers).items():
+            for at in (int(each.rpartition(":")[2]) for each in own):
+                job, inputs = self.shipper.job(builder, questions[at])
+                modules = questions[at].downstream.manifest.checked_modules
+                keys[at] = builder.check(job, {lane: modules}, inputs)
         results = self.run("checking", builder) if questions else {}
-        return [_merged(results[keys[at]].payload.data) for at in range(len(questions))]
+        return [merged_of(results[keys[at]].payload.data) for at in range(len(questions))]
 
     def index_graph(self, downstream: Source) -> GraphBuilder:
         """The first graph: tasks for the blobs of downstream that have not been indexed yet."""
@@ -112,12 +124,17 @@ class Engine:
 
     def check_graph(self, question: Question) -> tuple[GraphBuilder, Key]:
         """The second graph, and the key of its last task. The first one is run if it must be."""
-        builder, job, inputs, lanes = self.plan(question)
-        return builder, builder.check(job, lanes, inputs)
-
-    def plan(self, question: Question) -> Plan:
-        summaries = self._summaries(question.downstream)
         builder = GraphBuilder(self._session, self.workers)
+        return builder, self.add_check(builder, question)
+
+    def add_check(self, builder: GraphBuilder, question: Question) -> Key:
+        """Add a whole check to a graph. Gives the key of its last task."""
+        _, job, inputs, lanes = self.plan(question, builder)
+        return builder.check(job, lanes, inputs)
+
+    def plan(self, question: Question, builder: GraphBuilder | None = None) -> Plan:
+        summaries = self._summaries(question.downstream)
+        builder = builder or GraphBuilder(self._session, self.workers)
         job, inputs = self.shipper.job(builder, question)
         checked = summaries if question.concerned is None else question.concerned
         imported = {name for module in checked for name in summaries[module].imports}
@@ -178,7 +195,7 @@ class Engine:
         return result.summaries[blob] if result else None
 
 
-def _merged(data: bytes) -> Merged:
+def merged_of(data: bytes) -> Merged:
     merged = msgpack.decode(data, type=Results).merged
     assert merged is not None
     return merged

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec import msgpack
@@ -11,12 +12,13 @@ from pipeline.engine.memo import MIB, Memo
 from pipeline.errors import KnockonError
 from pipeline.schedulers.payload import Payload
 from pipeline.sources import standard
-from stages.index.tokens import words
+from stages.index.tokens import Position, spells, words
 from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
 
 T = TypeVar("T")
 
+MANY_BLOBS = 200  # are read together
 MAX_PACK_BYTES = 4 * MIB  # a cluster wants tasks under 10 MB
 Pack = tuple[bool, dict[str, memoryview]]  # whether it is compressed, and the blobs
 
@@ -57,6 +59,34 @@ class StoredSnapshot:
 
     def code(self, module: str) -> bytes:
         return self._memo.code(self.manifest.modules[module].blob, self.read)
+
+    def spelling(self, word: str, position: Position) -> list[str]:
+        """Only the blobs are searched that the last search for this word did not have."""
+        key = self.manifest.name, word, position
+        searched, hits = self._memo.searches.get(key, (frozenset[str](), frozenset[str]()))
+        blobs, needle = self._blobs, word.encode()
+        if searched is not blobs:
+            fresh = blobs - searched
+            if self._read_all and len(fresh) > MANY_BLOBS:
+                self._memo.add_sources(fresh, self._read_all)
+            holding = (blob for blob in fresh if needle in self.read(blob))
+            found = {b for b in holding if spells(self._memo.code(b, self.read), word, position)}
+            hits = hits & blobs | found
+            self._memo.searches[key] = blobs, hits
+        return [module for blob in hits for module in self._shipped[blob]]
+
+    @cached_property
+    def _shipped(self) -> dict[str, list[str]]:
+        """The modules that have each blob."""
+        found: dict[str, list[str]] = {}
+        for module, entry in self.manifest.modules.items():
+            if entry.blob and entry.is_shipped:
+                found.setdefault(entry.blob, []).append(module)
+        return found
+
+    @cached_property
+    def _blobs(self) -> frozenset[str]:
+        return frozenset(self._shipped)
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:
         return self._memo.kept(key, make)

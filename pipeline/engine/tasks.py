@@ -88,7 +88,8 @@ class Workspace:
         """With `manifest`, another snapshot whose bytes are in the same place."""
         manifest = manifest or self.memo.decoded(self._manifests[ref.manifest], Manifest)
         read = ref.store.read if ref.store else self._read_packs
-        return StoredSnapshot(manifest, self.memo, read)
+        read_all = ref.store.read_all if isinstance(ref.store, GitBlobs) else None
+        return StoredSnapshot(manifest, self.memo, read, read_all)
 
     def runner(self, job: Job) -> Runner:
         """For the job's worlds, with whatever this worker has finished in them before."""

@@ -10,8 +10,9 @@ Terms:
 
 Steps:
 
-1. `plan` cuts the diffs into segments, and runs them as a graph.
+1. `plan` cuts the diffs into segments, and runs them as a graph, with a probe of the end.
 2. `fold` runs in each segment's task.
-3. `reconcile` holds the sum of the commits' findings against probes, and corrects it.
+3. `reconcile` holds the sum of the commits' findings against probes, and corrects it. Any
+   further probes run side by side, in rounds.
 4. `replaced` sets apart the breaks that ended only because another took their place.
 """

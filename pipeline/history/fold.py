@@ -29,13 +29,8 @@ _IN_ONE_WORLD = [stage for stage in ON_WORLDS if stage.is_per_world]
 _ACROSS_WORLDS = [stage for stage in ON_WORLDS if not stage.is_per_world]
 
 
-def segment_task(
-    key: str, inputs: TaskInputs, job: Job, diffs: bytes, count_sites: bool
-) -> TaskResult:
-    """A `Merged` for each diff, and with `count_sites` a last one that has the counts at the end.
-
-    The job's one upstream snapshot is the first commit's parent.
-    """
+def segment_task(key: str, inputs: TaskInputs, job: Job, diffs: bytes) -> TaskResult:
+    """A `Merged` for each diff. The job's one upstream snapshot is the first commit's parent."""
     with workspace(inputs) as at, at.memo.keeping_trees():
         fold, results = _Fold(at, job), []
         for number, diff in enumerate(msgpack.decode(diffs, type=list[CommitDiff]), 1):
@@ -45,8 +40,6 @@ def segment_task(
                 raise StageError(fault.stage, fault.module, fault.error, diff.commit.sha) from fault
             if not number % COLLECT_EVERY:
                 gc.collect(0)
-        if count_sites:
-            results.append(fold.counts())
         return TaskResult(Payload(key, msgpack.encode(results)), at.clock.timings())
 
 
@@ -93,12 +86,6 @@ class _Fold:
             with self._at.clock.timed("compare"):
                 modules = self._may_differ(runner, results)
             return replace(_merged(runner, modules, results), sites=0, unknown={})
-
-    def counts(self) -> Merged:
-        """The numbers of sites in the last world, with no finding."""
-        runner = self._runner(self._state, self._state, [])
-        results = runner.run_each(_IN_ONE_WORLD, self._modules, Results())
-        return replace(_merged(runner, self._modules, results), findings=(), unreadable=())
 
     def _runner(self, old: WorldState, new: WorldState, edited: list[str]) -> Runner:
         job, at = self._job, self._at

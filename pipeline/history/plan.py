@@ -1,18 +1,17 @@
 """From a range's diffs to its history: the graph of segments, and the probes after it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from pipeline.digests import digest
-from pipeline.engine.plan import Engine
+from pipeline.engine.plan import Engine, merged_of
 from pipeline.engine.question import Question
-from pipeline.engine.results import Side
 from pipeline.engine.shipping import blobs_of
 from pipeline.history.fold import applied, segment_task
-from pipeline.history.reconcile import Introduced, reconciled
+from pipeline.history.reconcile import Introduced, Probes, reconciled
 from pipeline.reports import assemble
 from pipeline.schedulers import Key
 from pipeline.sources.load import Inputs, Source
@@ -21,84 +20,97 @@ from stages.merge import Merged
 from stages.model.manifest import Manifest
 from stages.model.report import History
 
-SEGMENTS_PER_WORKER = 2
+SEGMENTS_PER_WORKER = 3
 MIN_SEGMENT = 25  # commits: a worker's first world costs as much as a few hundred of them
 MAX_SEGMENT = 500  # with this, memory does not grow with the range
+SEGMENTS_PER_GRAPH = 16  # at least
+# A probe costs the modules that differ from old's, and this for the downstream.
+PROBE_COST = 10
+# The search for corrections may cost this share of the commits' own edits, and at least this much.
+SEARCH_SHARE, LEAST_SEARCH = 1 / 25, 1000
 
 
 def history_of(
     engine: Engine, inputs: Inputs, questions: Sequence[Question], diffs: Sequence[CommitDiff]
-) -> tuple[History, list[Merged]]:
-    """The history of the range that `questions` ask about, and each one's counts at its end."""
+) -> History:
+    """The history of the range that `questions` ask about."""
     assert inputs.old
-    old = inputs.old
+    old, changing = inputs.old, _changing(inputs.old.manifest, diffs)
     # What failed before a commit is an earlier commit's finding, or none of the range's.
     questions = [
         each._replace(wanted=replace(each.wanted, preexisting=False, ranked=False))
         for each in questions
     ]
-    results = [_folded(engine, question, old, diffs) for question in questions]
 
-    def probe(number: int) -> Introduced:
-        new = _after(old, diffs[: number + 1])
-        sides: dict[Side, tuple[Source, ...]] = {"old": (old,), "new": (new,)}
-        answers = [engine.check(q._replace(upstream=sides)) for q in questions]
-        found = (f for each in answers for f in each.findings if f.status == "introduced")
-        return None if any(each.unreadable for each in answers) else tuple(found)
+    def until(question: Question, number: int) -> Question:
+        return question._replace(
+            upstream={"old": (old,), "new": (_after(old, diffs[: number + 1]),)}
+        )
 
+    def probed(numbers: list[int]) -> list[Introduced]:
+        asked = [until(question, number) for number in numbers for question in questions]
+        answers = iter(engine.check_all("probing", asked))
+        return [_introduced([*islice(answers, len(questions))]) for _ in numbers]
+
+    results = [_folded(engine, until(each, len(diffs)), diffs) for each in questions]
     history = assemble.history(inputs, [diff.commit for diff in diffs], results)
-    counts = [last for _, last in results]
-    return reconciled(history, _changing(old.manifest, diffs), probe), counts
+    edited = [*accumulate(len(diff.changed) for diff in diffs)]
+    size = len(old.manifest.modules)
+    budget = max(LEAST_SEARCH, int(sum(edited[-1:]) * SEARCH_SHARE))
+    probes = Probes(probed, lambda number: PROBE_COST + min(edited[number], size), budget)
+    return reconciled(history, changing, _introduced([whole for _, whole in results]), probes)
+
+
+def _introduced(answers: Sequence[Merged]) -> Introduced:
+    found = (f for each in answers for f in each.findings if f.status == "introduced")
+    return None if any(each.unreadable for each in answers) else tuple(found)
 
 
 def _folded(
-    engine: Engine, question: Question, start: Source, diffs: Sequence[CommitDiff]
+    engine: Engine, whole: Question, diffs: Sequence[CommitDiff]
 ) -> tuple[list[Merged], Merged]:
-    """A result for each diff, and the counts at the end. A long range takes several graphs."""
-    results: list[Merged] = []
-    finished = 0
+    """A result for each diff, and that of the whole range. A long one takes several graphs."""
+    (start,), results, finished = whole.upstream["old"], list[Merged](), 0
 
     def count(commits: int) -> None:
         nonlocal finished
         finished += commits
         engine.progress("commits", finished, len(diffs))
 
-    window = SEGMENTS_PER_WORKER * engine.workers * MAX_SEGMENT
+    window = max(SEGMENTS_PER_GRAPH, SEGMENTS_PER_WORKER * engine.workers) * MAX_SEGMENT
     for first in range(0, max(len(diffs), 1), window):
         part, is_last = diffs[first : first + window], first + window >= len(diffs)
-        results += _run_segments(engine, question, start, part, is_last, count)
+        results += _run_segments(engine, whole, start, part, is_last, count)
         start = _after(start, part)
     return results[:-1], results[-1]
 
 
 def _run_segments(
     engine: Engine,
-    question: Question,
+    whole: Question,
     start: Source,
     diffs: Sequence[CommitDiff],
-    count_sites: bool,
+    is_last: bool,
     on_commits: Callable[[int], None],
 ) -> list[Merged]:
-    """One graph's results, as `segment_task` gives them for one segment."""
-    builder, job, shared, _ = engine.plan(question._replace(upstream={"new": (start,)}))
-    shipped = blobs_of(start)
-    segments = list(_cut(diffs, SEGMENTS_PER_WORKER * engine.workers if engine.workers > 1 else 1))
-    sizes: dict[Key, int] = {}
-    for segment in segments:
+    """One graph's result for each diff. The last also checks the whole range, beside them."""
+    builder, job, shared, _ = engine.plan(whole._replace(upstream={"new": (start,)}))
+    last = engine.add_check(builder, whole) if is_last else None
+    shipped, sizes = blobs_of(start), dict[Key, int]()
+    count = SEGMENTS_PER_WORKER * engine.workers if engine.workers > 1 else 1
+    for segment in _cut(diffs, max(count, -(-len(diffs) // MAX_SEGMENT))):
         entries = (entry for diff in segment for entry in diff.changed.values() if entry)
         edited = {blob for entry in entries for blob in entry.blobs}
         ref, own = engine.shipper.snapshot(builder, start, (blobs_of(start) | edited) - shipped)
         here, encoded = job._replace(upstream={"new": (ref,)}), msgpack.encode(segment)
-        counts = count_sites and segment is segments[-1]
-        content = [here.digest, digest(encoded), str(counts)]
-        key = builder.task(
-            "segment", content, shared.plus(own), segment_task, here, encoded, counts
-        )
+        content = [here.digest, digest(encoded)]
+        key = builder.task("segment", content, shared.plus(own), segment_task, here, encoded)
         sizes[key] = len(segment)
         start = _after(start, segment)
     results = engine.run("commits", builder, lambda key: on_commits(sizes.get(key, 0)))
     decoded = (msgpack.decode(results[key].payload.data, type=list[Merged]) for key in sizes)
-    return [merged for each in decoded for merged in each]
+    folded = [merged for each in decoded for merged in each]
+    return [*folded, merged_of(results[last].payload.data)] if last else folded
 
 
 def _cut(diffs: Sequence[CommitDiff], count: int) -> Iterator[Sequence[CommitDiff]]:

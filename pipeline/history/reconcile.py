@@ -2,36 +2,89 @@
 
 A commit is compared with its parent, and such findings need not add up to the whole: a revert looks
 like one more change, and a method that loses its caller and is then removed looks like none. So the
-end and the last safe commit are probed. Where that disagrees, a search finds the commit.
+end and the last safe commit are probed. Where that disagrees, more probes search for the commit.
+
+A probe costs as much as hundreds of commits do, so the search has a budget. A correction that it
+does not place goes to the last commit that changed the findings of its line, if there is one.
 """
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pipeline.suppressions.results import Line, OpenFindings, key_of, line_of, tally
-from stages.model.report import Finding, History
+from stages.model.report import CommitReport, Finding, History
 
 # What `check` from old to a commit introduces, or None if a file that it needs cannot be read.
 Introduced = tuple[Finding, ...] | None
 
 
+class Probes(NamedTuple):
+    """Commits are given by their numbers."""
+
+    run: Callable[[list[int]], list[Introduced]]  # side by side
+    cost: Callable[[int], int]
+    budget: int  # for the search; the end and the last safe commit are probed whatever they cost
+
+
 def reconciled(
-    history: History, changing: Sequence[int], check: Callable[[int], Introduced]
+    history: History, changing: Sequence[int], end: Introduced, probes: Probes
 ) -> History:
     """The history with each commit's `since_old` set.
 
-    `changing` numbers the commits that change Python or the version, and `check` probes one.
+    `changing` numbers the commits that change Python or the version, and `end` probed the last.
     """
-    known: dict[int, Introduced] = dict.fromkeys(changing[:1])  # its own findings are that check
-    probe = changing[-1] if len(changing) > 1 else None
-    while probe is not None:
-        known[probe] = check(probe)
-        history = _corrected(history, known)
-        wanted = [*_suspects(history, changing, known), *_last_safe(history, changing)]
-        probe = next((each for each in wanted if each not in known), None)
-    return history
+    known = dict.fromkeys(changing[-1:], end)
+    known |= dict.fromkeys(changing[:1])  # its own findings are that check
+    budget = probes.budget
+    while True:
+        searched = _corrected(history, known)
+        wanted = []
+        for suspect in _suspects(searched, changing, known):
+            if (cost := probes.cost(suspect)) <= budget:
+                budget -= cost
+                wanted.append(suspect)
+        settled = searched if wanted else _guessed(searched, changing, known)
+        wanted += (each for each in _last_safe(settled, changing) if each not in (*known, *wanted))
+        if not wanted:
+            return settled
+        known.update(zip(wanted, probes.run(wanted), strict=True))
+
+
+def _guessed(history: History, changing: Sequence[int], known: Mapping[int, Introduced]) -> History:
+    """With each correction that a search would still move put where it most likely belongs."""
+    if not any(True for _ in _suspects(history, changing, known)):
+        return history
+    commits, last, earlier = [*history.commits], dict[Line, int](), -1
+    unplaced: list[str] = []
+    for number in changing:
+        commit = commits[number]
+        last |= dict.fromkeys(map(line_of, commit.findings), number)
+        if number not in known:
+            continue
+        commits[number] = replace(commit, since_old=())
+        for finding in commit.since_old:
+            at = last.get(line_of(finding), number)
+            commits[at] = _with(commits[at], finding)
+            is_open = line_of(finding) not in last and finding.severity != "note"
+            if is_open and number != changing[bisect_right(changing, earlier)]:
+                unplaced.append(f"{finding.file}:{finding.line}")
+        last, earlier = {}, number
+    if unplaced:
+        lines = sorted(set(unplaced))
+        more = f" and {len(lines) - 3} more" if lines[3:] else ""
+        warning = (
+            f"the findings at {', '.join(lines[:3])}{more} may begin or end before the commit that "
+            "is given for them. A shorter range would tell."
+        )
+        history = replace(history, warnings=(*history.warnings, warning))
+    return tally(replace(history, commits=tuple(commits)))
+
+
+def _with(commit: CommitReport, correction: Finding) -> CommitReport:
+    return replace(commit, since_old=(*commit.since_old, correction))
 
 
 def _corrected(history: History, known: Mapping[int, Introduced]) -> History:

@@ -16,15 +16,10 @@ class NewUse(NamedTuple):
 
 def candidates(change: Change) -> list[NewUse]:
     modules = sorted({each for modules in change.new_reads.values() for each in modules})
-    return [NewUse(module, *each) for module in modules for each in change.of_edit(_grown, module)]
-
-
-def _grown(old: bytes, new: bytes) -> list[tuple[str, str, frozenset[str], frozenset[str]]]:
-    was, now = tokens.variables(old, new), tokens.variables(new, old)
     return [
-        (*key, frozenset(was[key][0]), frozenset(makers))
-        for key, (reads, makers) in now.items()
-        if key in was and reads - was[key][0]
+        NewUse(module, function, variable, frozenset(earlier), frozenset(makers))
+        for module in modules
+        for function, variable, earlier, makers in change.of_edit(tokens.grown_variables, module)
     ]
 
 

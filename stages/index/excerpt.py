@@ -1,15 +1,16 @@
-"""Facts about one function, from its own lines: to parse its whole file again costs far more."""
+"""Facts about some functions, from their own lines: to parse the whole file again costs more."""
 
 import ast
 import re
 from collections.abc import Iterator
 
+from stages.index.mentions import mentions_of
 from stages.index.parse import ParseFailure, decode_lines, parse
 from stages.index.rest import rest_of
-from stages.index.syntax import FunctionNode, last_name
+from stages.index.syntax import FunctionNode, last_name, lines_with, statements
 from stages.index.uses import uses_of
 from stages.model.expr import Global, Param, children
-from stages.model.facts import Body, Interface, Outline, Rest, Uses
+from stages.model.facts import Body, Interface, Mention, Outline, Rest, Uses
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 
 _LITERAL = (ast.Constant, ast.UnaryOp, ast.USub, ast.Tuple, ast.List, ast.Dict, ast.Load)
@@ -143,3 +144,55 @@ def _deprecated_names(nodes: list[ast.AST], warnings: list[ast.AST]) -> list[str
         and any(getattr(s, "value", None) in warnings for s in node.body)
     ]
     return re.findall(r"\w+", " ".join(map(ast.unparse, (*warnings, *tests))))
+
+
+def uses_with(source: bytes, code: bytes, facts: Interface, focus: str) -> Uses | None:
+    """`Parsed.uses(focus)`, from the functions that hold the word. None if they do not parse."""
+    if (tree := _without_others(source, code, facts, focus)) is None:
+        return None
+    at = {facts.places[name][0]: name for name in (*facts.classes, *facts.functions)}
+    qualified: dict[ast.AST, str] = {}
+    pending = statements(tree.body)
+    for node in pending:  # it grows as it is walked
+        if isinstance(node, FunctionNode | ast.ClassDef) and node.lineno in at:
+            qualified[node] = at[node.lineno]
+            pending += statements(node.body)
+    word, lines = focus.encode(), code.splitlines()
+
+    def wanted(node: FunctionNode) -> bool:
+        return word in b"".join(lines[node.lineno - 1 : node.end_lineno])
+
+    return uses_of(tree, qualified, wanted)
+
+
+def mentions_with(
+    source: bytes, code: bytes, facts: Interface, name: str
+) -> tuple[Mention, ...] | None:
+    """The same for `Parsed.mentions(name)`."""
+    tree = _without_others(source, code, facts, name)
+    return mentions_of(tree, lines_with(code, [name.encode()]), name) if tree else None
+
+
+def _without_others(source: bytes, code: bytes, facts: Interface, word: str) -> ast.Module | None:
+    """The tree with `pass` for the body of each function that lacks a word. Lines stay put."""
+    lines, plain, needle = source.splitlines(), code.splitlines(), word.encode()
+    if facts.header.error or len(lines) != len(plain):
+        return None
+    for name in facts.functions:
+        first, last = facts.places[name]
+        if "<locals>" in name or needle in b"".join(plain[first - 1 : last]):
+            continue
+        depth = 0
+        for end in range(first, last):  # where its header ends
+            line = plain[end - 1]
+            depth += len(line.translate(None, b")]}")) - len(line.translate(None, b"([{"))
+            if not depth and line.rstrip().endswith(b":"):
+                head = lines[first - 1]
+                lines[end:last] = [b""] * (last - end)
+                lines[end] = head[: len(head) - len(head.lstrip())] + b" pass"
+            if not depth:
+                break
+    try:
+        return parse(b"\n".join([*lines, b""]))
+    except ParseFailure:
+        return None

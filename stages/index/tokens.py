@@ -138,19 +138,33 @@ def held_attributes(statements: bytes) -> set[str]:
     return _decoded(re.findall(rb"\b(?!self\.)\w+\.(?=(\w+))", statements))
 
 
-def variables(code: bytes, other: bytes) -> dict[tuple[str, str], tuple[set[str], set[str]]]:
-    """By function and variable: the members read on it, and the methods whose result it holds.
+def grown_variables(old: bytes, new: bytes) -> list[tuple[str, str, set[str], set[str]]]:
+    """The variables of which an edited function reads a member more than it did.
 
-    Functions that `other` has as they are here are left out.
+    Each comes as the function, the variable, the members that were read on it, and the methods
+    whose result it holds.
     """
-    found: dict[tuple[str, str], tuple[set[str], set[str]]] = {}
-    own = set(_START.split(b"\n" + code)).difference(_START.split(b"\n" + other))
-    for function, body in _FUNCTION.findall(b"\n".join(sorted(own))):
-        for kind, pattern in enumerate((_MEMBER_READ, _RESULT_HELD)):
-            for variable, name in set(pattern.findall(body)):
-                key = function.decode(), variable.decode()
-                found.setdefault(key, (set(), set()))[kind].add(name.decode())
-    return dict(sorted(found.items()))
+    before, after = (set(_START.split(b"\n" + code)) for code in (old, new))
+    was, now = (_FUNCTION.findall(b"\n".join(sorted(e))) for e in (before - after, after - before))
+    shared = {name for name, _ in was} & {name for name, _ in now}
+    earlier, later = (_paired(_MEMBER_READ, each, shared) for each in (was, now))
+    grown = sorted(key for key, reads in later.items() if reads - earlier.get(key, reads))
+    makers = _paired(_RESULT_HELD, now, {function for function, _ in grown})
+    return [
+        (key[0].decode(), key[1].decode(), _decoded(earlier[key]), _decoded(makers.get(key, ())))
+        for key in grown
+    ]
+
+
+def _paired(
+    pattern: re.Pattern[bytes], functions: list[tuple[bytes, bytes]], names: set[bytes]
+) -> dict[tuple[bytes, bytes], set[bytes]]:
+    """By function and the pattern's first group, all that its second matches."""
+    found: dict[tuple[bytes, bytes], set[bytes]] = {}
+    for function, body in functions:
+        for variable, name in pattern.findall(body) if function in names else ():
+            found.setdefault((function, variable), set()).add(name)
+    return found
 
 
 def words(code: bytes) -> set[str]:

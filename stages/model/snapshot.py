@@ -1,7 +1,7 @@
 """How a world reads source. Stages ask the world, which records each read."""
 
-from collections.abc import Callable, Hashable, Mapping, Set
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from typing import Any, Protocol, TypeVar
 
 from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
@@ -23,6 +23,10 @@ class Snapshot(Protocol):
 
     def code(self, module: str) -> bytes:
         """The source without comments and docstrings; see `stages.index.tokens`."""
+        ...
+
+    def spelling(self, word: str, position: Any) -> Iterable[str]:
+        """The shipped modules whose code holds a word in a `stages.index.tokens.Position`."""
         ...
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:

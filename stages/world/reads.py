@@ -358,14 +358,5 @@ class World(Answers):
         return name in stub.names or (None if is_partial else False)
 
     def _spelling(self, role: Role, word: str, position: Any) -> tuple[str, ...]:
-        needle = word.encode()
-        found = {
-            module
-            for snapshot in self.roots.snapshots(role)
-            for module, entry in snapshot.manifest.modules.items()
-            if entry.blob
-            and entry.is_shipped
-            and needle in snapshot.source(module)
-            and spells(snapshot.code(module), word, position)
-        }
-        return tuple(sorted(found))
+        snapshots = self.roots.snapshots(role)
+        return tuple(sorted({m for each in snapshots for m in each.spelling(word, position)}))

@@ -65,7 +65,7 @@ class Memo:
             48 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
         )
         self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
-        # By project, word and position: the blobs that were searched, and those that hold it.
+        # By project and word: the blobs that were searched, and those that hold it.
         self.searches: LRUCache[Hashable, tuple[frozenset[str], frozenset[str]]] = LRUCache(600)
         self._kept: LRUCache[Hashable, Any] = LRUCache(5000)
         # These two have each value with the size of what it was made from.

@@ -62,17 +62,15 @@ class StoredSnapshot:
 
     def spelling(self, word: str, position: Position) -> list[str]:
         """Only the blobs are searched that the last search for this word did not have."""
-        key = self.manifest.name, word, position
-        searched, hits = self._memo.searches.get(key, (frozenset[str](), frozenset[str]()))
-        blobs, needle = self._blobs, word.encode()
-        if searched is not blobs:
-            fresh = blobs - searched
+        key, memo = (self.manifest.name, word), self._memo
+        searched, holding = memo.searches.get(key, (frozenset[str](), frozenset[str]()))
+        if searched is not self._blobs:
+            fresh, needle = self._blobs - searched, word.encode()
             if self._read_all and len(fresh) > MANY_BLOBS:
-                self._memo.add_sources(fresh, self._read_all)
-            holding = (blob for blob in fresh if needle in self.read(blob))
-            found = {b for b in holding if spells(self._memo.code(b, self.read), word, position)}
-            hits = hits & blobs | found
-            self._memo.searches[key] = blobs, hits
+                memo.add_sources(fresh, self._read_all)
+            holding = holding & self._blobs | {each for each in fresh if needle in self.read(each)}
+            memo.searches[key] = self._blobs, holding
+        hits = (blob for blob in holding if spells(memo.code(blob, self.read), word, position))
         return [module for blob in hits for module in self._shipped[blob]]
 
     @cached_property

@@ -35,11 +35,17 @@ def new_calls(change: Change) -> list[NamedCall]:
 
 
 def _new_methods(change: Change, name: str) -> Iterator[Ref]:
-    header = f"def {name}(".encode()
+    for module in change.once(_new_functions).get(name, ()):
+        own = change.new.world.interface(module).members
+        yield from (Ref(module, owner).child(name) for owner in own if name in own[owner])
+
+
+def _new_functions(change: Change) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
     for module, (lost, gained) in change.statements.items():
-        if header in gained and header not in lost:
-            own = change.new.world.interface(module).members
-            yield from (Ref(module, owner).child(name) for owner in own if name in own[owner])
+        for name in tokens.functions(gained) - tokens.functions(lost):
+            found.setdefault(name, []).append(module)
+    return found
 
 
 def _base_with(world: World, method: Ref, others: list[str]) -> Ref | None:

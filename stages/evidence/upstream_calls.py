@@ -9,7 +9,7 @@ from stages.evidence import dispatch, namesakes
 from stages.evidence.budget import within_budget
 from stages.evidence.change import is_class_variable
 from stages.evidence.dispatch import Target
-from stages.index.tokens import may_pass_to_unnamed
+from stages.index.tokens import passed_to_unnamed
 from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
@@ -131,7 +131,8 @@ def _focus(contract: Contract) -> str:
 
 
 def _passes_to_some_class(world: World, module: str, keyword: str) -> bool:
-    if not may_pass_to_unnamed(world.code(module), keyword):
+    key, kept = (passed_to_unnamed, world.blob(module)), world.roots.downstream.kept
+    if f"{keyword}=".encode() not in kept(key, lambda: passed_to_unnamed(world.code(module))):
         return False
     callees = (each.other for each in world.mentions(module, keyword) if each.kind == "keyword")
     return any(not callee or is_class_variable(callee) for callee in callees)

@@ -177,14 +177,14 @@ def texts(code: bytes) -> set[str]:
     return _decoded(each[1:-1] for each in re.findall(rb'"[^"]*"|\'[^\']*\'', code)) - {""}
 
 
-def may_pass_to_unnamed(code: bytes, keyword: str) -> bool:
-    """Whether a statement with `keyword=` calls a result or a class variable: `cls(size=1)`."""
-    word = keyword.encode()
-    return any(
-        word + b"=" in statement and _UNNAMED_CALLEE.search(statement)
+def passed_to_unnamed(code: bytes) -> bytes:
+    """The statements that call a result or a class variable, as `cls(size=1)` does."""
+    return b"\n".join(
+        statement
         for body in _DEFINITION.split(code)
-        if word in body and _UNNAMED_CALLEE.search(body.replace(b" ", b""))
+        if _UNNAMED_CALLEE.search(body.replace(b" ", b""))
         for statement in _statements(body)
+        if _UNNAMED_CALLEE.search(statement)
     )
 
 

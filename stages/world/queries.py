@@ -1,6 +1,6 @@
 """Queries: functions of a world whose answers are cached together with what they read."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -12,6 +12,7 @@ Read = tuple[str, str, str, str]  # what kind of fact, its module, and up to two
 Reads = frozenset[Read]
 Answer = tuple[Any, Reads, int]  # with the height of the queries under it
 
+_MERGED_AT = 4  # the newer answers join the bulk once they are a quarter as many
 MAX_HEIGHT = 250  # queries within queries: aliases of aliases, bases of bases
 
 
@@ -24,6 +25,9 @@ class Answers:
 
     def __init__(self) -> None:
         self.answers: dict[Hashable, Answer] = {}
+        # Answers of an earlier world, which hold here unless they read something that is stale.
+        self._earlier_answers: dict[Hashable, Answer] = {}
+        self._stale: frozenset[Read] = frozenset()
         self.sources: set[Reads] = set()  # what the running query has read so far
         self.height = 0
         self._running: dict[Hashable, int] = {}
@@ -37,12 +41,30 @@ class Answers:
         result = work()
         return result, frozenset().union(*self.sources)
 
+    def take_over(self, other: "Answers", changed: Set[Read]) -> None:
+        """Take another world's answers, less those that read something in `changed`.
+
+        Most are never asked for again, so the bulk is held against the changes only when one is.
+        """
+        self._earlier_answers, self._stale = other._earlier_answers, other._stale.union(changed)
+        if len(other.answers) * _MERGED_AT > len(self._earlier_answers):
+            self._earlier_answers = _without(other._earlier_answers, other._stale) | other.answers
+            self._stale = frozenset(changed)
+        else:
+            self.answers = _without(other.answers, changed) | self.answers
+
     def answer(self, key: Hashable, compute: Callable[..., T], args: Any, on_cycle: T) -> T:
         """Run a query that is not cached.
 
         The answers on a cycle depend on where it was entered. Once it closes, only the entry's is
         kept, for questions from outside it. So no answer depends on the order of the questions.
         """
+        earlier = self._earlier_answers.get(key)
+        if earlier and self._stale.isdisjoint(earlier[1]):
+            self.answers[key] = earlier
+            self.sources.add(earlier[1])
+            self.height = max(self.height, earlier[2])
+            return earlier[0]  # type: ignore[no-any-return]
         if key in self._running:
             self._cycle = min(self._cycle, self._running[key])
             return on_cycle
@@ -88,6 +110,13 @@ class Answers:
             self._closed[key] = ((result, reads, own_height), ring)
             self._provisional = {k: v for k, v in self._provisional.items() if v[1] < depth}
         return result
+
+
+def _without(answers: dict[Hashable, Answer], stale: Set[Read]) -> dict[Hashable, Answer]:
+    kept, is_clean = answers.copy(), stale.isdisjoint  # a copy hashes no key again
+    for key in [key for key, answer in kept.items() if not is_clean(answer[1])] if stale else ():
+        del kept[key]
+    return kept
 
 
 def query(

@@ -262,13 +262,7 @@ class World(Answers):
                     known.update(facts)
             else:
                 changed.update(k for k, (v, _) in facts.items() if self._fact(k)[0] != v)
-        kept = other.answers.copy()  # which hashes no key again, as a new dict would
-        if changed:
-            clean = changed.isdisjoint
-            for key in [key for key, answer in kept.items() if not clean(answer[1])]:
-                del kept[key]
-        kept.update(self.answers)
-        self.answers = kept
+        self.take_over(other, changed)
         return changed
 
     def _open(self, module: str) -> Snapshot | None:

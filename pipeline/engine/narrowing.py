@@ -94,7 +94,9 @@ class _Trial:
         while self.size(related) + 3 * whole <= MOST_BYTES:
             results, reads, changed = self._run(concerns, sorted(related))
             joined = results.relations["new"]
-            if results.relations["old"] != joined:
+            # Among few modules, a guarded import may not show in the join.
+            was, now = ({m: e.imports for m, e in results.related[s].items()} for s in self._worlds)
+            if results.relations["old"] != joined or was != now:
                 return None
             # Whether a module runs at all matters if it has a finding, or a patch that hides one.
             keys = {key for table, _, key, _ in changed if table == "patches"}

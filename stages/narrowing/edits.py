@@ -7,19 +7,26 @@ from stages.evidence import upstream_reads
 from stages.evidence.change import Change, is_class_variable
 from stages.index import tokens
 from stages.model.library import CALL_METHODS
+from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.taints import CONSTRUCTORS, Level, Taint
+from stages.narrowing.text import pattern, plain
 
-_FUNCTION = re.compile(
+# Its name, a `)` if it takes no argument, and all up to the next `def`.
+_FUNCTION = pattern(
     rb"def\s+(\w+)\s*\(\s*(?:(?:self|cls)\b\s*,?\s*)?(\)?)((?:[^d]++|\Bd|d(?!ef\s))*+)"
 )
-_ON_OTHERS = re.compile(rb"(?<!\bself)(?<!super\(\))\.(\w+)(?:\[[^\]]*\])?\(")
-_HELD = re.compile(
-    rb"(\w++)\s*+(?::[^=\n]++)?=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\("
-)
+# A method call on anything but `self` or `super()`.
+_ON_OTHERS = pattern(rb"(?<!\bself)(?<!super\(\))\.(\w+)(?:\[[^\]]*\])?\(")
+# `variable = x.method(`
+_HELD = pattern(rb"(\w++)\s*+(?::[^=\n]++)?=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\(")
+# What follows a name when something is put into it.
 _KEEPS = (
     rb"\s*(?:=(?!=)|:[^=\n]+=|\[[^\n]*\]\s*=|\.\s*(?:append|appendleft|add|insert|setdefault)\b)"
 )
+# The variables that a statement or a `for` binds, and what it takes them from.
+_BINDING = pattern(rb"(?:\bfor |(?m:^))([\w,()]+?)(?: ?\bin\b|:?=(?!=))(?=(.*))")
+_UNSPELT = (*CONSTRUCTORS, *CALL_METHODS.values())  # their calls name the class instead
 
 
 def of_change(change: Change, corpus: Corpus) -> Iterator[Taint]:
@@ -32,10 +39,17 @@ def of_change(change: Change, corpus: Corpus) -> Iterator[Taint]:
         stored = re.findall(rb"(?m)^(?!self\.\w+=)[^=\n]*\.(\w+)=(?!=)", b"\n".join(statements))
         yield from (Taint(each.decode(), Level.SPELT, owner="?") for each in stored)
         yield from (Taint(each, Level.DEFINED) for each in _makers(change, module, entries))
-    yield from (Taint(each, Level.CALLED) for each in entries)
+    for name in entries:
+        yield from (Taint(name, Level.CALLED, owner=each) for each in _owners(change, name))
 
 
-_UNSPELT = (*CONSTRUCTORS, *CALL_METHODS.values())  # their calls name the class instead
+def _owners(change: Change, name: str) -> set[str]:
+    """The classes that have it, among those of the changed modules; empty for a top-level name."""
+    found: set[str] = set()
+    for facts in map(change.new.world.interface, change.changed):
+        found.update(Ref("", owner).last for owner, own in facts.members.items() if name in own)
+        found.update([""] if name in facts.names else ())
+    return found or {""}
 
 
 def _of_calls(
@@ -49,7 +63,8 @@ def _of_calls(
     methods = {each.decode() for each in _ON_OTHERS.findall(gained)}
     for word in called - {*_UNSPELT}:
         yield Taint(word, Level.DEFINED if word in methods else Level.PATCHED)
-        yield from [Taint(word, Level.EXTENDED)] * bool(corpus.homes(word))
+        if corpus.homes(word):
+            yield Taint(word, Level.EXTENDED)
     for word in tokens.callees(lost) - called:
         if corpus.holding(word) and upstream_reads.may_be_uncalled(
             change.new.world, word, [module]
@@ -76,16 +91,17 @@ def _entries(change: Change, corpus: Corpus) -> set[str]:
     world, found = change.new.world, set[str]()
     callers: list[tuple[Set[str], set[str]]] = []
     for module, statements in change.statements.items():
-        code, edited = world.code(module), b"\n".join(statements)
+        assert change.old
+        code = world.code(module)
+        bodies = set(_FUNCTION.findall(code))
+        same = bodies.intersection(_FUNCTION.findall(change.old.world.code(module)))
+        edited = _with_sources(b"\n".join(statements), [body for _, _, body in bodies - same])
         own = {each for each in _classes_in(change, corpus, module) if module in corpus.homes(each)}
         kept = {b"self\\.%b" % each for each in re.findall(rb"self\.(\w+)", edited)}
         kept |= {
             each.encode() for each in tokens.words(edited) & world.interface(module).names.keys()
         }
         keeps = re.compile(rb"(?<![\w.])(?:%b)%b" % (b"|".join(kept or [b"(?!)"]), _KEEPS)).search
-        bodies = set(_FUNCTION.findall(code))
-        assert change.old
-        same = bodies.intersection(_FUNCTION.findall(change.old.world.code(module)))
         heirs = {home for each in corpus.descendants(own) for home in corpus.homes(each)}
         for home in heirs - corpus.own.keys() - {module} if b"self." in edited else ():
             same.update(each for each in _FUNCTION.findall(world.code(home)) if keeps(each[2]))
@@ -103,6 +119,18 @@ def _entries(change: Change, corpus: Corpus) -> set[str]:
     return found
 
 
+def _with_sources(statements: bytes, bodies: list[bytes]) -> bytes:
+    """The statements, and what the bodies bind their variables to."""
+    code = tokens.edited(b"", plain(b"\n".join(bodies)))[1]
+    bindings = {(frozenset(tokens.words(names)), value) for names, value in _BINDING.findall(code)}
+    used = tokens.words(statements)
+    while more := {each for each in bindings if each[0] & used}:
+        bindings -= more
+        statements = b"\n".join([statements, *(value for _, value in more)])
+        used = tokens.words(statements)
+    return statements
+
+
 def _makers(change: Change, module: str, entries: Set[str]) -> set[str]:
     """The methods whose result may reach an edited statement, where an override may give it."""
     code = change.new.world.code(module)
@@ -111,6 +139,5 @@ def _makers(change: Change, module: str, entries: Set[str]) -> set[str]:
     text = b"\n".join([used, *change.statements[module]])
     words = {each.decode() for each in re.findall(rb"(\w+)(?=[.,()]|$)", text, re.MULTILINE)}
     held = {maker.decode() for name, maker in _HELD.findall(code) if name.decode() in words}
-    return (held | {each.decode() for each in re.findall(rb"[(,=][\w.]*\.(\w+)\(", used)}) - {
-        *_UNSPELT
-    }
+    passed = {each.decode() for each in re.findall(rb"[(,=][\w.]*\.(\w+)\(", used)}
+    return (held | passed).difference(_UNSPELT)

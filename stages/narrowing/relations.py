@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.selection import has_computed_base, spelling_of, stored_values
+from stages.narrowing.text import plain
 from stages.verify.imports import imports_in
 from stages.verify.modules import is_within
 from stages.world import Read, World
@@ -93,11 +94,11 @@ def _imported(world: World, module: str) -> list[tuple[int, str, bool]]:
     """The level and the path of each of its imports, and whether no block is around it."""
 
     def listed() -> list[tuple[int, str, bool]]:
-        code = world.code(module)
-        plain = b"\n".join(_TOP_LEVEL.findall(b"\n" + code))
+        code = plain(world.code(module))
+        top = b"\n".join(_TOP_LEVEL.findall(b"\n" + code))
         return [
-            (len(name) - len(name.lstrip(".")), name.lstrip("."), text is plain)
-            for text in (code, plain)
+            (len(name) - len(name.lstrip(".")), name.lstrip("."), text is top)
+            for text in (code, top)
             for each in imports_in(text)
             for name in each.dotted
         ]

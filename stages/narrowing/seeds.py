@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from stages.evidence.change import Change
 from stages.index import tokens
-from stages.model.expr import Def, Expr, Lit, Op, Param, children
-from stages.model.facts import Interface
+from stages.model.expr import Def, Expr, Param, children
+from stages.model.facts import Interface, Returns
 from stages.model.library import VERSION_MODULES, VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
+from stages.narrowing.mentions import entries, is_lazy, texts
 from stages.narrowing.taints import Level, Taint, TooWide, of_definition
 from stages.semantics.infer import call_results, functions, members
 from stages.semantics.values import Broken, Function, Instance, Value, present
@@ -55,10 +56,9 @@ def _of_version(world: World, packages: tuple[str, ...]) -> Iterator[Taint]:
             spelt = (each for each in tokens.words(world.code(module)) if _is_of_versions(each))
             for word in spelt:
                 yield from (Taint(word, Level.SPELT), Taint(word, Level.VALUE, module))
-            if world.interface(module).returns:
-                facts = world.interface(module)
-                probes = (name for name, each in facts.returns.items() if each.probes)
-                yield from (t for name in probes for t in of_definition(facts, name, Level.VALUE))
+            facts = world.interface(module)
+            probes = (name for name, each in facts.returns.items() if each.probes)
+            yield from (t for name in probes for t in of_definition(facts, name, Level.VALUE))
 
 
 def _is_of_versions(word: str) -> bool:
@@ -96,7 +96,7 @@ class _Edit:
         old, new, module = self._old.names, self._new.names, self._module
         for name in old.keys() | new.keys():
             if name == "__all__":
-                listed = [_texts(each.get(name)) for each in (old, new)]
+                listed = [texts(each.get(name)) for each in (old, new)]
                 if (name in old) != (name in new):
                     listed[0] = listed[1] ^ {*old, *new}
                 yield from (Taint(each, Level.VALUE, module) for each in listed[0] ^ listed[1])
@@ -104,14 +104,13 @@ class _Edit:
                 yield Taint(name, Level.SPELT, module)
             elif name not in old or name not in new or old[name] != new[name]:
                 yield Taint(name, Level.VALUE, module)
-        is_lazy = "__getattr__" in old or "__getattr__" in new
-        if is_lazy and self._text(self._old, "__getattr__") != self._text(self._new, "__getattr__"):
+        if self._text(self._old, "__getattr__") != self._text(self._new, "__getattr__"):
             raise TooWide
-        if is_lazy or self._new.header.dynamic:  # it may make names of any string
+        if is_lazy(self._old) or is_lazy(self._new):
             lost, gained = map(tokens.texts, self._change.statements[module])
-            entries = [{pair for v in each.values() for pair in _entries(v)} for each in (old, new)]
-            texts = (lost ^ gained).union(*(_texts(key) for key, _ in entries[0] ^ entries[1]))
-            yield from (Taint(each, Level.VALUE, module) for each in texts if each.isidentifier())
+            was, now = ({pair for v in each.values() for pair in entries(v)} for each in (old, new))
+            keys = (lost ^ gained).union(*(texts(key) for key, _ in was ^ now))
+            yield from (Taint(each, Level.VALUE, module) for each in keys if each.isidentifier())
 
     def _class(self, name: str) -> Iterator[Taint]:
         old, new = self._old, self._new
@@ -188,32 +187,16 @@ class _Edit:
         return present(gives[0]) != present(gives[1])
 
     def _is_validator(self, name: str) -> bool:
-        return any("validator" in each for each in self._decorators(name))
-
-    def _decorators(self, name: str) -> list[str]:
-        return functions.decorator_names(self._worlds[1], Ref(self._module, name))
+        decorators = functions.decorator_names(self._worlds[1], Ref(self._module, name))
+        return any("validator" in each for each in decorators)
 
     def _text(self, facts: Interface, name: str) -> list[bytes]:
         first, last = facts.places.get(name, (1, 0))
         return self._lines[facts is not self._old][first - 1 : last]
 
 
-def _texts(expr: Expr) -> set[str]:
-    own = {expr.text} if isinstance(expr, Lit) else set()
-    return own.union(*map(_texts, children(expr)))
-
-
-def _entries(expr: Expr) -> Iterator[tuple[Expr, Expr]]:
-    """The keys and values of each dict in it."""
-    if isinstance(expr, Op) and expr.op in ("dict", "with"):
-        args = expr.args[expr.op == "with" :]
-        yield from zip(args[::2], args[1::2], strict=False)
-    for part in children(expr):
-        yield from _entries(part)
-
-
-def _mentions(returns: object, *kinds: type) -> bool:
-    pending: list[Expr] = [*getattr(returns, "values", ()), *getattr(returns, "yields", ())]
+def _mentions(returns: Returns | None, *kinds: type) -> bool:
+    pending: list[Expr] = [*returns.values, *returns.yields] if returns else []
     for expr in pending:  # it grows as it is walked
         pending += children(expr)
     return any(isinstance(each, kinds) for each in pending)

@@ -1,6 +1,5 @@
 """From the taints to the modules of downstream that spell one where it matters."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -9,22 +8,28 @@ from stages.index import tokens
 from stages.model.library import PATCHER_NAMES
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.taints import Level, Taint
+from stages.narrowing.text import decoded, pattern, plain
 from stages.world import World
 
-_STORE = re.compile(rb"\.\s*+(\w++)[ \t]*+(?::[^=\n]++)?[+|]?=(?!=)(?=([\s(\\]*+[^\n]*+))")
-_SETTER = re.compile(rb",\s*+[\"']([\w.]++)[\"']\s*+,(?=(\s*+[^\n]*+))")
-_PATCHER = re.compile(
+# `.name = value`, and the `, "name", value` of a setter.
+_STORE = pattern(rb"\.\s*+(\w++)[ \t]*+(?::[^=\n]++)?[+|]?=(?!=)(?=([\s(\\]*+[^\n]*+))")
+_SETTER = pattern(rb",\s*+[\"']([\w.]++)[\"']\s*+,(?=(\s*+[^\n]*+))")
+# A call of `setattr` or its kin, unless its second argument is a name in quotes.
+_PATCHER = pattern(
     rb"(?:%b)\s*\((?!\s*[\w.]+\s*,\s*[\"']\w+[\"']\s*,)" % "|".join(sorted(PATCHER_NAMES)).encode()
 )
-_LAST = re.compile(rb"(?<!\w)(\w++)\s*+\Z")
+_LAST = pattern(rb"(?<!\w)(\w++)\s*+\Z")
 _CALLING: tuple[tokens.Position, ...] = ("called", "decorator")
-_CLASS_BODY = re.compile(
-    rb"\n([ \t]*+)class\s[^:]*+:\s*\n([ \t]++)((?:.*+\n(?:\2|\s*?(?=\n)))*+.*+)"
-)
-_BASES = re.compile(rb"\bclass\s++\w++[^(:]*+(\((?:[^()]++|\([^()]*+\))*+\))")
+# The indentation of a class and of its body, and the body.
+_CLASS_BODY = pattern(rb"\n([ \t]*+)class\s[^:]*+:\s*\n([ \t]++)((?:.*+\n(?:\2|\s*?(?=\n)))*+.*+)")
+_BASES = pattern(rb"\bclass\s++\w++\s*+([(\[](?s:.)*?[)\]])\s*:")
+_COMPUTED_BASE = pattern(rb"class\s+\w+[\s\\]*\((?:#[^\n]*+|[^:)#])*\(")
+# A top-level assignment, with the lines that go on with it.
+_GLOBAL = pattern(rb"\n(\w++) *+(?::[^=\n]++)?=(.*+(?:\n(?![\w@]).*+)*+)")
+_CLASS = pattern(rb"\nclass\s+(\w+)")
 # A class that is taken from an instance, so that its name need not be spelt.
-_MAKES_ALIKE = re.compile(
-    rb"\btype\([^()]*\)\s*(?:\(|\n)|\.__class__\s*(?:\(|\n)|\b(?:replace|evolve)\(\s*[^\"'\s]"
+_MAKES_ALIKE = pattern(
+    rb"\btype\((?:[^()]|\([^()]*\))*\)\s*(?:\(|\n)|\.__class__\s*(?:\(|\n)|\b(?:replace|evolve)\(\s*[^\"'\s]"
 )
 
 
@@ -39,7 +44,7 @@ class Spelling:
     """The words of one module's code, by where they stand."""
 
     def __init__(self, code: bytes) -> None:
-        self._code = code
+        self._code = plain(code)
 
     @cached_property
     def everywhere(self) -> set[str]:
@@ -52,8 +57,8 @@ class Spelling:
         for match in (*_STORE.finditer(code), *_SETTER.finditer(code)):
             owner = _LAST.search(code[max(match.start() - 80, 0) : match.start()])
             if not owner or owner[1] != b"self":
-                named = owner[1].decode() if owner else ""
-                found.append((named, match[1].decode(), tokens.words(match[2])))
+                named = decoded(owner[1]) if owner else ""
+                found.append((named, decoded(match[1]), tokens.words(match[2])))
         return found
 
     @cached_property
@@ -120,7 +125,7 @@ def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
 
 def has_computed_base(source: bytes) -> bool:
     """`class Mine(base_for(device))` may extend anything."""
-    return bool(re.search(rb"class\s+\w+\s*\([^:)]*\(", source))
+    return bool(_COMPUTED_BASE.search(source))
 
 
 def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
@@ -128,23 +133,32 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
 
     A class that defines such a name may be a mixin, whose overrides are checked where it is used.
     """
-    if (taint.level < Level.SPELT and taint.level is not Level.DEFINED) or taint.home:
+    if taint.home:
         return
-    world = corpus.world
-    for module in corpus.holding(taint.word):
-        if not corpus.homes(taint.word) and tokens.spells(
-            world.code(module), taint.word, "definition"
-        ):
-            for name, body in _classes(world.code(module)):
-                if tokens.spells(body, taint.word, "definition"):
+    world, word = corpus.world, taint.word
+    may_be_overridden = taint.level >= Level.SPELT or taint.level is Level.DEFINED
+    for module in corpus.holding(word):
+        code = world.code(module)
+        if may_be_overridden and not corpus.homes(word) and tokens.spells(code, word, "definition"):
+            for name, body in _classes(code):
+                if tokens.spells(body, word, "definition"):
                     yield Taint(name, Level.EXTENDED)
-        for owner, target, value in (
-            spelling_of(world, module).patches if taint.level >= Level.SPELT else ()
-        ):
-            if taint.word in (owner, target):
+        if word in spelling_of(world, module).patched:
+            yield from (Taint(each, Level.SPELT, module) for each in _tables(code, word))
+        if taint.level < Level.SPELT:
+            continue
+        for owner, target, value in spelling_of(world, module).patches:
+            if word in (owner, target):
                 yield from (Taint(each, Level.DEFINED) for each in value)
-            elif taint.word in value and taint.level >= Level.SHAPE:
+            elif word in value and taint.level >= Level.SHAPE:
                 yield Taint(target, Level.SPELT, owner=owner)
+
+
+def _tables(code: bytes, word: str) -> Iterator[str]:
+    """The globals that hold a word in quotes, by which another module may patch it."""
+    for name, value in _GLOBAL.findall(b"\n" + plain(code)):
+        if word.encode() in value and word in tokens.words(" ".join(tokens.texts(value)).encode()):
+            yield decoded(name)
 
 
 def stored_values(world: World, module: str) -> set[str]:
@@ -156,13 +170,14 @@ def stored_values(world: World, module: str) -> set[str]:
 
 
 def _classes(code: bytes) -> Iterator[tuple[str, bytes]]:
-    _, *parts = re.split(rb"\nclass\s+(\w+)", b"\n" + code)
-    return zip((each.decode() for each in parts[::2]), parts[1::2], strict=True)
+    _, *parts = _CLASS.split(b"\n" + code)
+    return zip(map(decoded, parts[::2]), parts[1::2], strict=True)
 
 
 def _assigned_in_classes(code: bytes) -> set[str]:
     """`run = helper` in the body of a class overrides `run`."""
     found = set()
     for _, indent, body in _CLASS_BODY.findall(b"\n" + code):
-        found.update(re.findall(rb"\n%b(\w+)[ \t]*(?::[^=\n]+)?=" % indent, b"\n" + indent + body))
-    return {each.decode() for each in found}
+        assigned = pattern(rb"\n%b(\w+) *(?::[^=\n]+)?=" % indent)
+        found.update(assigned.findall(b"\n" + indent + body))
+    return set(map(decoded, found))

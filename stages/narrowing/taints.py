@@ -21,7 +21,7 @@ class Level(IntEnum):
     PATCHED = 0  # where downstream stores to the name, or has it in a string
     DEFINED = 1  # there, and where it defines the name, which may be an override
     EXTENDED = 2  # where it patches or extends a class
-    CALLED = 3  # there, and where it calls the name
+    CALLED = 3  # there, and where it calls the name, or holds it to call later
     SPELT = 4  # wherever downstream spells it
     SHAPE = 5  # it takes other arguments, so also wherever it is held, or called with `*`
     VALUE = 6  # it is, or gives, something else, so also wherever it is used

@@ -1,17 +1,20 @@
-"""Shortcuts change no answer: the memo and early cutoff against a cold, exhaustive check."""
+"""Shortcuts change no answer: the memo, early cutoff and narrowing against an exhaustive check."""
 
 import ast
 import tempfile
 from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
+import pytest
 from hypothesis import given
 from msgspec.structs import replace
 
 import pipeline
+from pipeline.engine import narrowing
 from tests.properties import seeded
 from tests.support.generators import history as project
-from tests.support.harness import write_tree
+from tests.support.harness import inputs_of, write_folders, write_tree
 from tests.support.repos import Repo
 from tests.support.worlds import randoms
 
@@ -56,6 +59,37 @@ def test_history_and_a_warm_session_agree_with_cold_exhaustive_checks(random):
             assert answer(warm.check(**options, old=old, new=new)) == answer(cold(old, new)), (
                 f"from commit {shas.index(old)} to {shas.index(new)} of {list(commits.values())}"
             )
+
+
+def _single_edits():
+    return [{name: each} for name, options in project.CHOICES.items() for each in options[1:]]
+
+
+@pytest.mark.parametrize("edit", _single_edits(), ids=str)
+def test_starting_from_each_edit_changes_no_finding(edit):
+    first = project.first_choices()
+    assert_narrowing_agrees(first, first | edit)
+
+
+@seeded(8)
+@given(randoms)
+def test_starting_from_the_change_agrees_with_exhaustive_checks(random):
+    after = project.first_choices()
+    for _ in range(10):
+        before, (after, _) = after, project.edit(random, after)
+        assert_narrowing_agrees(before, after)
+
+
+def assert_narrowing_agrees(before, after):
+    with tempfile.TemporaryDirectory() as root, mock.patch.object(narrowing, "LEAST_BYTES", 0):
+        trees = project.upstream(before), project.upstream(after), project.DOWNSTREAM
+        options = inputs_of(write_folders(Path(root), *trees)) | {"scheduler": "sync"}
+        whole, narrowed = (pipeline.check(**options, exhaustive=each) for each in (True, False))
+    edits = {name: (before[name], now) for name, now in after.items() if now != before[name]}
+    assert answer(narrowed)[1] == answer(whole)[1], edits
+    # A file that does not parse may go unnamed if it is unchanged, and out of the change's reach.
+    if not before["unparsable"] or before["unparsable"] != after["unparsable"]:
+        assert narrowed.result == whole.result, edits
 
 
 def test_every_choice_changes_the_upstream_and_only_one_spoils_it():

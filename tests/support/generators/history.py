@@ -32,6 +32,15 @@ CHOICES = {
     "variables": ("'PORT': 1, 'DEBUG': 0", "'PORT': 1", "'DEBUG': 0, 'HOST': 2"),
     "version": ("1.0", "2.0"),
     "legacy": ("def legacy(): ...", "", "if input():\n    def legacy(): ..."),
+    # What reaches `down/far/` only through other modules, under other names
+    "pack": ("size", "", "size, order", "*, size"),
+    "crate": ("label", "label, weight", "tag"),
+    "content": ("Crate", "Lid", "list[Crate]"),
+    "seal": ("def seal(self): ...", "def seal(self, wax): ...", "seal = None", ""),
+    "alarm": ("alarm()", "alarm(1)", "alarm(late=True)"),
+    "enter": ("__enter__", "enter"),
+    "wrapper": ("item", "item, context"),
+    "feature": ("", "def feature(): ..."),
     # Changes that mean nothing
     "comment": ("", "# A comment.\n\n", '"""A docstring."""\n'),
     # Whole files
@@ -92,6 +101,40 @@ from elsewhere import Unseen
 from up.base import Other, Root
 class Runner({base}): ...
 def open_runner() -> {opened}: ...
+""",
+    "up/store.py": """\
+def pack({pack}): ...
+def traced(function):
+    def wrapper({wrapper}): ...
+    return wrapper
+class Lid: ...
+class Crate:
+    def __init__(self, {crate}):
+        self.alarms = []
+    def {enter}(self): ...
+    def __exit__(self, *error): ...
+    def watch(self, alarm):
+        self.alarms.append(alarm)
+    def ring(self):
+        for alarm in self.alarms:
+            {alarm}
+    {seal}
+def fetch() -> {content}: ...
+{feature}
+""",
+    "up/depot.py": """\
+from up.store import Crate, fetch, pack as stow, traced
+class Pallet(Crate):
+    @classmethod
+    def of(cls, **options):
+        return cls(**options)
+class Depot:
+    def __init__(self):
+        self.first = fetch()
+    def send(self, *arguments):
+        stow(*arguments)
+@traced
+def ship(item): ...
 """,
     "up/loop.py": """\
 from up.runner import Runner
@@ -160,6 +203,22 @@ try:
 except ImportError:
     from up.envs import DEBUG
 """,
+    "down/names.py": """\
+import up.store
+from up.depot import Depot as Site, Pallet as Unit, ship as go, stow
+TOOLS = {"put": stow}
+IS_RECENT = hasattr(up.store, "feature")
+def unit() -> Unit: ...
+""",
+    "down/far/__init__.py": "",
+    "down/far/table.py": "from down.names import TOOLS\nTOOLS['put'](1)\n",
+    "down/far/forwarded.py": "from down.names import Site\nSite().send(1)\n",
+    "down/far/stored.py": "from down.names import Site\nSite().first.ring()\n",
+    "down/far/made.py": "from down.names import unit\nunit().of(label='a')\n",
+    "down/far/entered.py": "from down.names import unit\nwith unit():\n    unit().seal()\n",
+    "down/far/watched.py": "from down.names import unit\nunit().watch(lambda: None)\n",
+    "down/far/wrapped.py": "from down.names import go\ngo(1)\n",
+    "down/far/probed.py": "from down.names import IS_RECENT\nif IS_RECENT:\n    import up.gone\n",
     "down/for_old.py": "from up.net import connect\n",
 }
 

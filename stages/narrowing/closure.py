@@ -1,0 +1,80 @@
+"""The taints of a change, with those of all their carriers."""
+
+from collections.abc import Iterable, Iterator
+
+from stages.evidence.change import Change
+from stages.narrowing import edits, seeds, selection
+from stages.narrowing.carriers import Carriers
+from stages.narrowing.corpus import Corpus
+from stages.narrowing.taints import Level, Taint, TooWide
+
+MAX_CHANGED = 60  # modules
+MAX_SEARCHES = 250  # taints whose carriers are looked for
+MAX_BY_MEMBER = 12  # modules that may carry one member
+MAX_CARRYING = 50  # modules that are parsed for carriers
+
+
+class Closure:
+    def __init__(self, corpus: Corpus) -> None:
+        self._found: set[Taint] = set()
+        self._corpus = corpus
+        self._carriers = Carriers(corpus)
+        self._replaced: dict[Taint, Taint] = {}
+        self._searches = 0
+        self._parsed: set[str] = set()
+        self.holding: set[str] = set()  # modules that may call a taint by the name of a variable
+
+    @property
+    def taints(self) -> set[Taint]:
+        return self._found - self._replaced.keys()
+
+    def add_change(self, change: Change) -> None:
+        if len(change.changed) > MAX_CHANGED:
+            raise TooWide
+        # What is likeliest to reach too far goes first.
+        self._add(seeds.of_change(change))
+        self._add(edits.of_change(change, self._corpus))
+        self._add_patches()
+
+    def _add(self, taints: Iterable[Taint]) -> None:
+        pending = set(taints) - self._found
+        while pending:
+            self._found |= pending
+            earlier = set(self._parsed)
+            for each in sorted(pending):
+                self._search(each)
+            found = {heir for each in pending for heir in self._heirs(each)}
+            found.update(self._replaced.values())
+            # Facts may name what the bytes do not, as with a local alias, so ask of every taint.
+            for module in sorted(self._parsed):
+                asked = (pending if module in earlier else self._found) - self._replaced.keys()
+                found.update(*(self._carriers.of(module, each) for each in asked))
+            pending = found - self._found
+
+    def _add_patches(self) -> None:
+        done: set[Taint] = set()
+        while fresh := self.taints - done:
+            done |= fresh
+            self._add(new for each in fresh for new in selection.by_patches(self._corpus, each))
+
+    def _heirs(self, taint: Taint) -> Iterator[Taint]:
+        if not taint.owner and taint.level >= Level.EXTENDED:
+            yield from (Taint(each, taint.level) for each in self._corpus.heirs(taint.word))
+        if not taint.owner and taint.level is Level.SHAPE and self._corpus.homes(taint.word):
+            yield from (Taint(each, Level.VALUE) for each in self._corpus.class_holders)
+            yield from self._corpus.makers(taint.word)
+
+    def _search(self, taint: Taint) -> None:
+        if taint.level < Level.CALLED:
+            return
+        modules = self._corpus.may_carry(taint)
+        if taint.owner and taint.level > Level.SPELT and len(modules) > MAX_BY_MEMBER:
+            # Whatever has the member is an instance of its class, which may be the rarer name.
+            self._replaced[taint] = Taint(taint.owner, Level.VALUE)
+            return
+        self._searches += 1
+        self._parsed.update(modules)
+        if taint.level is Level.CALLED:
+            self.holding.update(modules)
+        if self._searches > MAX_SEARCHES or len(self._parsed) > MAX_CARRYING:
+            raise TooWide

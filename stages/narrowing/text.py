@@ -1,0 +1,75 @@
+"""Many modules' bytes as one text, in a layout that regular expressions can rely on."""
+
+import re
+from bisect import bisect_right
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+
+_LETTERS = rb"\w\x80-\xff"
+
+
+def pattern(spelt: bytes) -> re.Pattern[bytes]:
+    r"""Compiled so that `\w` also takes the letters outside ASCII."""
+
+    def widened(part: re.Match[bytes]) -> bytes:
+        return b"[%b]" % _LETTERS if part[0] == rb"\w" else part[0].replace(rb"\w", _LETTERS)
+
+    return re.compile(re.sub(rb"\\.|\[(?:\\.|[^\]\\])+\]", widened, spelt))
+
+
+def decoded(name: bytes) -> str:
+    return name.decode("utf-8", "replace")
+
+
+def plain(source: bytes) -> bytes:
+    """With `\\n` for each line end, spaces for tabs, and continued lines joined."""
+
+    def joined(end: re.Match[bytes]) -> bytes:
+        line = source[source.rfind(b"\n", 0, end.start()) + 1 : end.start()]
+        return end[0] if b"#" in line else b" "  # a comment is not continued
+
+    source = source.removeprefix(BOM_UTF8)
+    if b"\r" in source:
+        source = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    source = source.replace(b"\t", b" ").replace(b"\f", b"")
+    return re.sub(rb"\\\n *", joined, source) if b"\\" in source else source
+
+
+class Text:
+    def __init__(self, sources: Mapping[str, bytes]) -> None:
+        parts = [*map(plain, sources.values())]
+        self.data = b"\n".join([b"", *parts, b""])
+        self._modules = [*sources]
+        self._starts = [*accumulate((len(each) + 1 for each in parts), initial=0)]
+
+    def module_at(self, at: int) -> str:
+        return self._modules[bisect_right(self._starts, at) - 1]
+
+    def line_before(self, at: int) -> bytes:
+        return self.data[self.data.rfind(b"\n", 0, at) + 1 : at]
+
+    def code_before(self, at: int) -> bytes:
+        """The same or, at the start of a line, the last line before it that has any code."""
+        line = self.line_before(at)
+        while not line.strip() and (at := self.data.rfind(b"\n", 0, at)) > 0:
+            line = self.line_before(at).partition(b"#")[0]
+        return line.strip()
+
+    def is_in_braces(self, at: int) -> bool:
+        start = self._starts[bisect_right(self._starts, at) - 1]
+        return self.data.count(b"{", start, at) != self.data.count(b"}", start, at)
+
+    def places(self, word: str) -> Iterator[tuple[int, int]]:
+        """Where it starts and ends, each time that it stands as a whole word."""
+        data, needle = self.data, word.encode()
+        at = data.find(needle) if needle else -1
+        while at >= 0:
+            end = at + len(needle)
+            if not (_is_letter(data[at - 1]) or _is_letter(data[end])):
+                yield at, end
+            at = data.find(needle, end)
+
+
+def _is_letter(byte: int) -> bool:
+    return byte == ord("_") or byte > 127 or chr(byte).isalnum()

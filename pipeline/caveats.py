@@ -11,7 +11,8 @@ _FEW = 200  # sites; a share of fewer, out of a downstream that has many more, s
 
 def warnings_of(inputs: Inputs, report: Report | History, *, was_run: bool) -> tuple[str, ...]:
     """Those about the inputs, and those about what was found. No stage runs if nothing changed."""
-    return tuple(dict.fromkeys((*inputs.warnings, *_of_sections(inputs, report, was_run))))
+    found = (*_of_sections(inputs, report, was_run), *report.warnings)
+    return tuple(dict.fromkeys((*inputs.warnings, *found)))
 
 
 def _of_sections(inputs: Inputs, report: Report | History, was_run: bool) -> Iterator[str]:

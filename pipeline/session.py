@@ -214,8 +214,8 @@ class Session:
         was_run: bool,
     ) -> assemble.R:
         """The report with its warnings, less what is suppressed or not asked for."""
-        inputs = self.inputs
-        self._warn(request, (*warnings_of(inputs, report, was_run=was_run), *report.warnings))
+        inputs: Inputs = self.inputs
+        self._warn(request, warnings_of(inputs, report, was_run=was_run))
         report = apply_suppressions(
             replace(report, warnings=self.warnings),
             config=inputs.config,

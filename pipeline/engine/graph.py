@@ -1,9 +1,7 @@
 """Building a dask graph. Each task's key is a digest of its stage, the analyzer and its inputs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
-
-from dask.task_spec import DataNode, List, Task, TaskRef
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pipeline.digests import digest
 from pipeline.engine.stages import ON_WORLDS, Stage, needs_of
@@ -11,6 +9,9 @@ from pipeline.engine.tasks import Job, SnapshotRef, TaskInputs, TaskResult, inde
 from pipeline.schedulers import Key
 from pipeline.schedulers.payload import Payload
 from pipeline.version import code_digest
+
+if TYPE_CHECKING:  # dask loads with the first task, since a small check has none
+    from dask.task_spec import DataNode, Task
 
 ANY_LANE = -1
 INDEX_TASKS_PER_WORKER = 12  # small enough to even out files of very different sizes
@@ -65,6 +66,8 @@ class GraphBuilder:
         snapshot: str = "",
     ) -> Key:
         """Add `function(key, inputs, *args)`. `content` must settle what it gives."""
+        from dask.task_spec import Task
+
         label = TaskLabel(stage, digest(code_digest(), stage, *content), modules, snapshot)
         key = (f"{stage}-{label.digest}", lane)
         given = Task(None, TaskInputs, self._session, *map(_refs, inputs))
@@ -135,6 +138,8 @@ class GraphBuilder:
         return keys
 
     def _data(self, values: Mapping[str, object]) -> tuple[Key, ...]:
+        from dask.task_spec import DataNode
+
         nodes = {(name, ANY_LANE): DataNode((name, ANY_LANE), v) for name, v in values.items()}
         self.graph.update(nodes)
         return tuple(nodes)
@@ -151,4 +156,6 @@ def lanes_of(weights: Mapping[str, int], count: int) -> Lanes:
 
 
 def _refs(keys: Iterable[Key]) -> Any:
+    from dask.task_spec import List, TaskRef
+
     return List(*map(TaskRef, keys))

@@ -77,7 +77,10 @@ def outcome(report: Report | History) -> str:
 
 
 def coverage(section: Section, report: Report | History) -> str:
-    return counted(section, section_name(section, report))
+    text = counted(section, section_name(section, report))
+    if isinstance(report, Report) and report.passed and section is report.sections[0]:
+        text += f"; nothing found in {count(len(report.passed), 'other package')}"
+    return text
 
 
 def counted(section: Section | Dependent, name: str) -> str:

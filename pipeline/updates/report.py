@@ -38,8 +38,9 @@ def trimmed(report: Report) -> Report:
     """Without the sections of packages about which there is nothing to say."""
     loud = {each.downstream for each in report.findings}
     first, *others = report.sections
-    kept = (each for each in others if each.downstream.name in loud or each.unreadable)
-    return replace(report, sections=(first, *kept))
+    kept = [each for each in others if each.downstream.name in loud or each.unreadable]
+    passed = tuple(each.downstream.name for each in others if each not in kept)
+    return replace(report, sections=(first, *kept), passed=passed)
 
 
 def _source(update: Update, finding: Finding) -> bytes:

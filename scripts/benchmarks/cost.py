@@ -4,18 +4,19 @@ import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
-from itertools import takewhile
 from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
 
 from benchmarks.subject import Range, Subject
 from pipeline import Session, log
+from pipeline.engine.stages import ON_WORLDS
 from pipeline.schedulers import Graph, Key, wire
 from pipeline.schedulers.local import Local
 from pipeline.schedulers.payload import Payload
 
-COMMITS, WORKERS = 10_000, 64
+COMMITS, WORKERS = 20_000, 64
+_OF_A_CHECK = [stage.name for stage in ON_WORLDS]
 
 
 class _Task(NamedTuple):
@@ -57,12 +58,8 @@ class _Recorder:
             self.tasks.append(_Task(stages[key], seconds[key], sent[key], returned))
         return results
 
-    def seconds(self, *, of_segments: bool) -> float:
-        return sum(task.seconds for task in self.tasks if (task.stage == "segment") == of_segments)
-
-    def after_segments(self) -> list[_Task]:
-        """The tasks of the probes: the checks from old that the commits are held against."""
-        return list(takewhile(lambda task: task.stage != "segment", reversed(self.tasks)))
+    def seconds(self, *stages: str) -> float:
+        return sum(task.seconds for task in self.tasks if task.stage in stages)
 
     def _note(self, payload: Payload) -> bool:
         self.payloads[payload.key] = len(payload.data)
@@ -84,14 +81,15 @@ def cost_model(subject: Subject, span: Range) -> Iterator[str]:
         times = f"{median(seconds):.2f} s | {max(seconds):.2f} s"
         yield f"| {stage} | {len(sent)} | {times} | {_size(max(sent))} | {_size(max(returned))} |"
 
-    indexing, first_world = (empty.seconds(of_segments=flag) for flag in (False, True))
+    indexing, first_world = empty.seconds("index"), empty.seconds("segment")
     serial = max(full.serial - empty.serial, 0) / commits
-    parallel = max(full.seconds(of_segments=True) - first_world, 0) / commits
+    first_world += empty.seconds(*_OF_A_CHECK)  # whichever task comes first computes it
+    parallel = max(full.seconds("segment") - empty.seconds("segment"), 0) / commits
     total = full.serial + sum(task.seconds for task in full.tasks)
     shipped, at_first = sum(full.payloads.values()), sum(empty.payloads.values())
-    probes = sum(task.seconds for task in full.after_segments())
+    probes = full.seconds(*_OF_A_CHECK)
     shared = (indexing + parallel * COMMITS) / WORKERS
-    estimate = empty.serial + serial * COMMITS + first_world + probes + shared
+    estimate = empty.serial + serial * COMMITS + max(first_world + shared, probes)
     rows = {
         "serial share: time outside any task": f"{full.serial / total:.1%} of {total:.1f} s",
         "S, serial and fixed": f"{empty.serial:.2f} s",
@@ -104,7 +102,7 @@ def cost_model(subject: Subject, span: Range) -> Iterator[str]:
         f"{_size((shipped - at_first) / commits)} for each commit",
         "largest payload": _size(max(full.payloads.values())),
         f"estimate for n = {COMMITS:,} commits on w = {WORKERS} workers, without the network: "
-        "S + s n + F + A + (I + p n) / w": f"{estimate:.0f} s",
+        "S + s n + max(F + (I + p n) / w, A)": f"{estimate:.0f} s",
     }
     yield "\n| term | value |\n| --- | --- |"
     yield from (f"| {term} | {value} |" for term, value in rows.items())

@@ -54,7 +54,7 @@ class Measurements:
                 theirs = median(peer.seconds() for _ in range(self._runs))
                 figure += f": {ours / theirs:.1f} `ty` comparisons of {theirs:.2f} s"
             commits = self._subject.commits(span)
-            yield f"`history` of {commits:,} commits", figure, "≤ 30 comparisons"
+            yield f"`history` of {commits:,} commits", figure, "≤ 15 comparisons for 1,325"
 
     def warm(self) -> Iterator[Row]:
         for span in self._subject.checks:
@@ -84,7 +84,7 @@ class Measurements:
             command = self._command("history", span)
             one, two = (self._median([*command, f"--jobs={jobs}"]) for jobs in (1, 2))
             figure = f"{two:.1f} s against {one:.1f} s: {one / two:.2f} times as fast"
-            yield "`history` on two workers against one", figure, "≥ 1.5"
+            yield "`history` on two workers against one", figure, "≥ 1.7"
 
     def scale(self) -> Iterator[Row]:
         modules, commits = self._size

@@ -145,6 +145,7 @@ class Report(Struct, frozen=True, kw_only=True):
     upstreams: tuple[Upstream, ...] = ()  # of `deps`: each package that moved, by name
     is_of_locks: bool = False  # it is the answer of `deps`, and `old` and `new` are the locks
     unchecked: tuple[str, ...] = ()  # the upstreams that could not be had; `warnings` says why
+    passed: tuple[str, ...] = ()  # the dependencies that were checked, and have no section
     advice: tuple[Advice, ...] = ()
 
 

@@ -22,6 +22,7 @@ from pipeline.schedulers.payload import Payload
 from stages.index import Parsed
 from stages.index.excerpt import mentions_with, uses_with
 from stages.index.tokens import code_of
+from stages.index.unchanged import Version, reindexed
 from stages.model.facts import Interface, Mention, Uses
 from stages.world import World
 
@@ -63,6 +64,9 @@ class Memo:
         )
         self._uses: LRUCache[tuple[str, str], Uses] = bounded(
             48 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
+        )
+        self._versions: LRUCache[str, Version] = bounded(  # by module
+            24 * MIB, lambda version: _weight_of_bytes(version.source)
         )
         self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
         # By project and word: the blobs that were searched, and those that hold it.
@@ -120,14 +124,12 @@ class Memo:
         if missing := [blob for blob in blobs if blob not in self._sources]:
             self._sources.update(read_all(missing))
 
-    def interface(self, blob: str, read: Reader) -> Interface:
+    def interface(self, blob: str, read: Reader, module: str = "") -> Interface:
+        """With the module's name, what its last version had is not parsed again."""
         found = self._interfaces.get(blob)
         if found is None:
-            if encoded := self._encoded.get(blob):
-                found = _INTERFACES.decode(encoded[0])
-            else:
-                with self._parsing(blob, read) as parsed:
-                    found = parsed.interface
+            encoded = self._encoded.get(blob)
+            found = _INTERFACES.decode(encoded[0]) if encoded else self._indexed(blob, read, module)
             self._interfaces[blob] = found
         return found
 
@@ -189,6 +191,20 @@ class Memo:
             spent = self._parsing_seconds - seconds
             clock.count("index", seconds=spent, units=self._parses - parses)
 
+    def _indexed(self, blob: str, read: Reader, module: str) -> Interface:
+        found, earlier = None, self._versions.get(module)
+        if earlier and blob not in (self._trees or ()):
+            with self._timed():
+                found = reindexed(read(blob), self.code(blob, read), earlier)
+        if found:
+            self._count(blob)
+        else:
+            with self._parsing(blob, read) as parsed:
+                found = parsed.interface, parsed.version
+        if module:
+            self._versions[module] = found[1]
+        return found[0]
+
     def _in_part(
         self,
         find: Callable[[bytes, bytes, Interface, str], V | None],
@@ -203,17 +219,25 @@ class Memo:
 
     @contextmanager
     def _parsing(self, blob: str, read: Reader) -> Iterator[Parsed]:
+        with self._timed():
+            found = None if self._trees is None else self._trees.get(blob)
+            if found is None:
+                source = read(blob)
+                self._count(blob)
+                found = STAGES["index"].function(source, self._code.get(blob)), len(source) + 1000
+                if self._trees is not None:
+                    self._trees[blob] = found
+            yield found[0]
+
+    def _count(self, blob: str) -> None:
+        self._parses += 1
+        if self._on_parse:
+            self._on_parse(blob)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
         started = time.perf_counter()
-        found = None if self._trees is None else self._trees.get(blob)
-        if found is None:
-            source = read(blob)
-            self._parses += 1
-            if self._on_parse:
-                self._on_parse(blob)
-            found = STAGES["index"].function(source), len(source) + 1000
-            if self._trees is not None:
-                self._trees[blob] = found
-        yield found[0]
+        yield
         self._parsing_seconds += time.perf_counter() - started
 
 

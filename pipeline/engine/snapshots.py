@@ -49,7 +49,7 @@ class StoredSnapshot:
         return {name: self.read(blob) for name, blob in blobs.items()}
 
     def interface(self, module: str) -> Interface:
-        return self._memo.interface(self.manifest.modules[module].blob, self.read)
+        return self._memo.interface(self.manifest.modules[module].blob, self.read, module)
 
     def stub(self, module: str) -> Interface:
         return self._memo.interface(self.manifest.modules[module].stub, self.read)

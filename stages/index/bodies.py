@@ -6,7 +6,7 @@ The walk ignores order: a local stands for all that is ever assigned to it.
 import ast
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from stages.index.syntax import (
     FunctionNode,
@@ -34,9 +34,24 @@ _HELPER_SIZE = 50  # statements; a longer function is no guard's helper
 _SELF_LOAD = re.compile(rb"self\s*\.(\w+)\b(?!\s*(?::[^=\n]+)?=[^=])")
 _SELF_PROBE = re.compile(rb"hasattr\(\s*self,\s*['\"](\w+)")
 _SUPER = re.compile(rb"super\s*\([\w,\s]*\)\s*\.(\w+)")
-_NO_VALUE, _ONLY_NONE = Returns(), Returns((NONE,))
+_ADDS_EXPORT = re.compile(rb"(?<![.\w])__all__\s*\.\s*(?:append|extend)\b")
+_NO_VALUE, _ONLY_NONE, _NO_TOUCHES = Returns(), Returns((NONE,)), Touches()
 _BIND_NOTHING = frozenset({ast.If, ast.Assert, ast.Raise, ast.Try, ast.Pass, ast.Continue})
 _HIDE_YIELDS = (*FunctionNode.__args__, ast.Lambda, ast.ClassDef, ast.Yield, ast.YieldFrom)
+
+
+class BodyFacts(NamedTuple):
+    receiver: str
+    is_generator: bool
+    only_raises: bool
+    returns: Returns
+    forward: Forward | None
+    adds_exports: bool  # to `__all__`
+    supplied: tuple[Expr, ...]  # on which it sets computed names
+    globals: tuple[tuple[str, Expr], ...]
+    touches: Touches
+    computed: tuple[str, ...]
+    stores: tuple[tuple[str, Expr, bool], ...]
 
 
 class FunctionBody:
@@ -82,12 +97,23 @@ class FunctionBody:
                 self._visit(statement)
         self._yields = self._find_yields() if b"yield" in text else []
 
-    @property
-    def is_generator(self) -> bool:
-        return bool(self._yields)
+    def facts(self, *, is_method: bool) -> BodyFacts:
+        args, text = self.node.args, self.text
+        return BodyFacts(
+            self.receiver,
+            bool(self._yields),
+            self._only_raises(),
+            self.returns(),
+            self.forward() if args.vararg or args.kwarg else None,
+            not is_method and b"__all__" in text and bool(_ADDS_EXPORT.search(text)),
+            tuple(map(self.name, self.supplied)),
+            tuple([(each, self.assigned(each)) for each in self.globals]),
+            self.touches() if self.receiver else _NO_TOUCHES,
+            tuple(self.computed),
+            tuple(self.stores()) if is_method else (),
+        )
 
-    @property
-    def only_raises(self) -> bool:
+    def _only_raises(self) -> bool:
         *docstring, last = self.node.body
         return isinstance(last, ast.Raise) and all(
             isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant)

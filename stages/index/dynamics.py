@@ -12,9 +12,13 @@ _HINTS = (
 )
 
 
-def dynamics(tree: ast.Module, code: bytes) -> Header:
+def hinting_lines(code: bytes) -> list[int]:
+    """Those on which such a sign may stand."""
+    return lines_with(code, _HINTS)
+
+
+def dynamics(tree: ast.Module, lines: list[int]) -> Header:
     """Whether it makes names of its own, and from what, and whether it makes modules."""
-    lines = lines_with(code, _HINTS)
     names, modules = any(map(_replaces_module, tree.body)), False
     writes: list[ast.AST] = []
     pending: list[tuple[ast.AST, bool]] = [(node, True) for node in tree.body] if lines else []

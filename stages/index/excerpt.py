@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from stages.index.mentions import mentions_of
 from stages.index.parse import ParseFailure, decode_lines, parse
@@ -14,6 +15,7 @@ from stages.model.facts import Body, Interface, Mention, Outline, Rest, Uses
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 
 _LITERAL = (ast.Constant, ast.UnaryOp, ast.USub, ast.Tuple, ast.List, ast.Dict, ast.Load)
+_lines_of = lru_cache(8)(decode_lines)  # the functions of one file are asked about together
 
 
 def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
@@ -86,7 +88,7 @@ def setter_in(uses: Uses) -> tuple[str, ...]:
 def _parsed(source: bytes, facts: Interface, function: str) -> ast.Module:
     """A module whose third line starts the function. It is empty if those lines do not parse."""
     first, last = facts.places[function]
-    lines = decode_lines(source)[first - 1 : last]
+    lines = _lines_of(source)[first - 1 : last]
     owner = facts.functions[function].owner.rpartition(".")[2].partition("#")[0]
     is_indented = lines[0].lstrip("\f")[:1].isspace()
     head = f"class {owner}:" if owner else "if 1:" if is_indented else "pass"

@@ -3,12 +3,13 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from stages.index.bodies import FunctionBody, slots_of
-from stages.index.dynamics import dynamics
+from stages.index.bodies import BodyFacts, FunctionBody, slots_of
+from stages.index.dynamics import dynamics, hinting_lines
 from stages.index.namespace import Namespace
 from stages.index.needs import needs_of
 from stages.index.syntax import (
@@ -18,11 +19,12 @@ from stages.index.syntax import (
     lines_with,
     mangled,
     release,
+    spans_any,
     statements,
 )
 from stages.index.trees import Trees
 from stages.index.tuples import as_class
-from stages.model.expr import DELETED, TOO_LARGE, UNBOUND, Choice, Def, Expr, Global, Op
+from stages.model.expr import DELETED, TOO_LARGE, UNBOUND, Choice, Def, Expr, Global, Op, Parameter
 from stages.model.facts import (
     ClassFacts,
     FunctionFacts,
@@ -38,15 +40,36 @@ _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 MAX_STORES = 16  # values of one attribute or global
 MAX_OVERLOADS = 32  # with more, only the signature of the implementation counts
 _NO_TOUCHES, _NO_RETURNS = Touches(), Returns()
-_ADDS_EXPORT = re.compile(rb"(?<![.\w])__all__\s*\.\s*(?:append|extend)\b")
 _GENERIC = re.compile(rb"class\s+[^\s(:\[]+\s*[\[\\]")
 
 
-class InterfaceBuilder:
-    """After `build`, `qualified` names every definition in the tree, for the index of uses."""
+class Known(NamedTuple):
+    """The facts in the lines of one function, which start after its decorators."""
 
-    def __init__(self, tree: ast.Module, code: bytes) -> None:
+    name: str
+    first: int
+    last: int
+    is_static: bool
+    meanings: dict[str, Expr]  # of the names in its annotations, where it stands
+    parameters: tuple[Parameter, ...]
+    annotation: Expr
+    body: BodyFacts | None
+
+
+class InterfaceBuilder:
+    """After `build`, `qualified` names every definition in the tree, for the index of uses.
+
+    `known` then has the functions that a later version can take over. `stubs` gives such functions
+    by their first line, where the tree has only a stub; each that fits is in `known` itself.
+    """
+
+    def __init__(
+        self, tree: ast.Module, code: bytes, stubs: Mapping[int, Known] | None = None
+    ) -> None:
         self.qualified: dict[ast.AST, str] = {}
+        self.known: dict[str, Known] = {}
+        self._stubs = stubs or {}
+        self._hints = hinting_lines(code)
         self.lines = code.splitlines(keepends=True)
         self._tree = tree
         self._code = code
@@ -88,7 +111,7 @@ class InterfaceBuilder:
         for name, line in scope.lines.items():
             self._out.places.setdefault(name, (line, line))
         raises = any(type(node) is ast.Raise for node in self._tree.body)
-        header = replace(dynamics(self._tree, self._code), stars=stars, raises=raises)
+        header = replace(dynamics(self._tree, self._hints), stars=stars, raises=raises)
         release(scope)
         return replace(self._out, header=header, names=names, needs=needs_of(self._tree.body))
 
@@ -167,16 +190,16 @@ class InterfaceBuilder:
         self, node: FunctionNode, name: str, trees: Trees, outer: Lookup, owner: str
     ) -> None:
         decorators = [last_name(decorator) for decorator in node.decorator_list]
-        first = next(iter(node.args.posonlyargs or node.args.args), None)
-        receiver = first.arg if first and "staticmethod" not in decorators else ""
-        if not owner and receiver != "self":
-            receiver = ""
-        body = None
-        if not _is_ellipsis(node.body[0]) or len(node.body) > 1:  # as all of a stub's are
-            text = b"".join(self.lines[node.lineno - 1 : node.end_lineno])
-            body = FunctionBody(node, name, text, outer, trees.owner, receiver)
-        if body and body.definitions:
-            self._nested(body, name)
+        is_static, known = "staticmethod" in decorators, self._stubs.get(node.lineno)
+        if (
+            known
+            and (known.name, known.last, known.is_static) == (name, node.end_lineno, is_static)
+            and all(trees.name(key) == value for key, value in known.meanings.items())
+        ):
+            self.known[name] = known
+        else:
+            known = self._read(node, name, trees, outer, owner)
+        body = known.body
         plain = name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name
         if decorators and any(decorator.startswith("abstract") for decorator in decorators):
             self._abstract.add(name)
@@ -184,8 +207,8 @@ class InterfaceBuilder:
             self._overloads.setdefault(plain, []).append(name)
         overloads = self._overloads.get(plain, ())
         self._out.functions[name] = FunctionFacts(
-            trees.parameters(node.args),
-            trees.annotation(node.returns),
+            known.parameters,
+            known.annotation,
             tuple([trees.tree(decorator) for decorator in node.decorator_list]),
             owner,
             isinstance(node, ast.AsyncFunctionDef),
@@ -194,8 +217,32 @@ class InterfaceBuilder:
             bool(body and body.only_raises),
         )
         if body:
-            self._body(node, name, body, owner)
+            self._body(node.name, name, body, owner)
+
+    def _read(
+        self, node: FunctionNode, name: str, trees: Trees, outer: Lookup, owner: str
+    ) -> Known:
+        is_static = "staticmethod" in map(last_name, node.decorator_list)
+        first = next(iter(node.args.posonlyargs or node.args.args), None)
+        receiver = first.arg if first and not is_static else ""
+        if not owner and receiver != "self":
+            receiver = ""
+        facts, stands_alone = None, "<locals>" not in name and not spans_any(node, self._hints)
+        if not _is_ellipsis(node.body[0]) or len(node.body) > 1:  # as all of a stub's are
+            text = b"".join(self.lines[node.lineno - 1 : node.end_lineno])
+            body = FunctionBody(node, name, text, outer, trees.owner, receiver)
+            if body.definitions:
+                self._nested(body, name)
+                stands_alone = False
+            facts = body.facts(is_method=bool(owner))
             release(body)
+        meanings: dict[str, Expr] = {}
+        header = Trees(lambda key: meanings.setdefault(key, trees.name(key)), trees.owner)
+        signature = header.parameters(node.args), header.annotation(node.returns)
+        known = Known(name, *self._out.places[name], is_static, meanings, *signature, facts)
+        if stands_alone:
+            self.known[name] = known
+        return known
 
     def _nested(self, body: FunctionBody, name: str) -> None:
         nested = [(inner, self._name(f"{name}.<locals>.", inner)) for inner in body.definitions]
@@ -211,28 +258,27 @@ class InterfaceBuilder:
             else:
                 self._function(inner, inner_name, signature, body.name, "")
 
-    def _body(self, node: FunctionNode, name: str, body: FunctionBody, owner: str) -> None:
-        if (returns := body.returns()) != _NO_RETURNS:
-            self._out.returns[name] = returns
-        if (node.args.vararg or node.args.kwarg) and (forward := body.forward()):
-            self._out.forwards[name] = forward
-        if not owner and b"__all__" in body.text:
-            self._adds_exports |= bool(_ADDS_EXPORT.search(body.text))
-        self._supplied += map(body.name, body.supplied)
-        for shared in body.globals:
-            self._set_by_functions.setdefault(shared, []).append((name, body.assigned(shared)))
-        if body.receiver and (touches := body.touches()) != _NO_TOUCHES:
-            self._out.touches[name] = touches
+    def _body(self, method: str, name: str, body: BodyFacts, owner: str) -> None:
+        if body.returns != _NO_RETURNS:
+            self._out.returns[name] = body.returns
+        if body.forward:
+            self._out.forwards[name] = body.forward
+        self._adds_exports |= body.adds_exports
+        self._supplied += body.supplied
+        for shared, value in body.globals:
+            self._set_by_functions.setdefault(shared, []).append((name, value))
+        if body.touches != _NO_TOUCHES:
+            self._out.touches[name] = body.touches
         if not owner:
             return
-        if body.computed and (node.name in _CONSTRUCTORS or body.receiver == "cls"):
+        if body.computed and (method in _CONSTRUCTORS or body.receiver == "cls"):
             self._computed.setdefault(owner, set()).update(body.computed)
         members = self._out.members[owner]
-        for attribute, value, on_class in body.stores():
+        for attribute, value, on_class in body.stores:
             old = members.get(attribute) or Member()
-            store = (node.name, value if len(old.stores) < MAX_STORES else TOO_LARGE)
+            store = (method, value if len(old.stores) < MAX_STORES else TOO_LARGE)
             is_known = store in old.stores[:MAX_STORES] or store in old.stores[-1:]
-            is_full = len(old.stores) > MAX_STORES and node.name not in _CONSTRUCTORS
+            is_full = len(old.stores) > MAX_STORES and method not in _CONSTRUCTORS
             stores = old.stores if is_known or is_full else (*old.stores, store)
             members[attribute] = replace(old, stores=stores, shared=old.shared or on_class)
             self._out.places.setdefault(f"{owner}.{attribute}", self._out.places[name])

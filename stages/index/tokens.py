@@ -31,6 +31,12 @@ _PIECE = re.compile(
     % (_NAMED, _FORMATTED, _LONG, _SHORT),
     re.DOTALL,
 )
+# Code and strings that stay, and then a comment or a long string that starts a line.
+_PROSE = re.compile(
+    rb"""((?:[^#"'\n]++|\n(?! *+(?:\"{3}|'{3}))|%b|%b|["'])*+)(?:#[^\n]*+|(?=(\n))\s++(?:%b)?|\Z)"""
+    % (_LONG, _SHORT, _LONG),
+    re.DOTALL,
+)
 _FIELD = re.compile(rb"\{\{|\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[\r\n]")
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
 _LETTER = rb"[\w\x80-\xff]"
@@ -46,8 +52,16 @@ _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
     "quoted": (rb"[\"']", rb"[\"']", b""),
     "base": (b"", rb"\bclass\s+\w+[^:]*", b""),
 }
+_COMPILED = {
+    position: (
+        re.compile(after) if after else None,
+        *(re.compile(rb"%b[\s\\]*\Z" % each) if each else None for each in before),
+    )
+    for position, (after, *before) in _CONTEXTS.items()
+}
+_RENAMES = re.compile(rb"\s+as\b")
 _DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
-_START = re.compile(rb"\n[ \t]*(?=(?:async\s+)?(?:def|class)\s)")
+_START = re.compile(rb"\n[ \t]*+(?=(?:async\s+)?(?:def|class)\s)")
 _DEFINING = re.compile(
     rb"^(?:class [^:\n]*:)?+(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))"
     % ((_LETTER,) * 3),
@@ -58,7 +72,8 @@ _MEMBER_READ = re.compile(rb"(?<![\w.])(?!self\b|cls\b)(\w++)\s*+\.\s*+(\w++)")
 _RESULT_HELD = re.compile(
     rb"(?<![\w.])(\w++)\s*+=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\("
 )
-_ONLY_LETTERS = bytes(b if re.match(_LETTER, bytes([b])) else ord(" ") for b in range(256))
+_SPACE = ord(" ")
+_ONLY_LETTERS = bytes(b if re.match(_LETTER, bytes([b])) else _SPACE for b in range(256))
 _CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (_LETTER, _LETTER))
 _UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")
 
@@ -78,18 +93,29 @@ def code_of(source: bytes) -> bytes:
     )
 
 
+def without_prose(source: bytes) -> bytes:
+    """Less its comments and docstrings. Unlike `code_of`, it keeps an annotation in quotes."""
+    return _PROSE.sub(rb"\1\2", source)
+
+
 def spells(code: bytes, word: str, position: Position = "anywhere") -> bool:
     """Whether `word` stands in `code` as a whole word, in that position."""
-    needle, (after, before, not_before) = re.escape(word.encode()), _CONTEXTS[position]
-    # The pattern starts with the word, since one that starts with a look-behind is far slower.
-    whole = rb"%b(?<!%b%b)(?!%b)" % (needle, _LETTER, needle, _LETTER)
-    if position == "base" and re.search(rb"%b\s+as\b" % whole, code):
-        return True
-    return any(
-        (not before or _ends_with(code, each.start(), before))
-        and not (not_before and _ends_with(code, each.start(), not_before))
-        for each in re.finditer(whole + after, code)
-    )
+    needle, (after, before, not_before) = word.encode(), _COMPILED[position]
+    start = code.find(needle)
+    while start >= 0:
+        end = start + len(needle)
+        is_whole = not (_is_letter(code, start - 1) or _is_letter(code, end))
+        if is_whole and position == "base" and _RENAMES.match(code, end):
+            return True
+        if (
+            is_whole
+            and (not after or after.match(code, end))
+            and (not before or _ends_with(code, start, before))
+            and not (not_before and _ends_with(code, start, not_before))
+        ):
+            return True
+        start = code.find(needle, start + 1)
+    return False
 
 
 def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:
@@ -119,7 +145,7 @@ def stored(statements: bytes) -> set[str]:
 
 
 def functions(code: bytes) -> set[str]:
-    return _decoded(re.findall(rb"def\s+(%b+)" % _LETTER, code))
+    return _decoded(re.findall(rb"def(?<!%bdef)[\s\\]+(%b+)" % (_LETTER, _LETTER), code))
 
 
 def decorators(code: bytes) -> set[str]:
@@ -169,7 +195,8 @@ def _paired(
 
 def words(code: bytes) -> set[str]:
     """Its names, keywords and numbers, and the words in its strings."""
-    return _decoded(code.translate(_ONLY_LETTERS).split())
+    found = b" ".join({*code.translate(_ONLY_LETTERS).split()})
+    return {*found.decode("utf-8", "replace").split(" ")} if found else set()
 
 
 def texts(code: bytes) -> set[str]:
@@ -201,9 +228,13 @@ def _fields(formatted: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def _ends_with(code: bytes, end: int, pattern: bytes) -> bool:
+def _is_letter(code: bytes, at: int) -> bool:
+    return 0 <= at < len(code) and _ONLY_LETTERS[code[at]] != _SPACE
+
+
+def _ends_with(code: bytes, end: int, pattern: re.Pattern[bytes]) -> bool:
     start = code.rfind(b":", 0, end) + 1  # no pattern reaches over a colon
-    return bool(re.search(rb"%b[\s\\]*\Z" % pattern, code[start:end]))
+    return bool(pattern.search(code, start, end))
 
 
 def _statements(code: bytes) -> list[bytes]:

@@ -85,13 +85,13 @@ class _Fold:
         with new.world.detour():
             with self._at.clock.timed("compare"):
                 modules = self._may_differ(runner, results)
-            return replace(_merged(runner, modules, results), sites=0, unknown={})
+            return _merged(runner, modules, results)
 
     def _runner(self, old: WorldState, new: WorldState, edited: list[str]) -> Runner:
         job, at = self._job, self._at
         return Runner(
             {"old": old, "new": new},
-            job.wanted,
+            replace(job.wanted, counts=False),
             at.memo,
             at.clock,
             exhaustive=job.exhaustive,

@@ -53,7 +53,7 @@ def compare(
     after = Unit(change.new, module)
     before = Unit(change.old, module) if change.old else after
     later = pairing.by_site(after, new)
-    sites, unknown = _counted(after, later.values())
+    sites, unknown = _counted(after, later.values() if wanted.counts else ())
     earlier = pairing.by_site(before, old) if change.old else {}
     later |= pairing.restated(after, earlier, later)
     rulings, is_thorough = list[Ruling](), wanted.is_thorough

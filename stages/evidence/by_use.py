@@ -41,11 +41,11 @@ def candidates(change: Change, unit: Unit, read: Attr) -> Value:
     if namesakes.is_common(world, *sorted(used)):
         return None
     others = (ref for role in _SIDES for ref in namesakes.owners(world, role, read.name))
-    rivals = [
+    rivals = (
         ref
         for ref in _with_heirs(world, others)
         if _has_all(world, ref, used) and ref not in fitting
-    ]
+    )
     is_alone = all(any(classes.is_subclass(world, r, each) for each in fitting) for r in rivals)
     return either(map(Instance, _outermost(world, fitting))) if is_alone else None
 

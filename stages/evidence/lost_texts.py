@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from stages.evidence.budget import within_budget
@@ -33,8 +34,13 @@ class _Needle(NamedTuple):
     shape: _Shape
 
     def search(self, code: bytes) -> bool:
-        (before, after), text = self.shape, re.escape(self.text.encode())
-        return bool(re.search(rb"%b(?<=%b%b)%b" % (text, before, text, after), code))
+        return self.text.encode() in code and bool(_pattern(self).search(code))
+
+
+@lru_cache(4096)  # a range has more of them than `re` keeps
+def _pattern(needle: _Needle) -> re.Pattern[bytes]:
+    (before, after), text = needle.shape, re.escape(needle.text.encode())
+    return re.compile(rb"%b(?<=%b%b)%b" % (text, before, text, after))
 
 
 class Candidates(NamedTuple):

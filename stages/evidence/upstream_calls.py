@@ -131,8 +131,7 @@ def _focus(contract: Contract) -> str:
 
 
 def _passes_to_some_class(world: World, module: str, keyword: str) -> bool:
-    key, kept = (passed_to_unnamed, world.blob(module)), world.roots.downstream.kept
-    if f"{keyword}=".encode() not in kept(key, lambda: passed_to_unnamed(world.code(module))):
+    if f"{keyword}=".encode() not in world.of_code(passed_to_unnamed, module):
         return False
     callees = (each.other for each in world.mentions(module, keyword) if each.kind == "keyword")
     return any(not callee or is_class_variable(callee) for callee in callees)

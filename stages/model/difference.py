@@ -81,6 +81,7 @@ class Wanted(Struct, frozen=True):
     reasons: bool = False  # why each of the other sites has no finding
     fixed: bool = False  # else a check may pass over the modules that the change can only mend
     ranked: bool = False  # of the notes, those that have a priority
+    counts: bool = True  # of the sites, which a history does not give for each commit
 
     @property
     def is_thorough(self) -> bool:

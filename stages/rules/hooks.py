@@ -82,7 +82,7 @@ def _of_marked(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differenc
 def _may_use_an_edited_decorator(change: Change, module: str) -> bool:
     world = change.new.world
     names = change.once(_defined_in_edited_modules) & world.words(module)
-    return bool(names) and not names.isdisjoint(tokens.decorators(world.code(module)))
+    return bool(names and names & world.of_code(tokens.decorators, module))
 
 
 def _defined_in_edited_modules(change: Change) -> set[str]:

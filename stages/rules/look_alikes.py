@@ -10,6 +10,7 @@ from stages.evidence import by_use, handed, namesakes, new_uses
 from stages.evidence.change import Change
 from stages.evidence.mentions import is_called_downstream
 from stages.evidence.new_uses import NewUse
+from stages.index import tokens
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Def
 from stages.model.reasons import Reason
@@ -30,13 +31,9 @@ class Why(Reason):
 
 
 def _candidates(change: Change, module: str) -> list[NewUse]:
-    world = change.new.world
-    return [
-        each
-        for each in change.once(new_uses.candidates)
-        if each.earlier <= world.words(module)
-        and any(world.spells(module, name, "definition") for name in each.earlier)
-    ]
+    world, words = change.new.world, change.new.world.words(module)
+    spelt = [each for each in change.once(new_uses.candidates) if each.earlier <= words]
+    return [each for each in spelt if each.earlier & world.of_code(tokens.functions, module)]
 
 
 @FAMILY.scans(lambda change, module: bool(_candidates(change, module)))

@@ -12,7 +12,7 @@ Read = tuple[str, str, str, str]  # what kind of fact, its module, and up to two
 Reads = frozenset[Read]
 Answer = tuple[Any, Reads, int]  # with the height of the queries under it
 
-_MERGED_AT = 4  # the newer answers join the bulk once they are a quarter as many
+_MERGED_AT = 16  # the newer answers join the bulk once it is fewer than this many times theirs
 MAX_HEIGHT = 250  # queries within queries: aliases of aliases, bases of bases
 
 

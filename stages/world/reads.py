@@ -1,8 +1,8 @@
 """The facts that a world gives, the record of their reads, and inheriting from another world."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from stages.index.excerpt import excerpt, outline_of, rest_in, setter_in
 from stages.index.steps import steps_of
@@ -30,6 +30,7 @@ from stages.model.verdict import Ref
 from stages.world.queries import Answers, Read, Reads
 from stages.world.roots import STANDARD, Role, Roots
 
+T = TypeVar("T")
 ModuleKind = Literal["source", "stub", "compiled", "folder"]
 
 # These stand for the module of a read that is about no one module.
@@ -206,6 +207,11 @@ class World(Answers):
         snapshot = self._open(module)
         return snapshot.code(module) if snapshot else b""
 
+    def of_code(self, function: Callable[[bytes], T], module: str) -> T:
+        """A function of a module's code, which other worlds with that blob share."""
+        key = function, self.blob(module)
+        return self.roots.downstream.kept(key, lambda: function(self.code(module)))
+
     def words(self, module: str) -> Set[str]:
         """Of a downstream module, comments and all. It only rules a module out."""
         return self.roots.downstream.words(module)
@@ -243,17 +249,18 @@ class World(Answers):
             {role: world.roots.modules(role) for role in ("downstream", "upstream", "context")}
             for world in (self, other)
         )
-        renamed = any(mine[role].keys() != theirs[role].keys() for role in mine)
+        edited = self.roots.edited_since(other.roots)
         for module, facts in other._facts.items():
             if role := _SEARCHED.get(module):
                 same = mine[role] is theirs[role] or mine[role] == theirs[role]
                 if not same:  # to search again would cost more than the answers that it might save
                     changed.update(facts)
                     continue
-            else:
+            elif edited is None:  # a name that has no entry may have become a folder
                 entry = self.roots.entry(module)
-                same = entry == other.roots.entry(module) and module != _VERSIONS
-                same &= bool(entry) or not renamed
+                same = entry is not None and entry == other.roots.entry(module)
+            else:
+                same = module not in edited and module != _VERSIONS
             if same:
                 if module in other._unparsed:
                     self._unparsed.add(module)

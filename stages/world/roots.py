@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from packaging.utils import canonicalize_name
@@ -75,6 +76,23 @@ class Roots:
         if len(manifests) == 1:
             return manifests[0]
         return {name: entry for each in reversed(manifests) for name, entry in each.items()}
+
+    def edited_since(self, other: "Roots") -> set[str] | None:
+        """The modules whose entries differ. None unless both have the same ones, in like roots."""
+        ours, theirs = ([*chain(*each._snapshots.values())] for each in (self, other))
+        if len(ours) != len(theirs):
+            return None
+        edited: set[str] = set()
+        for one, another in zip(ours, theirs, strict=True):
+            was, now = another.manifest.modules, one.manifest.modules
+            if one.manifest.packages != another.manifest.packages:
+                return None
+            if was is not now:
+                if was.keys() != now.keys():
+                    return None
+                others = (module for module, entry in now.items() if entry is not was[module])
+                edited.update(module for module in others if now[module] != was[module])
+        return edited
 
     def upstream_named(self, name: str) -> Root | None:
         """The upstream root with this distribution or package name, however it is spelt."""

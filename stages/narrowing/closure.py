@@ -6,12 +6,14 @@ from stages.evidence.change import Change
 from stages.narrowing import edits, seeds, selection
 from stages.narrowing.carriers import Carriers
 from stages.narrowing.corpus import Corpus
-from stages.narrowing.taints import Level, Taint, TooWide
+from stages.narrowing.taints import CALLS, Level, Taint, TooWide
 
-MAX_CHANGED = 60  # modules
-MAX_SEARCHES = 250  # taints whose carriers are looked for
+# Beyond these, few closures end at all, and those leave most of a whole check to do.
+MAX_CHANGED = 20  # modules
+MAX_SEEDS = 12  # definitions that take or give something else
+MAX_SEARCHES = 45  # words that are looked for in all the source
 MAX_BY_MEMBER = 12  # modules that may carry one member
-MAX_CARRYING = 50  # modules that are parsed for carriers
+MAX_CARRYING = 25  # modules that are parsed for carriers
 
 
 class Closure:
@@ -20,7 +22,7 @@ class Closure:
         self._corpus = corpus
         self._carriers = Carriers(corpus)
         self._replaced: dict[Taint, Taint] = {}
-        self._searches = 0
+        self._searched: set[str] = set()
         self._parsed: set[str] = set()
         self.holding: set[str] = set()  # modules that may call a taint by the name of a variable
 
@@ -32,7 +34,10 @@ class Closure:
         if len(change.changed) > MAX_CHANGED:
             raise TooWide
         # What is likeliest to reach too far goes first.
-        self._add(seeds.of_change(change))
+        first = set(seeds.of_change(change))
+        if sum(each.level >= Level.SHAPE and not each.home for each in first) > MAX_SEEDS:
+            raise TooWide
+        self._add(first)
         self._add(edits.of_change(change, self._corpus))
         self._add_patches()
 
@@ -41,6 +46,9 @@ class Closure:
         while pending:
             self._found |= pending
             earlier = set(self._parsed)
+            self._searched.update(each.word for each in pending if each.level >= Level.CALLED)
+            if len(self._searched) > MAX_SEARCHES:
+                raise TooWide
             for each in sorted(pending):
                 self._search(each)
             found = {heir for each in pending for heir in self._heirs(each)}
@@ -58,6 +66,8 @@ class Closure:
             self._add(new for each in fresh for new in selection.by_patches(self._corpus, each))
 
     def _heirs(self, taint: Taint) -> Iterator[Taint]:
+        if taint.home:  # its carriers are found by their facts, which tell whose name it is
+            return
         if not taint.owner and taint.level >= Level.EXTENDED:
             yield from (Taint(each, taint.level) for each in self._corpus.heirs(taint.word))
         if not taint.owner and taint.level is Level.SHAPE and self._corpus.homes(taint.word):
@@ -72,9 +82,8 @@ class Closure:
             # Whatever has the member is an instance of its class, which may be the rarer name.
             self._replaced[taint] = Taint(taint.owner, Level.VALUE)
             return
-        self._searches += 1
         self._parsed.update(modules)
-        if taint.level is Level.CALLED:
+        if taint.level in CALLS:
             self.holding.update(modules)
-        if self._searches > MAX_SEARCHES or len(self._parsed) > MAX_CARRYING:
+        if len(self._parsed) > MAX_CARRYING:
             raise TooWide

@@ -17,15 +17,24 @@ MAX_CONTEXT = 6000  # modules; a whole environment would cost more to read than 
 _STAR = re.compile(rb"import *\*")
 # `type(x)` or `x.__class__` at the end of a line, and the assignment that may stand before it.
 _CLASS_OF = (
-    re.compile(rb"type\((?:[^()\n]|\([^()\n]*\))*\) *[\n#]"),
+    re.compile(
+        rb"type\((?:(?<![\w.]type\()|(?<=builtins\.type\())(?:[^()\n]|\([^()\n]*\))*\) *[\n#]"
+    ),
     re.compile(rb"\.__class__ *[\n#]"),
 )
+# What may follow the name of a module.
+_DOTS = re.compile(rb"\s*\.+")
+_DOTTED = pattern(rb"\s*+[.:,]?\s*+[\"']?(\w+)")  # `home.word`, `"home:word"` or `home, "word"`
+_LISTED = re.compile(rb"\s*import\s*(?:\((?:#[^\n]*+|[^)#])*+|[^\n(]*+)")
+_HELD = re.compile(rb"[\"']|\s*[,)\]}]")
 _ASSIGNED = pattern(rb"(?:self\.|cls\.)?(\w+) *(?::[^=]+)?= *[\w.()]*")
 
 
 class Corpus:
     def __init__(self, world: World) -> None:
         self.world = world
+        self._taken: dict[tuple[str, str], tuple[set[str], bool]] = {}
+        self._plain: dict[str, Text] = {}
 
     def source(self, module: str) -> bytes:
         return plain(self.world.source(module))
@@ -59,23 +68,35 @@ class Corpus:
 
     def may_carry(self, taint: Taint) -> list[str]:
         """The modules whose bytes leave room for a carrier."""
-        text = self._text
         if taint.home:
-            holding = {text.module_at(at) for at, _ in text.places(taint.word)}
+            holding = {self._text.module_at(at) for at, _ in self._text.places(taint.word)}
             found = {m for m in holding if m == taint.home or self.takes(m, taint)}
             return sorted(found.union(m for m in self._stars if self.has_star_of(m, taint.home)))
         kin = self.ancestors(self.descendants([taint.owner])) if taint.owner else ()
         homes = {home for each in kin for home in self.homes(each)}
         is_class = any(map(self.homes, self.ancestors([taint.word])))
-        found = set(self.homes(taint.owner))  # the body of its class has it as a bare name
-        for start, end in text.places(taint.word):
-            module = text.module_at(start)
+
+        def has_place(text: Text, start: int, end: int) -> bool:
             is_own = taint.owner and text.data.endswith((b"self.", b"cls."), 0, start)
-            if module in found or (is_own and module not in homes):
-                continue
-            if places.may_carry(text, start, end, taint, is_class=is_class):
-                found.add(module)
+            if is_own and text.module_at(start) not in homes:
+                return False
+            return places.may_carry(text, start, end, taint, is_class=is_class)
+
+        found = set(self.homes(taint.owner))  # the body of its class has it as a bare name
+        asked = set(found)
+        for start, end in self._text.places(taint.word):
+            module = self._text.module_at(start)
+            if module not in asked and has_place(self._text, start, end):
+                asked.add(module)
+                code = self._without_prose(module)
+                if any(has_place(code, *each) for each in code.places(taint.word)):
+                    found.add(module)
         return sorted(found)
+
+    def _without_prose(self, module: str) -> Text:
+        if module not in self._plain:
+            self._plain[module] = Text({module: tokens.without_prose(self.source(module))})
+        return self._plain[module]
 
     @cached_property
     def class_holders(self) -> set[str]:
@@ -104,19 +125,28 @@ class Corpus:
 
     def takes(self, module: str, taint: Taint) -> bool:
         """Whether a module may take a top-level name from its home."""
-        source = self.source(module)
-        word = rb"(?<!\w)%b(?!\w)" % re.escape(taint.word.encode())
-        home = b"(?:%b)" % b"|".join(
-            re.escape(e.encode()) for e in sorted(self.spellings(taint.home))
-        )
-        if module.startswith(f"{taint.home}."):
-            home = rb"(?:%b|from\s*\.+)" % home
-        dotted = rb"\s*[.:,]?\s*[\"']?%b" % word  # `home.word`, `"home:word"` or `home, "word"`
-        listed = rb"\s*import\s*(?:\((?:#[^\n]*+|[^)#])*?|[^\n(]*?)(?:%b|\*)" % word
-        if re.search(rb"%b(?:%b|%b)" % (home, dotted, listed), source):
+        if (module, taint.home) not in self._taken:
+            self._taken[module, taint.home] = self._taken_from(module, taint.home)
+        names, is_held = self._taken[module, taint.home]
+        if taint.word in names or "*" in names:
             return True
-        is_held = re.search(rb"%b(?:[\"']|\s*[,)\]}])" % home, source)  # by a string, or passed on
-        return bool(is_held and re.search(rb"[.\"']%b" % word, source))
+        starts = (at for at, _ in self._text.places_in(module, taint.word)) if is_held else ()
+        return any(self._text.data[at - 1] in b".\"'" for at in starts)
+
+    def _taken_from(self, module: str, home: str) -> tuple[set[str], bool]:
+        """The names that follow a home's own, and whether it is passed on, or held by a string."""
+        data, names = self._text.data, set[str]()
+        spelt = (self._text.places_in(module, name) for name in self.spellings(home))
+        ends = [end for each in spelt for _, end in each]
+        if module.startswith(f"{home}."):
+            starts = self._text.places_in(module, "from")
+            ends += (dots.end() for _, end in starts if (dots := _DOTS.match(data, end)))
+        for end in ends:
+            if dotted := _DOTTED.match(data, end):
+                names.add(decoded(dotted[1]))
+            if listed := _LISTED.match(data, end):
+                names.update(tokens.words(listed[0]), "*" * (b"*" in listed[0]))
+        return names, any(_HELD.match(data, end) for end in ends)
 
     @cached_property
     def _text(self) -> Text:

@@ -1,5 +1,6 @@
 """From the taints to the modules of downstream that spell one where it matters."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from stages.index import tokens
 from stages.model.library import PATCHER_NAMES
 from stages.narrowing.corpus import Corpus
-from stages.narrowing.taints import Level, Taint
+from stages.narrowing.taints import CALLS, Level, Taint
 from stages.narrowing.text import decoded, pattern, plain
 from stages.world import World
 
@@ -27,10 +28,8 @@ _COMPUTED_BASE = pattern(rb"class\s+\w+[\s\\]*\((?:#[^\n]*+|[^:)#])*\(")
 # A top-level assignment, with the lines that go on with it.
 _GLOBAL = pattern(rb"\n(\w++) *+(?::[^=\n]++)?=(.*+(?:\n(?![\w@]).*+)*+)")
 _CLASS = pattern(rb"\nclass\s+(\w+)")
-# A class that is taken from an instance, so that its name need not be spelt.
-_MAKES_ALIKE = pattern(
-    rb"\btype\((?:[^()]|\([^()]*\))*\)\s*(?:\(|\n)|\.__class__\s*(?:\(|\n)|\b(?:replace|evolve)\(\s*[^\"'\s]"
-)
+# A call of a class that is taken from an instance, so that its name need not be spelt.
+_MAKES_ALIKE = pattern(rb"\btype\((?:[^()]|\([^()]*\))*\)\s*[(\n]|\.__class__\s*[(\n]")
 
 
 class Concern(NamedTuple):
@@ -83,10 +82,10 @@ class Spelling:
         return bases.union(owner for owner, _, _ in self.patches)
 
     def has(self, taint: Taint) -> bool:
-        if taint.level >= Level.SPELT:
+        if taint.level >= Level.LISTED:
             return taint.word in self.everywhere
         word, level = taint.word, taint.level
-        if level is Level.CALLED and any(tokens.spells(self._code, word, at) for at in _CALLING):
+        if level in CALLS and any(tokens.spells(self._code, word, at) for at in _CALLING):
             return True
         if level is Level.DEFINED:
             return word in self.defined or word in self.patched
@@ -94,8 +93,7 @@ class Spelling:
 
 
 def spelling_of(world: World, module: str) -> Spelling:
-    key = Spelling, world.blob(module)
-    return world.roots.downstream.kept(key, lambda: Spelling(world.code(module)))
+    return world.of_code(Spelling, module)
 
 
 def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
@@ -115,11 +113,25 @@ def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
         hits = [each for each in spelt if spelling_of(world, module).has(each)]
         hits = [t for t in hits if t.home in ("", module) or corpus.takes(module, t)]
         is_whole = module in mixing or any(each.level >= Level.SPELT for each in hits)
-        if is_whole or (has_shape and _MAKES_ALIKE.search(source)):
+        alike = _makers_of_alike(corpus, module) if has_shape and not is_whole else set()
+        if is_whole:
             found[module] = Concern(is_whole=True)
-        elif hits or module in defining or (classes and has_computed_base(source)):
-            called = frozenset(each.word for each in hits if each.level is Level.CALLED)
-            found[module] = Concern(callees=called)
+        elif hits or alike or module in defining or (classes and has_computed_base(source)):
+            called = frozenset(each.word for each in hits if each.level in CALLS)
+            found[module] = Concern(callees=called | alike)
+    return found
+
+
+def _makers_of_alike(corpus: Corpus, module: str) -> set[str]:
+    """The callees by which a module may make an instance of a class that it does not name."""
+    words, source = corpus.world.words(module), corpus.own[module]
+    is_alike = not words.isdisjoint(("type", "__class__")) and _MAKES_ALIKE.search(source)
+    found = {"__class__"} if is_alike else set()
+    for name in corpus.spellings("dataclasses.replace") & words:
+        # As a method it is a string's, unless the module may take it from `dataclasses`.
+        is_bare = re.search(rb"%b(?<![\w.]%b)\s*\(" % ((re.escape(name.encode()),) * 2), source)
+        if is_bare or corpus.takes(module, Taint(name, Level.CALLED, "dataclasses")):
+            found.add(name)
     return found
 
 
@@ -144,7 +156,7 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
                 if tokens.spells(body, word, "definition"):
                     yield Taint(name, Level.EXTENDED)
         if word in spelling_of(world, module).patched:
-            yield from (Taint(each, Level.SPELT, module) for each in _tables(code, word))
+            yield from (Taint(each, Level.LISTED, module) for each in _tables(code, word))
         if taint.level < Level.SPELT:
             continue
         for owner, target, value in spelling_of(world, module).patches:

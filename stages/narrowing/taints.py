@@ -22,9 +22,14 @@ class Level(IntEnum):
     DEFINED = 1  # there, and where it defines the name, which may be an override
     EXTENDED = 2  # where it patches or extends a class
     CALLED = 3  # there, and where it calls the name, or holds it to call later
-    SPELT = 4  # wherever downstream spells it
-    SHAPE = 5  # it takes other arguments, so also wherever it is held, or called with `*`
-    VALUE = 6  # it is, or gives, something else, so also wherever it is used
+    GIVING = 4  # the same, and its result is called in turn
+    LISTED = 5  # in the patches of whatever spells it, as it is a table of names
+    SPELT = 6  # wherever downstream spells it
+    SHAPE = 7  # it takes other arguments, so also wherever it is held, or called with `*`
+    VALUE = 8  # it is, or gives, something else, so also wherever it is used
+
+
+CALLS = (Level.CALLED, Level.GIVING)
 
 
 class Taint(NamedTuple):

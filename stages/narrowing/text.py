@@ -6,6 +6,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
+Place = tuple[int, int]  # a start and an end
+
 _LETTERS = rb"\w\x80-\xff"
 
 
@@ -41,6 +43,8 @@ class Text:
         parts = [*map(plain, sources.values())]
         self.data = b"\n".join([b"", *parts, b""])
         self._modules = [*sources]
+        self._numbers = {module: number for number, module in enumerate(sources)}
+        self._places: dict[str, list[Place]] = {}
         self._starts = [*accumulate((len(each) + 1 for each in parts), initial=0)]
 
     def module_at(self, at: int) -> str:
@@ -60,15 +64,24 @@ class Text:
         start = self._starts[bisect_right(self._starts, at) - 1]
         return self.data.count(b"{", start, at) != self.data.count(b"}", start, at)
 
-    def places(self, word: str) -> Iterator[tuple[int, int]]:
-        """Where it starts and ends, each time that it stands as a whole word."""
+    def places(self, word: str) -> list[Place]:
+        """Each time that it stands as a whole word."""
+        if word not in self._places:
+            self._places[word] = [*self._within(word, 0, len(self.data))]
+        return self._places[word]
+
+    def places_in(self, module: str, word: str) -> Iterator[Place]:
+        number = self._numbers[module]
+        return self._within(word, self._starts[number], self._starts[number + 1])
+
+    def _within(self, word: str, start: int, stop: int) -> Iterator[Place]:
         data, needle = self.data, word.encode()
-        at = data.find(needle) if needle else -1
+        at = data.find(needle, start, stop) if needle else -1
         while at >= 0:
             end = at + len(needle)
             if not (_is_letter(data[at - 1]) or _is_letter(data[end])):
                 yield at, end
-            at = data.find(needle, end)
+            at = data.find(needle, end, stop)
 
 
 def _is_letter(byte: int) -> bool:

@@ -109,6 +109,12 @@ CARRIED = {
     "a callback by an unnamed receiver": (A + "def make() -> Box: ...\n", "it = make().add", "it(lambda: 0)"),
     "a callback by a returned function": (B, "def get(): return run\nit = get()", "it(lambda: 0)"),
     "a callback by a method's result": (B, "class W:\n def get(self): return run\nit = W().get()", "it(lambda: 0)"),
+    "a callback by two results": (B, "class W:\n def get(self): return run\n def again(self): return self.get()\nit = W().again()", "it(lambda: 0)"),
+    "a callback by a result of a result": (B, "def get(): return run\ndef again(): return get\nit = again()()", "it(lambda: 0)"),
+    "a callback by a result in a local": (B, "class it:\n def get(self): return run\n", "def f():\n g = it().get()\n g(lambda: 0)"),
+    "a callback by a member of a result": (B, "class H:\n go = staticmethod(run)\ndef it(): return H()", "it().go(lambda: 0)"),
+    "a callback by a returned module": (B, "def it():\n from up import a\n return a", "it().run(lambda: 0)"),
+    "a callback by a declared class": (A.replace("add", "__init__"), "class W:\n def get(self) -> type[Box]: ...\nit = W().get()", "it(lambda: 0)"),
     "a forwarded callback": (B, "def it(*a): run(*a)", "it(lambda: 0)"),
     "keywords for a helper": ("# up/a.py\ndef run(kw):\n if «False|'size' in kw»: raise TypeError\n", "def it(**kw): run(kw)", "it(size=1)"),
     "a protocol": ("# up/a.py\nimport typing\nclass Box(typing.Protocol):\n def f(self«|, n»): ...\n", "def it(x: Box): ...", "class Mine:\n def f(self): ...\nit(Mine())"),
@@ -125,6 +131,10 @@ CARRIED = {
     "a probe of a held signature": ("# up/a.py\ndef run(«|n=0»): ...\n", "import inspect\nit = inspect.signature(run).parameters", PROBED.replace("if it", "if 'n' in it")),
     "a probe of a module": ("# up/a.py\n# up/«b|c».py\n", "import importlib.util\nit = importlib.util.find_spec('up.c') is not None", PROBED),
     "a field": (D, "@dataclass\nclass it(Box):\n c: int = 0", "it(1)"),
+    "a replaced field": (D.replace("«pass|b: int»", "«b: int|pass»"), "def it() -> Box: ...", "import dataclasses\ndataclasses.replace(it(), b=1)"),
+    "a replaced field by an alias": (D.replace("«pass|b: int»", "«b: int|pass»"), "def it() -> Box: ...", "from dataclasses import replace as but\nbut(it(), b=1)"),
+    "the class of an instance by name": (K, "def it() -> Box: ...", "it().__class__()"),
+    "the class of an instance in a local": (K, "def it() -> Box: ...", "def f():\n kind = type(it())\n kind()"),
     "a copy": (D, "import functools\nit = functools.partial(Box, a=1)", "it()"),
     "a model": ("# up/a.py\nimport pydantic\nclass Box(pydantic.BaseModel):\n a: int« = 0|»\n", "class it(Box): ...", "it()"),
     "an abstract method": ("# up/a.py\nimport abc\nclass Box(abc.ABC):\n «|@abc.abstractmethod»\n def f(self): ...\n", "class it(Box): ...", "class Mine(it): ...\nMine()"),
@@ -207,13 +217,7 @@ def files_of(program):
     return {"down/__init__.py": ""} | dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-def marked(name):
-    is_missed = name.startswith("a callback by a method's result")
-    reason = "where only a body changes, a method that returns the function is not followed"
-    return pytest.param(name, marks=pytest.mark.xfail(is_missed, reason=reason, strict=True))
-
-
-@pytest.mark.parametrize("name", [*map(marked, PROGRAMS)])
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_a_change_is_followed(name, tmp_path):
     whole = check(tmp_path, PROGRAMS[name], exhaustive=True)
     assert whole.findings, "the program proves nothing"
@@ -227,8 +231,22 @@ def test_a_change_is_followed(name, tmp_path):
         (("«|def fresh(): ...»", "", "pass"), set()),
         (("", "«|, b=0»", "pass"), {"down.calls"}),
         (("", "", "n = «1|2»"), {"down.heir"}),
+        (
+            (
+                "# up/b.py\nclass Bag:\n def __init__(self«|, n»): ...\n# up/c.py\ndef other():\n return x.dtype()\n# up/a.py",
+                "",
+                "pass",
+            ),
+            set(),
+        ),
     ],
-    ids=["a comment", "a new function", "a new parameter", "the body of a method"],
+    ids=[
+        "a comment",
+        "a new function",
+        "a new parameter",
+        "the body of a method",
+        "a constructor, beside a look-alike of type()",
+    ],
 )
 def test_a_harmless_edit_concerns_few_modules(edit, examined, tmp_path, monkeypatch):
     chosen = []

@@ -33,10 +33,11 @@ _PIECE = re.compile(
 )
 # Code and strings that stay, and then a comment or a long string that starts a line.
 _PROSE = re.compile(
-    rb"""((?:[^#"'\n]++|\n(?! *+(?:\"{3}|'{3}))|%b|%b|["'])*+)(?:#[^\n]*+|(?=(\n))\s++(?:%b)?|\Z)"""
+    rb"""((?:[^#"'\n]++|\n(?! *+(?:\"{3}|'{3}))|%b|%b|["'])*+)(?:#[^\n]*+|(\n)\s*+(%b)?|\Z)"""
     % (_LONG, _SHORT, _LONG),
     re.DOTALL,
 )
+_SENTENCE = re.compile(rb"\w \w")
 _FIELD = re.compile(rb"\{\{|\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[\r\n]")
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
 _LETTER = rb"[\w\x80-\xff]"
@@ -95,7 +96,10 @@ def code_of(source: bytes) -> bytes:
 
 def without_prose(source: bytes) -> bytes:
     """Less its comments and docstrings. Unlike `code_of`, it keeps an annotation in quotes."""
-    return _PROSE.sub(rb"\1\2", source)
+    return b"".join(
+        code + end + (b"" if _SENTENCE.search(text) else text)
+        for code, end, text in _PROSE.findall(source)
+    )
 
 
 def spells(code: bytes, word: str, position: Position = "anywhere") -> bool:

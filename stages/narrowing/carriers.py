@@ -6,7 +6,7 @@ from stages.model.facts import Interface
 from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.mentions import Mention, is_lazy, mentions_in
-from stages.narrowing.taints import CALLS, Level, Taint, of_definition
+from stages.narrowing.taints import Level, Taint, of_definition
 from stages.semantics.infer import call_results, members, names
 from stages.semantics.values import UNTYPED, Builtin, Const, External, Instance, Value, present
 
@@ -51,25 +51,21 @@ class Carriers:
         how, part, holder, _, parameter = mention
         if how == "tested" and part != "body" and level >= Level.SPELT:
             level = Level.VALUE
-        if how == "used" and level is Level.GIVING:
-            how, level = "held", Level.CALLED
-        is_call = level in (*CALLS, Level.SHAPE)
+        is_call = level in (Level.CALLED, Level.SHAPE)
         is_same = how == "alias" or (part == "base" and how != "typed")
         is_reached = level is Level.VALUE or (is_call and how == "held")
         if not (is_same or is_reached):
             return
         if not is_same and is_call and not self._may_hold(module, mention):
             return
-        # Only what is handed to a called thing matters, so its holder means no more than it does.
-        level = level if is_same or level in CALLS else Level.VALUE
+        # What passes its arguments on to a called thing means no more than that does.
+        level = level if is_same or (part, level) == ("forward", Level.CALLED) else Level.VALUE
         if part == "name":
             yield Taint(holder, level, home=module)
             return
-        if part in ("body", "definition") and holder in facts.functions:
-            level = max(level, Level.GIVING)
         if part == "body" and not call_results.follows_body(self._world, Ref(module, holder)):
             level = min(level, Level.SPELT)
-        elif part in ("parameter", "forward") and level not in CALLS:
+        elif part in ("parameter", "forward") and level > Level.CALLED:
             level = Level.SHAPE
             for each in self._known[module].get(f"{holder}({parameter})", ()):
                 yield from self._carried(module, facts, each, Level.VALUE)

@@ -6,7 +6,7 @@ from stages.evidence.change import Change
 from stages.narrowing import edits, seeds, selection
 from stages.narrowing.carriers import Carriers
 from stages.narrowing.corpus import Corpus
-from stages.narrowing.taints import CALLS, Level, Taint, TooWide
+from stages.narrowing.taints import Level, Taint, TooWide
 
 # Beyond these, few closures end at all, and those leave most of a whole check to do.
 MAX_CHANGED = 20  # modules
@@ -83,7 +83,7 @@ class Closure:
             self._replaced[taint] = Taint(taint.owner, Level.VALUE)
             return
         self._parsed.update(modules)
-        if taint.level in CALLS:
+        if taint.level is Level.CALLED:
             self.holding.update(modules)
         if len(self._parsed) > MAX_CARRYING:
             raise TooWide

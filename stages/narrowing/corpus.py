@@ -17,9 +17,7 @@ MAX_CONTEXT = 6000  # modules; a whole environment would cost more to read than 
 _STAR = re.compile(rb"import *\*")
 # `type(x)` or `x.__class__` at the end of a line, and the assignment that may stand before it.
 _CLASS_OF = (
-    re.compile(
-        rb"type\((?:(?<![\w.]type\()|(?<=builtins\.type\())(?:[^()\n]|\([^()\n]*\))*\) *[\n#]"
-    ),
+    re.compile(rb"type\((?:(?<![\w.]type\()|(?<=builtins\.type\())[^\n#]*\) *[\n#]"),
     re.compile(rb"\.__class__ *[\n#]"),
 )
 # What may follow the name of a module.
@@ -27,6 +25,7 @@ _DOTS = re.compile(rb"\s*\.+")
 _DOTTED = pattern(rb"\s*+[.:,]?\s*+[\"']?(\w+)")  # `home.word`, `"home:word"` or `home, "word"`
 _LISTED = re.compile(rb"\s*import\s*(?:\((?:#[^\n]*+|[^)#])*+|[^\n(]*+)")
 _HELD = re.compile(rb"[\"']|\s*[,)\]}]")
+_ROOT = pattern(rb"(?<![\w.])(\w++)((?:\.\w++)*+)\.\Z")  # of a chain of attributes
 _ASSIGNED = pattern(rb"(?:self\.|cls\.)?(\w+) *(?::[^=]+)?= *[\w.()]*")
 
 
@@ -100,14 +99,15 @@ class Corpus:
 
     @cached_property
     def class_holders(self) -> set[str]:
-        """The globals that hold the class of an instance, and the functions that return one."""
+        """The names that hold the class of an instance, and the functions that return one."""
         text, found = self._text, set()
         for at in (match.start() for each in _CLASS_OF for match in each.finditer(text.data)):
             line = text.line_before(at)
             if line.split()[:1] == [b"return"] or b": return " in line:
                 named = places.FUNCTION.match(text.data, text.data.rfind(b"def ", 0, at))
             else:
-                named = _ASSIGNED.fullmatch(line.lstrip() if b"self." in line[:40] else line)
+                is_local = b"self." not in line[:40] and text.is_in_function(at)
+                named = None if is_local else _ASSIGNED.fullmatch(line.lstrip())
             if named:
                 found.add(decoded(named[1]))
         return found
@@ -125,16 +125,35 @@ class Corpus:
 
     def takes(self, module: str, taint: Taint) -> bool:
         """Whether a module may take a top-level name from its home."""
-        if (module, taint.home) not in self._taken:
-            self._taken[module, taint.home] = self._taken_from(module, taint.home)
-        names, is_held = self._taken[module, taint.home]
+        names, is_held = self.taken_from(module, taint.home)
         if taint.word in names or "*" in names:
             return True
-        starts = (at for at, _ in self._text.places_in(module, taint.word)) if is_held else ()
-        return any(self._text.data[at - 1] in b".\"'" for at in starts)
+        starts = (at for at, _ in self._text.places_in(module, taint.word))
+        return any(self._may_be_of_a_module(module, at, is_held=is_held) for at in starts)
 
-    def _taken_from(self, module: str, home: str) -> tuple[set[str], bool]:
+    def taken_from(self, module: str, home: str) -> tuple[set[str], bool]:
         """The names that follow a home's own, and whether it is passed on, or held by a string."""
+        if (module, home) not in self._taken:
+            self._taken[module, home] = self._following(module, home)
+        return self._taken[module, home]
+
+    def _may_be_of_a_module(self, module: str, at: int, *, is_held: bool) -> bool:
+        """Whether a name is looked up on a value, since any value may be a module."""
+        before = self._text.code_before(at)
+        if before.endswith((b'"', b"'")):
+            return is_held or b"attr(" in before
+        if not before.endswith(b".") or before.startswith((b"from ", b"import ", b"#")):
+            return False
+        root = _ROOT.search(before)
+        if not root or is_held:
+            return True
+        name = decoded(root[1])
+        if name in ("self", "cls"):
+            return bool(root[2])
+        is_imported = re.search(rb"(?m)^ *import %b$" % root[1], self.source(module))
+        return not is_imported or self.world.roots.of(name) is not None
+
+    def _following(self, module: str, home: str) -> tuple[set[str], bool]:
         data, names = self._text.data, set[str]()
         spelt = (self._text.places_in(module, name) for name in self.spellings(home))
         ends = [end for each in spelt for _, end in each]

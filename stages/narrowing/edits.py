@@ -26,6 +26,7 @@ _KEEPS = (
 )
 # The variables that a statement or a `for` binds, and what it takes them from.
 _BINDING = pattern(rb"(?:\bfor |(?m:^))([\w,()]+?)(?: ?\bin\b|:?=(?!=))(?=(.*))")
+_CALLING = ("__call__", *CALL_METHODS.values())
 _UNSPELT = (*CONSTRUCTORS, *CALL_METHODS.values())  # their calls name the class instead
 
 
@@ -40,7 +41,17 @@ def of_change(change: Change, corpus: Corpus) -> Iterator[Taint]:
         yield from (Taint(each.decode(), Level.SPELT, owner="?") for each in stored)
         yield from (Taint(each, Level.DEFINED) for each in _makers(change, module, entries))
     for name in entries:
+        if _is_callable_class(change, name):  # its instances take the arguments, wherever they are
+            yield Taint(name, Level.VALUE)
         yield from (Taint(name, Level.CALLED, owner=each) for each in _owners(change, name))
+
+
+def _is_callable_class(change: Change, name: str) -> bool:
+    return any(
+        Ref("", owner).last == name and not own.keys().isdisjoint(_CALLING)
+        for facts in map(change.new.world.interface, change.changed)
+        for owner, own in facts.members.items()
+    )
 
 
 def _owners(change: Change, name: str) -> set[str]:

@@ -32,7 +32,7 @@ def may_carry(text: Text, start: int, end: int, taint: Taint, *, is_class: bool)
         return False
     if before.rpartition(b" ")[2] in (b"def", b"class"):
         return False
-    if taint.level in (Level.GIVING, Level.VALUE) or before.startswith(b"@"):
+    if taint.level is Level.VALUE or before.startswith(b"@"):
         return True
     if after.startswith(b"("):
         return _spreads(data, end) or _has_keywords(data, start)

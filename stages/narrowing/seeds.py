@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from stages.evidence.change import Change
 from stages.index import tokens
-from stages.model.expr import Def, Expr, Lit, Op, Param, children
-from stages.model.facts import Interface, Member, Returns
+from stages.model.expr import Def, Expr, Param, children
+from stages.model.facts import Interface, Returns
 from stages.model.library import VERSION_MODULES, VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
 from stages.narrowing.mentions import entries, is_lazy, texts
@@ -121,9 +121,9 @@ class _Edit:
         elif (was.annotated, was.abstract) != (now.annotated, now.abstract):
             yield from of_definition(new, name, Level.SHAPE)
         elif was != now:
-            # The call of an enum takes its values, and that of an attrs class has them in order.
-            has_values = _values(old, name) != _values(new, name)
-            yield from of_definition(new, name, Level.CALLED if has_values else Level.EXTENDED)
+            # An enum's call takes its values, and a method that went may leave a class abstract.
+            is_called = _values(old, name) != _values(new, name) or {*was.bound} - {*now.bound}
+            yield from of_definition(new, name, Level.CALLED if is_called else Level.EXTENDED)
         for member in old.members[name].keys() | new.members[name].keys():
             before, after = old.members[name].get(member), new.members[name].get(member)
             if before == after:
@@ -133,8 +133,7 @@ class _Edit:
             is_field = any(each and (each.declared or not each.stores) for each in (before, after))
             is_method = all(not each or type(each.value) is Def for each in (before, after))
             if bodies[0] != bodies[1] and is_field and not is_method:
-                is_default = _is_another_default(before, after)
-                yield from of_definition(new, name, Level.CALLED if is_default else Level.SHAPE)
+                yield from of_definition(new, name, Level.SHAPE)
 
     def _member(self, owner: str, name: str) -> Level:
         """By what it is on an instance, since another definition may supply the same."""
@@ -208,13 +207,3 @@ def _mentions(returns: Returns | None, *kinds: type) -> bool:
 def _values(facts: Interface, owner: str) -> list[str]:
     """The names in a class body, less its methods."""
     return [name for name in facts.layouts[owner].bound if f"{owner}.{name}" not in facts.functions]
-
-
-def _is_another_default(before: Member | None, after: Member | None) -> bool:
-    """Whether a field differs only in a literal, which leaves its class's parameters alone."""
-    if not (before and after and before.annotation == after.annotation):
-        return False
-    return all(
-        type(each) is Lit or (type(each) is Op and each.op in ("list", "tuple", "set", "dict"))
-        for each in (before.value, after.value)
-    )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stages.index import tokens
 from stages.model.library import PATCHER_NAMES
 from stages.narrowing.corpus import Corpus
-from stages.narrowing.taints import CALLS, Level, Taint
+from stages.narrowing.taints import Level, Taint
 from stages.narrowing.text import decoded, pattern, plain
 from stages.world import World
 
@@ -28,8 +28,11 @@ _COMPUTED_BASE = pattern(rb"class\s+\w+[\s\\]*\((?:#[^\n]*+|[^:)#])*\(")
 # A top-level assignment, with the lines that go on with it.
 _GLOBAL = pattern(rb"\n(\w++) *+(?::[^=\n]++)?=(.*+(?:\n(?![\w@]).*+)*+)")
 _CLASS = pattern(rb"\nclass\s+(\w+)")
-# A call of a class that is taken from an instance, so that its name need not be spelt.
-_MAKES_ALIKE = pattern(rb"\btype\((?:[^()]|\([^()]*\))*\)\s*[(\n]|\.__class__\s*[(\n]")
+# A class or a constructor that is taken from an instance, for more than its name.
+_TAKES_CLASS = pattern(
+    rb"(?:type(?<![\w.]type)\s*\((?!(?:[^()]|\([^()]*\))*\)\s*\.\s*__(?:qual)?name__)"
+    rb"|__class__(?!\s*\.\s*__(?:qual)?name__)|\.__init__(?<!super\(\)\.__init__)(?!\(\s*self\b))"
+)
 
 
 class Concern(NamedTuple):
@@ -82,10 +85,10 @@ class Spelling:
         return bases.union(owner for owner, _, _ in self.patches)
 
     def has(self, taint: Taint) -> bool:
-        if taint.level >= Level.LISTED:
+        if taint.level >= Level.SPELT:
             return taint.word in self.everywhere
         word, level = taint.word, taint.level
-        if level in CALLS and any(tokens.spells(self._code, word, at) for at in _CALLING):
+        if level is Level.CALLED and any(tokens.spells(self._code, word, at) for at in _CALLING):
             return True
         if level is Level.DEFINED:
             return word in self.defined or word in self.patched
@@ -117,20 +120,22 @@ def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
         if is_whole:
             found[module] = Concern(is_whole=True)
         elif hits or alike or module in defining or (classes and has_computed_base(source)):
-            called = frozenset(each.word for each in hits if each.level in CALLS)
+            called = frozenset(each.word for each in hits if each.level is Level.CALLED)
             found[module] = Concern(callees=called | alike)
     return found
 
 
 def _makers_of_alike(corpus: Corpus, module: str) -> set[str]:
     """The callees by which a module may make an instance of a class that it does not name."""
-    words, source = corpus.world.words(module), corpus.own[module]
-    is_alike = not words.isdisjoint(("type", "__class__")) and _MAKES_ALIKE.search(source)
-    found = {"__class__"} if is_alike else set()
+    words = corpus.world.words(module)
+    may_take = not words.isdisjoint(("type", "__class__", "__init__"))
+    is_alike = may_take and corpus.world.of_code(_TAKES_CLASS.search, module)
+    found = {"__class__", *corpus.spellings("functools.partial")} if is_alike else set()
     for name in corpus.spellings("dataclasses.replace") & words:
         # As a method it is a string's, unless the module may take it from `dataclasses`.
-        is_bare = re.search(rb"%b(?<![\w.]%b)\s*\(" % ((re.escape(name.encode()),) * 2), source)
-        if is_bare or corpus.takes(module, Taint(name, Level.CALLED, "dataclasses")):
+        bare = rb"%b(?<![\w.]%b)\s*\(" % ((re.escape(name.encode()),) * 2)
+        is_bare = re.search(bare, corpus.world.code(module))
+        if is_bare or name in corpus.taken_from(module, "dataclasses")[0]:
             found.add(name)
     return found
 
@@ -145,18 +150,18 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
 
     A class that defines such a name may be a mixin, whose overrides are checked where it is used.
     """
-    if taint.home:
-        return
     world, word = corpus.world, taint.word
     may_be_overridden = taint.level >= Level.SPELT or taint.level is Level.DEFINED
     for module in corpus.holding(word):
         code = world.code(module)
+        if word in spelling_of(world, module).patched:
+            yield from (Taint(each, Level.VALUE, module) for each in _tables(code, word))
+        if taint.home:
+            continue
         if may_be_overridden and not corpus.homes(word) and tokens.spells(code, word, "definition"):
             for name, body in _classes(code):
                 if tokens.spells(body, word, "definition"):
                     yield Taint(name, Level.EXTENDED)
-        if word in spelling_of(world, module).patched:
-            yield from (Taint(each, Level.LISTED, module) for each in _tables(code, word))
         if taint.level < Level.SPELT:
             continue
         for owner, target, value in spelling_of(world, module).patches:
@@ -167,7 +172,7 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
 
 
 def _tables(code: bytes, word: str) -> Iterator[str]:
-    """The globals that hold a word in quotes, by which another module may patch it."""
+    """The globals that hold a word in quotes, by which another module may patch or fetch it."""
     for name, value in _GLOBAL.findall(b"\n" + plain(code)):
         if word.encode() in value and word in tokens.words(" ".join(tokens.texts(value)).encode()):
             yield decoded(name)

@@ -22,14 +22,9 @@ class Level(IntEnum):
     DEFINED = 1  # there, and where it defines the name, which may be an override
     EXTENDED = 2  # where it patches or extends a class
     CALLED = 3  # there, and where it calls the name, or holds it to call later
-    GIVING = 4  # the same, and its result is called in turn
-    LISTED = 5  # in the patches of whatever spells it, as it is a table of names
-    SPELT = 6  # wherever downstream spells it
-    SHAPE = 7  # it takes other arguments, so also wherever it is held, or called with `*`
-    VALUE = 8  # it is, or gives, something else, so also wherever it is used
-
-
-CALLS = (Level.CALLED, Level.GIVING)
+    SPELT = 4  # wherever downstream spells it
+    SHAPE = 5  # it takes other arguments, so also wherever it is held, or called with `*`
+    VALUE = 6  # it is, or gives, something else, so also wherever it is used
 
 
 class Taint(NamedTuple):
@@ -43,7 +38,7 @@ def of_definition(facts: Interface, name: str, level: Level) -> Iterator[Taint]:
     """The taints of a function, class or member, by its qualified name in a module."""
     outermost, local, _ = name.partition(".<locals>.")
     if local:  # it gets out as a part of what the function around it gives
-        yield from of_definition(facts, outermost, Level.VALUE if level >= Level.SPELT else level)
+        yield from of_definition(facts, outermost, Level.VALUE if level >= Level.CALLED else level)
         return
     ref = Ref("", name)
     word, owner = ref.last, ref.owner.name
@@ -55,7 +50,7 @@ def of_definition(facts: Interface, name: str, level: Level) -> Iterator[Taint]:
     if word in CONSTRUCTORS:
         shown = min(level, Level.SHAPE)
     elif is_implicit:  # any use of an instance may meet it
-        shown = Level.VALUE if level >= Level.SPELT else Level.EXTENDED
+        shown = Level.VALUE if level >= Level.CALLED else Level.EXTENDED
     else:
         shown = Level.EXTENDED
     yield from of_definition(facts, owner, max(shown, Level.EXTENDED))

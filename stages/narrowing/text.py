@@ -60,6 +60,19 @@ class Text:
             line = self.line_before(at).partition(b"#")[0]
         return line.strip()
 
+    def is_in_function(self, at: int) -> bool:
+        """Whether the nearest `def` or `class` around a place is a `def`."""
+        line = self.line_before(at)
+        depth = len(line) - len(line.lstrip())
+        while depth and (at := self.data.rfind(b"\n", 0, at)) > 0:
+            line = self.line_before(at)
+            code = line.lstrip()
+            if code[:1].isalpha() and len(line) - len(code) < depth:
+                if code.startswith((b"def ", b"async def ", b"class ")):
+                    return not code.startswith(b"class ")
+                depth = len(line) - len(code)
+        return False
+
     def is_in_braces(self, at: int) -> bool:
         start = self._starts[bisect_right(self._starts, at) - 1]
         return self.data.count(b"{", start, at) != self.data.count(b"}", start, at)

@@ -27,6 +27,9 @@ N = K + " @classmethod\n def new(cls, **kw): return cls(**kw)\n"
 E = "# up/a.py\ndef f(«|n»): ...\nX = f\n"
 B = "# up/a.py\ndef run(then):\n then(«|1»)\n"
 A = "# up/a.py\nclass Box:\n def add(self, then):\n  then(«|1»)\n"
+P = "# up/a.py\nimport pydantic\nclass Box(pydantic.BaseModel):\n"
+AB = "# up/a.py\nimport abc\nclass Base(abc.ABC):\n @abc.abstractmethod\n def f(self): ...\n"
+G = "# up/a.py\ndef «X|Y»(): ...\n"
 MID = "# down/mid.py\nfrom up.a import *\n"
 PROBED = "if it:\n from up import missing"
 
@@ -135,6 +138,29 @@ CARRIED = {
     "a replaced field by an alias": (D.replace("«pass|b: int»", "«b: int|pass»"), "def it() -> Box: ...", "from dataclasses import replace as but\nbut(it(), b=1)"),
     "the class of an instance by name": (K, "def it() -> Box: ...", "it().__class__()"),
     "the class of an instance in a local": (K, "def it() -> Box: ...", "def f():\n kind = type(it())\n kind()"),
+    "abstract again": (AB + "class Box(Base):\n def g(self): ...\n «def f(self): ...|pass»\n", "it = Box", "it()"),
+    "abstract again by a mixin": (AB + "class Mix:\n def g(self): ...\n «def f(self): ...|pass»\nclass Box(Mix, Base): ...\n", "it = Box", "it()"),
+    "a config that forbids": (P + " a: int = 0\n class Config:\n  extra = '«allow|forbid»'\n", "it = Box", "it(b=1)"),
+    "a config that freezes": (P + " a: int = 0\n class Config:\n  frozen = «False|True»\n", "def it() -> Box: ...", "it().a = 1"),
+    "a default becomes an ellipsis": (P + " a: int = «0|...»\n @classmethod\n def new(cls, **kw): return cls(**kw)\n", "def it() -> Box: ...", "it().new()"),
+    "the class of an instance in a try": (K, "def it() -> Box: ...", "try:\n kind = type(it())\nexcept ImportError:\n kind = None\ndef f(): kind()"),
+    "the class of an instance in a class": (K, "def it() -> Box: ...", "class H:\n kind = type(it())\n def f(self): self.kind()"),
+    "the class of an instance in another's class": (K, "def f() -> Box: ...\nclass it:\n kind = type(f())", "it.kind()"),
+    "the class of an instance before a comment": (K, "def it() -> Box: ...", "def f():\n kind = type(it())  # why\n kind()"),
+    "the class of an instance in deep brackets": (K, "def it(x) -> Box: ...", "type(it(str(1)))()"),
+    "the class of an instance in a partial": (K, "def it() -> Box: ...", "import functools\nfunctools.partial(type(it()))()"),
+    "a constructor called again": (K, "def it() -> Box: ...", "it().__init__()"),
+    "a callback by two named results": (B, "def get(): return run\ndef again(): return get\nx = again()\nit = x()", "it(lambda: 0)"),
+    "a callback by an item": (B, "class W:\n def __getitem__(self, k): return run\nit = W()", "it['k'](lambda: 0)"),
+    "a callback by a context": (B, "class it:\n def __enter__(self): return run\n def __exit__(self, *a): ...", "with it() as g: g(lambda: 0)"),
+    "a callback for an instance": (B, "class H:\n def __call__(self, *a): run(*a)\nit = H()", "it(lambda: 0)"),
+    "a callback for an instance with a helper": (B + "class H:\n def __call__(self, then): run(then)\n", "it = H()", "it(lambda: 0)"),
+    "a callback by a registry": (B, "T = {'k': run}\ndef it(k): return T.get(k)", "it('k')(lambda: 0)"),
+    "a callback by a closure": (B, "def mk():\n def inner(*a): run(*a)\n return inner\nit = mk()", "it(lambda: 0)"),
+    "a removed name of a returned module": (G, "def it():\n from up import a\n return a", "it().X()"),
+    "a removed name of a stored module": (G, "from up import a\nclass it:\n def __init__(self): self.m = a", "it().m.X()"),
+    "a removed name of a module by name": (G, "import importlib\nit = importlib.import_module('up.a')", "it.X()"),
+    "an annotation in long quotes": (K, "def it() -> (\n \'\'\'type[Box]\'\'\'\n): ...", "it()()"),
     "a copy": (D, "import functools\nit = functools.partial(Box, a=1)", "it()"),
     "a model": ("# up/a.py\nimport pydantic\nclass Box(pydantic.BaseModel):\n a: int« = 0|»\n", "class it(Box): ...", "it()"),
     "an abstract method": ("# up/a.py\nimport abc\nclass Box(abc.ABC):\n «|@abc.abstractmethod»\n def f(self): ...\n", "class it(Box): ...", "class Mine(it): ...\nMine()"),
@@ -183,6 +209,16 @@ PROGRAMS = {
     "a name that a subclass hides": "# up/a.py\nclass A:\n def f(self): ...\nclass Box(A):\n"
     " «pass|def f(self, n): ...»\n# up/mid.py\nfrom up.a import Box\nit = Box().f\n"
     "# down/z.py\nfrom up.mid import it\nit()\n",
+    "a name in a constant": f"{M}# down/mid.py\nNAME = 'step'\n# down/z.py\n"
+    "from down.mid import NAME\nfrom up.a import Box\ngetattr(Box(), NAME)()\n",
+    "a probe by a constant": "# up/a.py\ndef f(): ...\nclass Box:\n «pass|def more(self): ...»\n"
+    "# down/mid.py\nNAME = 'more'\n# down/z.py\nfrom down.mid import NAME\nimport up.a\n"
+    "if hasattr(up.a.Box, NAME): up.a.f(1)\n",
+    "a removed name in a table": f"{G}# down/mid.py\nNAMES = ('X',)\n# down/z.py\n"
+    "from down.mid import NAMES\nimport up.a\nfor n in NAMES: setattr(up.a, n, lambda: 0)\n",
+    "a table in a table": f"{M}# down/t.py\ndef mine(self): ...\nT = {{'step': mine}}\n"
+    "# down/mid.py\nfrom down.t import T\nU = {**T}\n# down/z.py\nfrom down.mid import U\n"
+    "from up.a import Box\nfor k, v in U.items(): setattr(Box, k, v)\n",
     "a relative star": f"{F}# up/p/__init__.py\nfrom ..a import *\n# up/p/q.py\nfrom . import *\n"
     "it = run\n# down/z.py\nfrom up.p.q import it\nit(1)\n",
 }

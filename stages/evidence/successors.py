@@ -1,5 +1,6 @@
 """Where a name that is gone went: its new module, its new name, or what is called in its place."""
 
+import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -180,10 +181,9 @@ def definitions(world: World, module: str) -> list[Ref]:
 def is_same_but_for_name(old: World, new: World, function: Ref, before: str, after: str) -> bool:
     """Whether a function's code is the same once one name in it is changed for another."""
     outlines = old.outline(function), new.outline(function)
-    texts = ["\n".join((each.header, *each.lines)) for each in outlines]
-    for name in sorted((before, after), key=len, reverse=True):  # one may be part of the other
-        texts = [text.replace(name, "\0") for text in texts]
-    return bool(outlines[0].header) and texts[0] == texts[1]
+    either = re.compile(rf"\b(_*)(?:{re.escape(before)}|{re.escape(after)})\b")  # or `self._name`
+    was, now = (either.sub(r"\1?", "\n".join((each.header, *each.lines))) for each in outlines)
+    return bool(outlines[0].header) and was == now
 
 
 def _calling(world: World, ref: Ref) -> set[str]:

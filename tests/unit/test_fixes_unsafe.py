@@ -338,6 +338,13 @@ def test_a_keyword_stays_while_the_call_owes_another(session, tmp_path):
     assert Project(session, tmp_path, old, new, source).plan().edits == ()
 
 
+@pytest.mark.parametrize(("body", "is_certain"), [("v.clamp_{0}({0})", False), ("(v, {0})", True)])
+def test_a_name_inside_another_name_is_no_sign_of_a_rename(body, is_certain, session, tmp_path):
+    old, new = (f"def clip(v, *, {{0}}=0): return {body}\n".format(n) for n in ("min", "max"))
+    report = Project(session, tmp_path, old, new, "import up\nup.clip(1, min=0)\n").check()
+    assert [bool(finding.repair) for finding in report.findings] == [is_certain]
+
+
 LOSES_B = WORK.format(", b=0", ""), WORK.format("", "")
 
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from stages.evidence import conditions, successors
+from stages.evidence import conditions
 from stages.model.difference import Difference, Ruling
 from stages.model.expr import (
     ANY_ARGUMENTS,
@@ -18,7 +18,6 @@ from stages.model.expr import (
 )
 from stages.model.library import AWAITERS, CONSUMERS, RUNNERS
 from stages.model.reasons import Doubt, Reason
-from stages.model.repairs import RenameKeyword
 from stages.model.verdict import Absent, Binding, Fails, Failure, Ok, Ref, Unknown, Verdict
 from stages.rules import attributes, enums, keywords, presence, results, subclasses, unions
 from stages.rules.family import Family, Judgement, Pair, raises
@@ -321,33 +320,6 @@ def _of_getattr(unit: Unit, row: int, call: Call) -> Judgement | None:
     if answer and isinstance(answer[1], Ok):
         answer = answer[0], replace(answer[1], trait=None)
     return attributes.with_default(answer) if len(call.args) == 3 else answer
-
-
-@FAMILY.hints(UNEXPECTED_KEYWORD)
-def _renamed_keyword(pair: Pair, found: Difference) -> Difference:
-    call, name = pair.node, found.failure.detail
-    assert isinstance(call, Call)
-    old, new = pair.before.signature_of(call), pair.after.signature_of(call)
-    if not old or not new or len(old.slots) != len(new.slots):
-        return found
-    pairs = zip(old.slots, new.slots, strict=True)
-    changed = [(a, b) for a, b in pairs if a.keywords != b.keywords]
-    if len(changed) != 1 or name not in changed[0][0].keywords:
-        return found
-    was, now = changed[0]
-    failure = replace(found.failure, help=f"It was likely renamed to `{now.keyword}`.")
-    is_certain = (
-        (was.kind, was.required) == (now.kind, now.required)
-        and not (was.aliases or now.aliases)
-        and name in dict(call.keywords)
-        and now.name not in dict(call.keywords)
-        and successors.is_same_but_for_name(
-            pair.before.world, pair.after.world, was.symbol, name, now.name
-        )
-    )
-    return replace(
-        found, failure=failure, repair=RenameKeyword(name, now.name) if is_certain else None
-    )
 
 
 @FAMILY.confirms(*FAMILY.rules)

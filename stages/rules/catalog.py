@@ -28,6 +28,7 @@ from stages.rules import (
     presence,
     read_only,
     rebinding,
+    renamed_keywords,
     requirements,
     results,
     retyped,
@@ -45,7 +46,8 @@ __all__ = ["FAMILIES", "RULES", "Rule"]
 FAMILIES: tuple[Family, ...] = tuple(
     module.FAMILY
     for module in (
-        *(presence, attributes, read_only, enums, calls, drift, callbacks, results, awaiting),
+        *(presence, attributes, read_only, enums, calls, renamed_keywords, drift),
+        *(callbacks, results, awaiting),
         *(overrides, orphans, subclasses, initialisers, patches),
         *(operands, class_tests, retyped, demands, look_alikes, hooks),
         *(unused, undecided, guarded, copies, deprecations, type_imports, annotated, unions),

@@ -33,7 +33,7 @@ EncodedFacts = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any
 
 MIB = 2**20
 MAX_WORLDS = 3  # old, new, and a donor for old
-_TREES = 2 * MIB  # of source; a tree is some 40 times as large
+_TREES = MIB  # of source; a tree is some 40 times as large
 _INTERFACES = msgpack.Decoder(Interface)
 _USES = msgpack.Decoder(Uses)
 _memos: dict[str, "Memo"] = {}
@@ -54,19 +54,19 @@ class Memo:
         self._parses = 0
         self._parsing_seconds = 0.0
         self._worlds: dict[tuple[str, str], WorldState] = {}  # least recently used first
-        self._sources: LRUCache[str, bytes] = bounded(80 * MIB, _weight_of_bytes)
-        self._code: LRUCache[str, bytes] = bounded(48 * MIB, _weight_of_bytes)
+        self._sources: LRUCache[str, bytes] = bounded(64 * MIB, _weight_of_bytes)
+        self._code: LRUCache[str, bytes] = bounded(40 * MIB, _weight_of_bytes)
         self._encoded: LRUCache[str, tuple[bytes, bytes]] = bounded(
             128 * MIB, lambda pair: len(pair[0]) + len(pair[1])
         )
         self._interfaces: LRUCache[str, Interface] = bounded(
-            48 * MIB, lambda facts: 300 * (len(facts.names) + len(facts.places)) + 1000
+            36 * MIB, lambda facts: 300 * (len(facts.names) + len(facts.places)) + 1000
         )
         self._uses: LRUCache[tuple[str, str], Uses] = bounded(
-            48 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
+            28 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
         )
         self._versions: LRUCache[str, Version] = bounded(  # by module
-            24 * MIB, lambda version: _weight_of_bytes(version.source)
+            20 * MIB, lambda version: _weight_of_bytes(version.source)
         )
         self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
         # By project and word: the blobs that were searched, and those that hold it.

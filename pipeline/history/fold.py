@@ -23,7 +23,7 @@ from stages.merge import Merged
 from stages.model.manifest import Manifest
 from stages.world import Roots, World
 
-COLLECT_EVERY = 200  # commits
+COLLECT_EVERY = 50  # commits
 
 _IN_ONE_WORLD = [stage for stage in ON_WORLDS if stage.is_per_world]
 _ACROSS_WORLDS = [stage for stage in ON_WORLDS if not stage.is_per_world]

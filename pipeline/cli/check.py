@@ -16,6 +16,7 @@ from pipeline.cli.options import (
     deps_options,
     emit,
     fail_on_option,
+    history_options,
     run_context,
     warn_of_omissions,
 )
@@ -102,7 +103,7 @@ def audit(**kwargs: Any) -> None:
 
 
 @click.command()
-@check_options
+@history_options
 @_report_options
 def history(**kwargs: Any) -> None:
     """Find what each upstream commit broke and fixed.

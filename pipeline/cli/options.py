@@ -27,6 +27,7 @@ __all__ = [
     "deps_options",
     "emit",
     "fail_on_option",
+    "history_options",
     "run_context",
     "usage_options",
     "warn_of_omissions",
@@ -46,18 +47,26 @@ def check_options(command: Function) -> Function:
 def audit_options(command: Function) -> Function:
     """The same, less those that need an old snapshot."""
     needs_old = ("--old", "--base", "--old-version", "--old-downstream-rev", "--blame")
-    return _add(command, {flag: how for flag, how in _OPTIONS.items() if flag not in needs_old})
+    options = _OPTIONS | _ONE_SIDE
+    return _add(command, {flag: how for flag, how in options.items() if flag not in needs_old})
+
+
+def history_options(command: Function) -> Function:
+    """Those of `check`. It takes `--old-downstream-rev` only to say where that belongs."""
+    hidden = _OPTIONS["--old-downstream-rev"] | {"hidden": True}
+    return _add(command, _OPTIONS | {"--old-downstream-rev": hidden})
 
 
 def debug_options(command: Function) -> Function:
     """Those of `check`, and `--lock`, to look into a run of `deps`."""
     lock = _path("FILE", "Look into a run of deps on this lock. Or give locks to --old and --new.")
-    return _add(command, _OPTIONS | {"--lock": lock})
+    idle = _flag("No effect here. It is taken so that a run's flags can be pasted whole.")
+    return _add(command, _OPTIONS | {"--lock": lock, "--strict": idle, "--update-baseline": idle})
 
 
 def deps_options(command: Function) -> Function:
     own = {
-        "--lock": _path("FILE", "The project's lock. [default: the one that it has]"),
+        "--lock": _path("FILE", "The project's lock. [default: its only one, or the changed one]"),
         "--base": _option("BRANCH", "Compare with the lock at the merge-base. [default: at HEAD]"),
         "--old": _path("LOCK", "The lock before: a file, or an installed environment."),
         "--new": _path("LOCK", "The lock after: a file, or an installed environment."),
@@ -73,7 +82,8 @@ def deps_options(command: Function) -> Function:
 def usage_options(command: Function) -> Function:
     """Those of `audit`, less those that are about findings."""
     unused = ("--old", "--base", "--blame", "--update-baseline", "--show", "--exhaustive")
-    return _add(command, {f: how for f, how in _OPTIONS.items() if not f.startswith(unused)})
+    options = _OPTIONS | _ONE_SIDE
+    return _add(command, {f: how for f, how in options.items() if not f.startswith(unused)})
 
 
 def bounds_options(command: Function) -> Function:
@@ -239,6 +249,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": "auto",
         "help": "auto colours a terminal, unless NO_COLOR is set.",
     },
+}
+_ONE_SIDE = {
+    "--new": _path("REV", "Upstream: a revision, a version, a wheel, an sdist or a folder.")
 }
 
 

@@ -203,7 +203,7 @@ def _earlier(
     """Each downstream at its `--old-downstream-rev`, read as the present one is."""
     if request.old_downstream_rev and (command != "check" or request.blame):
         raise KnockonError(
-            "--old-downstream-rev goes with check and fix, and not with --blame",
+            "--old-downstream-rev goes with a check, and not with --blame",
             "Leave it out: audit, history and blame read one version of downstream.",
         )
     earlier = {}

@@ -59,7 +59,7 @@ def read_baseline(path: str, *, updating: bool) -> tuple[Accepted, ...]:
         if updating:
             return ()
         raise KnockonError(
-            f"the baseline {path} does not exist", "Create it with --update-baseline."
+            f"the baseline {path} does not exist", "Create it with check --update-baseline."
         ) from None
     except OSError as error:
         raise KnockonError(

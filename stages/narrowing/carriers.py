@@ -40,6 +40,8 @@ class Carriers:
             return module == taint.home
         if taint.home:
             return mention.through == "." or mention.through in self._corpus.spellings(taint.home)
+        if mention.through not in ("", ".", "self") and self._corpus.homes(taint.owner):
+            return False  # it is imported, as no member of a class is
         if not taint.owner or mention.through != "self":
             return bool(mention.through) or not taint.owner or "." in mention.holder
         related = self._corpus.ancestors(self._corpus.descendants([taint.owner]))
@@ -62,6 +64,10 @@ class Carriers:
         level = level if is_same or (part, level) == ("forward", Level.CALLED) else Level.VALUE
         if part == "name":
             yield Taint(holder, level, home=module)
+            return
+        around, _, local = holder.rpartition(".<locals>.")
+        if around and level is Level.CALLED and local.isidentifier():
+            yield Taint(local, level, home=module)  # the facts tell what holds or returns it
             return
         if part == "body" and not call_results.follows_body(self._world, Ref(module, holder)):
             level = min(level, Level.SPELT)

@@ -8,7 +8,7 @@ from functools import cached_property
 from stages.index import tokens
 from stages.narrowing import places
 from stages.narrowing.kin import Kin, closure
-from stages.narrowing.taints import Taint, TooWide
+from stages.narrowing.taints import Level, Taint, TooWide
 from stages.narrowing.text import Text, decoded, pattern, plain
 from stages.world import World
 
@@ -16,8 +16,9 @@ MAX_CONTEXT = 6000  # modules; a whole environment would cost more to read than 
 
 _STAR = re.compile(rb"import *\*")
 # `type(x)` or `x.__class__` at the end of a line, and the assignment that may stand before it.
+_BRACKETED = rb"(?:[^()\n]|\(" * 5 + rb"[^()\n]*" + rb"\))*+" * 5
 _CLASS_OF = (
-    re.compile(rb"type\((?:(?<![\w.]type\()|(?<=builtins\.type\())[^\n#]*\) *[\n#]"),
+    re.compile(rb"type\((?:(?<![\w.]type\()|(?<=builtins\.type\())%b\) *[\n#]" % _BRACKETED),
     re.compile(rb"\.__class__ *[\n#]"),
 )
 # What may follow the name of a module.
@@ -128,6 +129,8 @@ class Corpus:
         names, is_held = self.taken_from(module, taint.home)
         if taint.word in names or "*" in names:
             return True
+        if taint.level is Level.SPELT and not is_held and module not in self.own:
+            return False  # no line of upstream's that is as it was can have used a new name
         starts = (at for at, _ in self._text.places_in(module, taint.word))
         return any(self._may_be_of_a_module(module, at, is_held=is_held) for at in starts)
 

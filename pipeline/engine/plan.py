@@ -28,6 +28,10 @@ from pipeline.sources.load import Source
 from pipeline.suppressions import IgnoreComment
 from stages.merge import Merged
 
+# Each lane works through all of the change, so one is enough where that is most of the work:
+# so many changed modules, and so many times as many as downstream has.
+WIDE_CHANGE, WIDE_RATIO = 100, 3
+
 Progress = Callable[[str, int, int], None]
 
 
@@ -125,14 +129,16 @@ class Engine:
     def check_graph(self, question: Question) -> tuple[GraphBuilder, Key]:
         """The second graph, and the key of its last task. The first one is run if it must be."""
         builder = GraphBuilder(self._session, self.workers)
-        return builder, self.add_check(builder, question)
+        return builder, self.add_check(builder, question, 1 if _is_mostly_change(question) else 0)
 
-    def add_check(self, builder: GraphBuilder, question: Question) -> Key:
-        """Add a whole check to a graph. Gives the key of its last task."""
-        _, job, inputs, lanes = self.plan(question, builder)
+    def add_check(self, builder: GraphBuilder, question: Question, workers: int = 0) -> Key:
+        """Add a whole check to a graph, for all workers or so many. Gives its last task's key."""
+        _, job, inputs, lanes = self.plan(question, builder, workers)
         return builder.check(job, lanes, inputs)
 
-    def plan(self, question: Question, builder: GraphBuilder | None = None) -> Plan:
+    def plan(
+        self, question: Question, builder: GraphBuilder | None = None, workers: int = 0
+    ) -> Plan:
         summaries = self._summaries(question.downstream)
         builder = builder or GraphBuilder(self._session, self.workers)
         job, inputs = self.shipper.job(builder, question)
@@ -153,7 +159,7 @@ class Engine:
         self._clock.count("index", hits=max(len(known) - self._clock.units("index"), 0))
         inputs = inputs.plus(InputKeys(facts=indexing + builder.facts(known)))
         weights = {m: each.sites * (4 if m in checked else 1) + 1 for m, each in summaries.items()}
-        return Plan(builder, job, inputs, lanes_of(weights, self.workers))
+        return Plan(builder, job, inputs, lanes_of(weights, workers or self.workers))
 
     def run(
         self, phase: str, builder: GraphBuilder, on_finished: Callable[[Key], None] | None = None
@@ -199,6 +205,13 @@ def merged_of(data: bytes) -> Merged:
     merged = msgpack.decode(data, type=Results).merged
     assert merged is not None
     return merged
+
+
+def _is_mostly_change(question: Question) -> bool:
+    pairs = zip(question.upstream.get("old", ()), question.upstream["new"], strict=False)
+    changed = sum(len(n.manifest.modules.items() - o.manifest.modules.items()) for o, n in pairs)
+    own = len(question.downstream.manifest.checked_modules)
+    return changed > max(WIDE_CHANGE, WIDE_RATIO * own)
 
 
 def _size(question: Question) -> int:

@@ -95,7 +95,8 @@ def _run_segments(
 ) -> list[Merged]:
     """One graph's result for each diff. The last also checks the whole range, beside them."""
     builder, job, shared, _ = engine.plan(whole._replace(upstream={"new": (start,)}))
-    last = engine.add_check(builder, whole) if is_last else None
+    # Each of its lanes repeats much of the work, and the segments keep the other workers busy.
+    last = engine.add_check(builder, whole, max(engine.workers // 4, 1)) if is_last else None
     shipped, sizes = blobs_of(start), dict[Key, int]()
     count = SEGMENTS_PER_WORKER * engine.workers if engine.workers > 1 else 1
     for segment in _cut(diffs, max(count, -(-len(diffs) // MAX_SEGMENT))):

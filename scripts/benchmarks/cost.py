@@ -88,10 +88,12 @@ def cost_model(subject: Subject, span: Range) -> Iterator[str]:
     total = full.serial + sum(task.seconds for task in full.tasks)
     shipped, at_first = sum(full.payloads.values()), sum(empty.payloads.values())
     probes = full.seconds(*_OF_A_CHECK)
+    unshortened = full.serial + first_world + probes
     shared = (indexing + parallel * COMMITS) / WORKERS
     estimate = empty.serial + serial * COMMITS + max(first_world + shared, probes)
     rows = {
         "serial share: time outside any task": f"{full.serial / total:.1%} of {total:.1f} s",
+        "share that more workers cannot shorten: that, F and A": f"{unshortened / total:.1%}",
         "S, serial and fixed": f"{empty.serial:.2f} s",
         "s, serial for each commit": f"{serial * 1000:.2f} ms",
         "I, indexing, shared among the workers": f"{indexing:.2f} s",

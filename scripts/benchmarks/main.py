@@ -15,13 +15,14 @@ import click
 from benchmarks.cost import cost_model
 from benchmarks.generate import generate
 from benchmarks.locked import SERVICE, locked
-from benchmarks.rows import Measurements, deps_rows
+from benchmarks.rows import Measurements, deps_rows, wheel_rows
 from benchmarks.subject import Range, Subject
 from pipeline import KnockonError
 from pipeline.schedulers.local import default_jobs
 from pipeline.version import PACKAGES, ROOT
 
 PARTS = ("check", "history", "warm", "unchanged", "memory", "workers", "scale", "cluster")
+_HEAD = "| measure | figure | target |\n| --- | --- | --- |"
 _CLONE = click.Path(exists=True, file_okay=False)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _RANGE: dict[str, Any] = {"nargs": 3, "metavar": "OLD NEW DOWNSTREAM_REV"}
@@ -43,6 +44,15 @@ def main() -> int:
 @click.option("--config", help="As for knockon.")
 @click.option("--check", "checks", multiple=True, help="A pull request. Repeatable.", **_RANGE)
 @click.option("--history", help="A long range.", **_RANGE)
+@click.option(
+    "--release",
+    "releases",
+    multiple=True,
+    nargs=3,
+    metavar="OLD NEW DOWNSTREAM",
+    type=click.Path(exists=True),
+    help="Three wheels, for the CPU time of their check and nothing else. Repeatable.",
+)
 @click.option("--only", multiple=True, type=click.Choice([*PARTS, "deps"]), help="Repeatable.")
 @click.option("--runs", default=3, type=click.IntRange(1), help="A time is the median of so many.")
 @click.option("--modules", default=400, type=click.IntRange(4), help="Of a generated upstream.")
@@ -53,6 +63,7 @@ def main() -> int:
 def bench(
     checks: tuple[tuple[str, str, str], ...],
     history: tuple[str, str, str] | None,
+    releases: tuple[tuple[str, str, str], ...],
     only: tuple[str, ...],
     runs: int,
     modules: int,
@@ -75,6 +86,11 @@ def bench(
       scripts/bench --upstream ../library --downstream ../plugin \\
           --check main~1 main HEAD --history v1.4 main HEAD
     """
+    if releases:
+        click.echo(f"{_setting(None, runs)}\n\n{_HEAD}")
+        for row in (row for each in releases for row in wheel_rows(*each, runs)):
+            click.echo(f"| {' | '.join(row)} |")
+        return
     named = bool(checks or history or any(sources.values()))
     if named and not (sources["upstream"] and sources["downstream"] and (checks or history)):
         raise click.UsageError("Clones need --upstream, --downstream, and --check or --history.")
@@ -101,7 +117,7 @@ def bench(
         table = Measurements(subject, Path(scratch), program, runs, (modules, commits))
         parts = [part for part in (*PARTS, "deps") if part in (only or PARTS)]
         if timed := [part for part in parts if part != "cluster"]:
-            click.echo("\n| measure | figure | target |\n| --- | --- | --- |")
+            click.echo(f"\n{_HEAD}")
         for part in timed:
             if part == "deps":
                 service = locked(Path(project or SERVICE), wheels or Path(scratch, "wheels"))

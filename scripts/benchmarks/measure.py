@@ -1,5 +1,6 @@
 """Wall time and memory of commands."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -32,6 +33,14 @@ def seconds(
     elapsed = time.perf_counter() - started
     _require_analysis(command, done.returncode, done.stderr.decode(errors="replace"))
     return elapsed
+
+
+def cpu_seconds(command: Sequence[str]) -> float:
+    """Of a process and all below it."""
+    before = os.times()
+    seconds(command)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
 
 
 def peak_bytes(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:

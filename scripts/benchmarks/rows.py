@@ -44,7 +44,8 @@ class Measurements:
             ratios.append(median(one / other for one, other in pairs))
             yield name, f"{ours:.2f} s beside {theirs:.2f} s for `ty`: {ratios[-1]:.2f}", ""
         if ratios:
-            yield "cold `check` over `ty`, geometric mean", f"{geometric_mean(ratios):.2f}", "≤ 1.0"
+            target = "≤ 0.5 for commits, 1.0 for pull requests, 1.5 for upgrades"
+            yield "cold `check` over `ty`, geometric mean", f"{geometric_mean(ratios):.2f}", target
 
     def history(self) -> Iterator[Row]:
         if span := self._subject.history:
@@ -54,7 +55,7 @@ class Measurements:
                 theirs = median(peer.seconds() for _ in range(self._runs))
                 figure += f": {ours / theirs:.1f} `ty` comparisons of {theirs:.2f} s"
             commits = self._subject.commits(span)
-            yield f"`history` of {commits:,} commits", figure, "≤ 15 comparisons for 1,325"
+            yield f"`history` of {commits:,} commits", figure, "≤ 15 for 1,325, 70 for 6,000"
 
     def warm(self) -> Iterator[Row]:
         for span in self._subject.checks:
@@ -139,6 +140,14 @@ def deps_rows(subject: Locked, runs: int) -> Iterator[Row]:
     yield name, f"{seconds:.1f} s", "< 15 s"
     name = f"peak memory of `deps`, all processes ({measure.MEMORY_KIND})"
     yield name, f"{peak / 1e6:,.0f} MB", "< 1 GB"
+
+
+def wheel_rows(old: str, new: str, downstream: str, runs: int) -> Iterator[Row]:
+    command = knockon("check", f"--old={old}", f"--new={new}", f"--downstream={downstream}")
+    peak = measure.peak_bytes(command)
+    name = f"`check` of `{Path(downstream).name}` against `{Path(new).name}`"
+    seconds = median(measure.cpu_seconds(command) for _ in range(runs))
+    yield name, f"{seconds:.1f} CPU seconds, {peak / 1e6:,.0f} MB", "≤ 15 s, 1 GB"
 
 
 def _name(span: Range) -> str:

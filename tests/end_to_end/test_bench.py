@@ -4,6 +4,7 @@ import re
 import sys
 
 from tests.support.commands import ROOT, knockon
+from tests.support.harness import write_folders
 
 MAIN = f"import sys; sys.path.append({str(ROOT / 'scripts')!r}); import benchmarks.main as m"
 BENCH = [sys.executable, "-P", "-c", f"{MAIN}; sys.exit(m.main())"]
@@ -36,3 +37,11 @@ def test_a_wrong_range_is_refused_before_anything_is_measured(pair):
     done = knockon(*pair.sides, "--check", "nonesuch", pair.new, "HEAD", command=BENCH)
     assert (done.returncode, done.stdout) == (2, "")
     assert "unknown revision 'nonesuch'" in done.stderr
+
+
+def test_three_sources_give_their_cpu_time(tmp_path):
+    trees = {"up/__init__.py": "x = 1\n"}, {"up/__init__.py": ""}, {"down/__init__.py": "import up"}
+    folders = write_folders(tmp_path, *trees)
+    done = knockon("--runs=1", "--release", *folders[:3], command=BENCH)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"\| [\d.]+ CPU seconds, \d+ MB", done.stdout)

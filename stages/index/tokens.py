@@ -6,7 +6,7 @@ and allow any white space, so no comment, docstring or layout changes what they 
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 Position = Literal[
@@ -104,22 +104,28 @@ def without_prose(source: bytes) -> bytes:
 
 def spells(code: bytes, word: str, position: Position = "anywhere") -> bool:
     """Whether `word` stands in `code` as a whole word, in that position."""
-    needle, (after, before, not_before) = word.encode(), _COMPILED[position]
-    start = code.find(needle)
-    while start >= 0:
-        end = start + len(needle)
-        is_whole = not (_is_letter(code, start - 1) or _is_letter(code, end))
-        if is_whole and position == "base" and _RENAMES.match(code, end):
+    after, before, not_before = _COMPILED[position]
+    for start, end in places(code, word, 0, len(code)):
+        if position == "base" and _RENAMES.match(code, end):
             return True
         if (
-            is_whole
-            and (not after or after.match(code, end))
+            (not after or after.match(code, end))
             and (not before or _ends_with(code, start, before))
             and not (not_before and _ends_with(code, start, not_before))
         ):
             return True
-        start = code.find(needle, start + 1)
     return False
+
+
+def places(code: bytes, word: str, first: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Where `word` starts and ends, each time that it stands whole in a span of `code`."""
+    needle = word.encode()
+    start = code.find(needle, first, stop)
+    while start >= 0:
+        end = start + len(needle)
+        if not (_is_letter(code, start - 1) or _is_letter(code, end)):
+            yield start, end
+        start = code.find(needle, start + 1, stop)
 
 
 def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:

@@ -15,8 +15,9 @@ from stages.world import World
 MAX_CONTEXT = 6000  # modules; a whole environment would cost more to read than a check does
 
 _STAR = re.compile(rb"import *\*")
-# `type(x)` or `x.__class__` at the end of a line, and the assignment that may stand before it.
+# What stands between two brackets on one line, five deep.
 _BRACKETED = rb"(?:[^()\n]|\(" * 5 + rb"[^()\n]*" + rb"\))*+" * 5
+# `type(x)` or `x.__class__` at the end of a line.
 _CLASS_OF = (
     re.compile(rb"type\((?:(?<![\w.]type\()|(?<=builtins\.type\())%b\) *[\n#]" % _BRACKETED),
     re.compile(rb"\.__class__ *[\n#]"),

@@ -6,6 +6,8 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
+from stages.index import tokens
+
 Place = tuple[int, int]  # a start and an end
 
 _LETTERS = rb"\w\x80-\xff"
@@ -88,14 +90,4 @@ class Text:
         return self._within(word, self._starts[number], self._starts[number + 1])
 
     def _within(self, word: str, start: int, stop: int) -> Iterator[Place]:
-        data, needle = self.data, word.encode()
-        at = data.find(needle, start, stop) if needle else -1
-        while at >= 0:
-            end = at + len(needle)
-            if not (_is_letter(data[at - 1]) or _is_letter(data[end])):
-                yield at, end
-            at = data.find(needle, end, stop)
-
-
-def _is_letter(byte: int) -> bool:
-    return byte == ord("_") or byte > 127 or chr(byte).isalnum()
+        return tokens.places(self.data, word, start, stop) if word else iter(())

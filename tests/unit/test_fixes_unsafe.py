@@ -345,6 +345,22 @@ def test_a_name_inside_another_name_is_no_sign_of_a_rename(body, is_certain, ses
     assert [bool(finding.repair) for finding in report.findings] == [is_certain]
 
 
+@pytest.mark.xfail(strict=True, reason="a function with no body counts as otherwise the same")
+def test_a_function_with_no_body_shows_no_rename(session, tmp_path):
+    old, new = (f"def connect({name}=None): ...\n" for name in ("proxies", "x"))
+    report = Project(session, tmp_path, old, new, "import up\nup.connect(proxies=1)\n").check()
+    assert [finding.repair for finding in report.findings] == [None]
+
+
+@pytest.mark.xfail(strict=True, reason="old shows the constructor, and new the class statement")
+def test_a_call_of_a_moved_class_shows_like_signatures(session, tmp_path):
+    made = "class Name:\n    def run(self): ...\n"
+    source = "from up.a import Name\nName()\n"
+    report = Project(session, tmp_path, {"a.py": made}, {"b.py": made}, source).check()
+    (call,) = (finding for finding in report.findings if finding.line == 2)
+    assert call.old.signature == call.new.signature
+
+
 LOSES_B = WORK.format(", b=0", ""), WORK.format("", "")
 
 

@@ -21,7 +21,7 @@ from pipeline.schedulers import lease
 from pipeline.schedulers.payload import Payload
 from stages.index import Parsed
 from stages.index.excerpt import mentions_with, uses_with
-from stages.index.tokens import code_of
+from stages.index.tokens import Position, code_of
 from stages.index.unchanged import Version, reindexed
 from stages.model.facts import Interface, Mention, Uses
 from stages.world import World
@@ -30,10 +30,12 @@ K = TypeVar("K")
 V = TypeVar("V")
 Reader = Callable[[str], bytes]  # from a blob's id to its bytes
 EncodedFacts = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
+Hits = dict[str, dict[Position, bool]]  # by blob: whether a word stands there, if that is known
 
 MIB = 2**20
 MAX_WORLDS = 3  # old, new, and a donor for old
 _TREES = MIB  # of source; a tree is some 40 times as large
+_PARTS_OF_A_TREE = 4  # parses of a part of a file that cost more than one of all of it
 _INTERFACES = msgpack.Decoder(Interface)
 _USES = msgpack.Decoder(Uses)
 _memos: dict[str, "Memo"] = {}
@@ -70,7 +72,8 @@ class Memo:
         )
         self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
         # By project and word: the blobs that were searched, and those that hold it.
-        self.searches: LRUCache[Hashable, tuple[frozenset[str], frozenset[str]]] = LRUCache(600)
+        self.searches: LRUCache[Hashable, tuple[frozenset[str], Hits]] = LRUCache(600)
+        self._parts: LRUCache[str, int] = LRUCache(100)  # how many of a blob were parsed
         self._kept: LRUCache[Hashable, Any] = LRUCache(5000)
         # These two have each value with the size of what it was made from.
         self._decoded: LRUCache[str, tuple[Any, int]] = bounded(64 * MIB, lambda pair: pair[1])
@@ -84,6 +87,13 @@ class Memo:
         if len(self._worlds) > MAX_WORLDS:
             del self._worlds[next(iter(self._worlds))]
         return state
+
+    def supersede(self, state: WorldState, later: WorldState) -> None:
+        """Keep a later world of a history in the place of one, as a donor only."""
+        for family, key in [each for each, known in self._worlds.items() if known is state]:
+            del self._worlds[family, key]
+            self._worlds.pop((family, ""), None)
+            self._worlds[family, ""] = later
 
     def donor(self, family: str, state: WorldState) -> WorldState | None:
         """The other world of the family that has got furthest; of several, the latest."""
@@ -133,7 +143,7 @@ class Memo:
             self._interfaces[blob] = found
         return found
 
-    def uses(self, blob: str, focus: str, read: Reader) -> Uses:
+    def uses(self, blob: str, focus: str, read: Reader, module: str = "") -> Uses:
         """Uses that were indexed whole serve only an empty focus, so a focus has one answer."""
         found = self._uses.get((blob, focus))
         if found is None:
@@ -141,11 +151,13 @@ class Memo:
             if encoded and encoded[1]:
                 found = _USES.decode(encoded[1])
             elif focus:
-                found = self._in_part(uses_with, blob, focus, read)
+                found = self._in_part(uses_with, blob, focus, read, module)
             if found is None:
                 with self._parsing(blob, read) as parsed:
                     self._interfaces.setdefault(blob, parsed.interface)
                     found = parsed.uses(focus)
+                    if focus and module:
+                        self._versions[module] = parsed.version
             self._uses[blob, focus] = found
         return found
 
@@ -160,10 +172,10 @@ class Memo:
             self._kept[key] = make()
         return self._kept[key]  # type: ignore[no-any-return]
 
-    def mentions(self, blob: str, name: str, read: Reader) -> tuple[Mention, ...]:
+    def mentions(self, blob: str, name: str, read: Reader, module: str = "") -> tuple[Mention, ...]:
         found = self._mentions.get((blob, name))
         if found is None:
-            found = self._in_part(mentions_with, blob, name, read)
+            found = self._in_part(mentions_with, blob, name, read, module)
             if found is None:
                 with self._parsing(blob, read) as parsed:
                     found = parsed.mentions(name)
@@ -211,11 +223,17 @@ class Memo:
         blob: str,
         word: str,
         read: Reader,
+        module: str,
     ) -> V | None:
-        """From a part of a file whose interface is known, unless its whole tree is at hand."""
-        if blob in (self._trees or ()) or not (blob in self._interfaces or blob in self._encoded):
+        """From a part of a file whose interface comes cheap, unless its whole tree is at hand."""
+        is_cheap = blob in self._interfaces or blob in self._encoded or module in self._versions
+        facts = self.interface(blob, read, module) if is_cheap else None
+        if facts is None or blob in (self._trees or ()):
             return None
-        return find(read(blob), self.code(blob, read), self.interface(blob, read), word)
+        self._parts[blob] = self._parts.get(blob, 0) + 1
+        if self._trees is not None and not self._parts[blob] % _PARTS_OF_A_TREE:
+            return None  # it is asked about so often that its tree is worth keeping
+        return find(read(blob), self.code(blob, read), facts, word)
 
     @contextmanager
     def _parsing(self, blob: str, read: Reader) -> Iterator[Parsed]:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 from msgspec import msgpack
@@ -15,6 +15,7 @@ from pipeline.sources import standard
 from stages.index.tokens import Position, spells, words
 from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
+from stages.model.snapshot import Vocabulary
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ class StoredSnapshot:
         self.manifest = manifest
         self._memo = memo
         self._read = read
-        self._words: dict[str, set[str]] = {}
+        self._holding: dict[tuple[str, Vocabulary | None], list[str]] = {}
 
     def source(self, module: str) -> bytes:
         return self.read(self.manifest.modules[module].blob)
@@ -55,23 +56,26 @@ class StoredSnapshot:
         return self._memo.interface(self.manifest.modules[module].stub, self.read)
 
     def uses(self, module: str, focus: str = "") -> Uses:
-        return self._memo.uses(self.manifest.modules[module].blob, focus, self.read)
+        return self._memo.uses(self.manifest.modules[module].blob, focus, self.read, module)
 
     def code(self, module: str) -> bytes:
         return self._memo.code(self.manifest.modules[module].blob, self.read)
 
-    def spelling(self, word: str, position: Position) -> list[str]:
+    def spelling(self, word: str, position: Position) -> Iterator[str]:
         """Only the blobs are searched that the last search for this word did not have."""
         key, memo = (self.manifest.name, word), self._memo
-        searched, holding = memo.searches.get(key, (frozenset[str](), frozenset[str]()))
+        searched, holding = memo.searches.get(key) or (frozenset[str](), {})
         if searched is not self._blobs:
             fresh, needle = self._blobs - searched, word.encode()
             if self._read_all and len(fresh) > MANY_BLOBS:
                 memo.add_sources(fresh, self._read_all)
-            holding = holding & self._blobs | {each for each in fresh if needle in self.read(each)}
+            holding = {blob: each for blob, each in holding.items() if blob in self._blobs}
+            holding |= {blob: {} for blob in fresh if needle in self.read(blob)}
             memo.searches[key] = self._blobs, holding
-        hits = (blob for blob in holding if spells(memo.code(blob, self.read), word, position))
-        return [module for blob in hits for module in self._shipped[blob]]
+        for blob, known in holding.items():
+            if position not in known:
+                known[position] = spells(memo.code(blob, self.read), word, position)
+            yield from self._shipped[blob] if known[position] else ()
 
     @cached_property
     def _shipped(self) -> dict[str, list[str]]:
@@ -90,12 +94,30 @@ class StoredSnapshot:
         return self._memo.kept(key, make)
 
     def words(self, module: str) -> set[str]:
-        if module not in self._words:
-            self._words[module] = words(self.source(module))
-        return self._words[module]
+        return self._words[module] if self.manifest.modules[module].blob else set()
+
+    def holding(self, word: str, among: Vocabulary | None) -> list[str]:
+        found = self._holding.get((word, among))
+        if found is None:
+            found = [module for module, own in self._words.items() if word in own]
+            found = [each for each in found if not among or word in self._of_code(among, each)]
+            self._holding[word, among] = found
+        return found
+
+    @cached_property
+    def _words(self) -> dict[str, set[str]]:
+        entries = self.manifest.modules
+        return {
+            module: self.kept((words, entries[module].blob, "source"), partial(words, source))
+            for module, source in self.sources().items()
+        }
+
+    def _of_code(self, function: Callable[[bytes], T], module: str) -> T:
+        key = function, self.manifest.modules[module].blob
+        return self.kept(key, lambda: function(self.code(module)))
 
     def mentions(self, module: str, name: str) -> tuple[Mention, ...]:
-        return self._memo.mentions(self.manifest.modules[module].blob, name, self.read)
+        return self._memo.mentions(self.manifest.modules[module].blob, name, self.read, module)
 
     def read(self, blob: str) -> bytes:
         return self._memo.source(blob, self._read)

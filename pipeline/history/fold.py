@@ -4,7 +4,6 @@ The stages are those of `check`, on the same runner. They share a task since a t
 cost more than its work: most commits change nothing that downstream reads.
 """
 
-import gc
 from collections.abc import Sequence
 
 from msgspec import msgpack
@@ -12,18 +11,16 @@ from msgspec.structs import replace
 
 from pipeline.engine.cutoff import WorldState
 from pipeline.engine.inline import Runner
-from pipeline.engine.results import Outcomes, Results
+from pipeline.engine.results import Results
 from pipeline.engine.stages import ON_WORLDS
 from pipeline.engine.tasks import Job, TaskInputs, TaskResult, Workspace, workspace
 from pipeline.errors import StageError
 from pipeline.schedulers.payload import Payload
 from pipeline.sources.log import CommitDiff
-from stages.compare import is_exposed
+from stages.compare import exposure
 from stages.merge import Merged
 from stages.model.manifest import Manifest
 from stages.world import Roots, World
-
-COLLECT_EVERY = 50  # commits
 
 _IN_ONE_WORLD = [stage for stage in ON_WORLDS if stage.is_per_world]
 _ACROSS_WORLDS = [stage for stage in ON_WORLDS if not stage.is_per_world]
@@ -33,13 +30,11 @@ def segment_task(key: str, inputs: TaskInputs, job: Job, diffs: bytes) -> TaskRe
     """A `Merged` for each diff. The job's one upstream snapshot is the first commit's parent."""
     with workspace(inputs) as at, at.memo.keeping_trees():
         fold, results = _Fold(at, job), []
-        for number, diff in enumerate(msgpack.decode(diffs, type=list[CommitDiff]), 1):
+        for diff in msgpack.decode(diffs, type=list[CommitDiff]):
             try:
                 results.append(fold.advance(diff))
             except StageError as fault:
                 raise StageError(fault.stage, fault.module, fault.error, diff.commit.sha) from fault
-            if not number % COLLECT_EVERY:
-                gc.collect(0)
         return TaskResult(Payload(key, msgpack.encode(results)), at.clock.timings())
 
 
@@ -64,10 +59,8 @@ class _Fold:
         runner = at.runner(job)
         self._state = runner.states["new"]
         self._modules = self._state.world.roots.downstream.manifest.checked_modules
-        self._contracts: dict[str, Outcomes] = {}  # each module's outcomes that have one
-        self._note_contracts(
-            runner.run_each(_IN_ONE_WORLD, self._modules, Results()), self._modules
-        )
+        self._watched: dict[str, exposure.Watched] = {}
+        self._watch(runner.run_each(_IN_ONE_WORLD, self._modules, Results()), self._modules)
 
     def advance(self, diff: CommitDiff) -> Merged:
         """Move on to a commit, and give its findings."""
@@ -79,9 +72,10 @@ class _Fold:
         upstream = self._at.snapshot(self._job.upstream["new"][0], applied(manifest, [diff]))
         roots = Roots(roots.downstream, [upstream], roots.snapshots("context"), roots.standard)
         new = self._state = WorldState(World(roots, self._job.settings))
+        self._at.memo.supersede(old, new)  # the worker's next segment may start from it
         runner = self._runner(old, new, sorted(diff.changed))
         results = runner.run_each(_IN_ONE_WORLD, self._modules, Results())
-        self._note_contracts(results, sorted(new.computed))
+        self._watch(results, sorted(new.computed))
         with new.world.detour():
             with self._at.clock.timed("compare"):
                 modules = self._may_differ(runner, results)
@@ -104,15 +98,16 @@ class _Fold:
             return self._modules
         before, after = (each.reach.items() for each in results.relations.values())
         change = runner.change(results)
-        exposed = (
-            module for module, own in self._contracts.items() if is_exposed(change, module, own)
-        )
-        return sorted({*self._state.computed, *(module for module, _ in before ^ after), *exposed})
+        signs, scanned = change.once(exposure.signs), exposure.scanned(change)
+        near = (module for module, own in self._watched.items() if not own.signs.isdisjoint(signs))
+        watched = (module for module in near if self._watched[module].is_edited(change))
+        reached = (module for module, _ in before ^ after)
+        return sorted({*self._state.computed, *reached, *watched, *scanned & self._watched.keys()})
 
-    def _note_contracts(self, results: Results, modules: Sequence[str]) -> None:
+    def _watch(self, results: Results, modules: Sequence[str]) -> None:
+        world = self._state.world
         for module in modules:
-            outcomes = results.outcomes("new", module)
-            self._contracts[module] = tuple(each for each in outcomes if each.contract)
+            self._watched[module] = exposure.Watched(world, results.outcomes("new", module))
 
 
 def _merged(runner: Runner, modules: Sequence[str], given: Results) -> Merged:

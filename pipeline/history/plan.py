@@ -7,6 +7,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from pipeline.digests import digest
+from pipeline.engine.graph import ANY_LANE
 from pipeline.engine.plan import Engine, merged_of
 from pipeline.engine.question import Question
 from pipeline.engine.shipping import blobs_of
@@ -99,19 +100,31 @@ def _run_segments(
     last = engine.add_check(builder, whole, max(engine.workers // 4, 1)) if is_last else None
     shipped, sizes = blobs_of(start), dict[Key, int]()
     count = SEGMENTS_PER_WORKER * engine.workers if engine.workers > 1 else 1
-    for segment in _cut(diffs, max(count, -(-len(diffs) // MAX_SEGMENT))):
+    segments = [*_cut(diffs, max(count, -(-len(diffs) // MAX_SEGMENT)))]
+    for number, segment in enumerate(segments):
         entries = (entry for diff in segment for entry in diff.changed.values() if entry)
         edited = {blob for entry in entries for blob in entry.blobs}
         ref, own = engine.shipper.snapshot(builder, start, (blobs_of(start) | edited) - shipped)
         here, encoded = job._replace(upstream={"new": (ref,)}), msgpack.encode(segment)
         content = [here.digest, digest(encoded)]
-        key = builder.task("segment", content, shared.plus(own), segment_task, here, encoded)
+        lane = _lane(number, len(segments), engine.workers)
+        inputs = shared.plus(own)
+        key = builder.task("segment", content, inputs, segment_task, here, encoded, lane=lane)
         sizes[key] = len(segment)
         start = _after(start, segment)
     results = engine.run("commits", builder, lambda key: on_commits(sizes.get(key, 0)))
     decoded = (msgpack.decode(results[key].payload.data, type=list[Merged]) for key in sizes)
     folded = [merged for each in decoded for merged in each]
     return [*folded, merged_of(results[last].payload.data)] if last else folded
+
+
+def _lane(number: int, count: int, workers: int) -> int:
+    """Each worker has a run of segments, and goes on from its own last world.
+
+    The last third of each run is for whichever worker is free.
+    """
+    lane, place = divmod(number * workers, count)
+    return lane if 3 * place < 2 * count else ANY_LANE
 
 
 def _cut(diffs: Sequence[CommitDiff], count: int) -> Iterator[Sequence[CommitDiff]]:

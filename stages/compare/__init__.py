@@ -19,27 +19,26 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from stages.compare import guard_doubts, pairing, second_look, table
+from stages.compare.exposure import SCANNERS, WATCHERS
 from stages.evidence.change import Change
 from stages.model.difference import Compared, Difference, Dropped, Ruling, Wanted
 from stages.model.reasons import Doubt, Reason
 from stages.model.verdict import Absent, Dead, Fails, Ok, Outcome, Ref, Unknown, Verdict
 from stages.rules import undecided
 from stages.rules.catalog import FAMILIES, RULES
-from stages.rules.family import Confirm, IsConcerned, Pair, Scan
+from stages.rules.family import Confirm, Pair, Scan
 from stages.rules.sites import KINDS
 from stages.semantics.infer import classes
 from stages.semantics.unit import Unit
 from stages.world import OverBudget
 
-__all__ = ["Change", "compare", "coverage", "is_exposed"]
+__all__ = ["Change", "compare", "coverage"]
 
 _HINTS = [each for family in FAMILIES for each in family.hint_hooks]
 _CONFIRMS = [each for family in FAMILIES for each in family.confirm_hooks]
 _COMPARISONS = [each for family in FAMILIES for each in family.comparisons]
-_WATCHERS = [each for family in FAMILIES for each in family.edit_watchers]
 _RANKERS = [each for family in FAMILIES for each in family.ranked_notes]
 _SITE_NOTES = [each for family in FAMILIES for each in family.site_notes]
-_SCANNERS = [each for family in FAMILIES for each in family.scanners]
 
 
 class Why(Reason):
@@ -68,8 +67,8 @@ def compare(
         rulings += [_difference(pair, row) for row in rows] or [
             pair.dropped(table.Why.LOST_SIGHT())
         ]
-    for is_concerned, scan in _scanners() if change.old else ():
-        if is_concerned(change, module):
+    for concerned, scan in ((second_look.spelling, _by_flow), *SCANNERS) if change.old else ():
+        if module in change.once(concerned):
             rulings += _scanned(scan, change, before, after, rulings)
     # Notes come after the scans, which pass over a site that has a finding.
     for key, now in later.items() if wanted.notes or wanted.ranked else ():
@@ -86,17 +85,6 @@ def compare(
 def coverage(unit: Unit, outcomes: Sequence[Outcome]) -> tuple[int, dict[str, int]]:
     """The `sites` and `unknown` that an audit gives for one module."""
     return _counted(unit, pairing.by_site(unit, outcomes).values())
-
-
-def is_exposed(change: Change, module: str, outcomes: Sequence[Outcome]) -> bool:
-    """Whether a module whose outcomes are the same in both worlds can have a finding anyway."""
-    return any(is_concerned(change, module) for is_concerned, _ in _scanners()) or any(
-        is_edited(change, outcome) for outcome in outcomes for is_edited, _ in _WATCHERS
-    )
-
-
-def _scanners() -> list[tuple[IsConcerned, Scan]]:
-    return [(second_look.is_concerned, _by_flow), *_SCANNERS]
 
 
 def _by_flow(
@@ -165,7 +153,7 @@ def _of_verdicts(pair: Pair, wanted: Wanted, is_changed: bool) -> list[Ruling]:
 
 def _of_edits(pair: Pair, rulings: list[Ruling]) -> Iterator[Ruling]:
     reported = [each for each in rulings if isinstance(each, Difference)]
-    for is_edited, watcher in _WATCHERS:
+    for is_edited, watcher in WATCHERS:
         if is_edited(pair.change, pair.new) and not pair.after.gates.at(pair.site.guard).dead:
             yield from watcher(pair, reported)
 

@@ -10,6 +10,7 @@ from stages.compare import pairing
 from stages.evidence import by_use
 from stages.evidence.change import Change
 from stages.evidence.reaching import Flow, is_vague
+from stages.index import tokens
 from stages.model.difference import Difference
 from stages.model.expr import Attr, Expr, Op, children
 from stages.model.reasons import Because, Reason
@@ -31,10 +32,16 @@ class Look(NamedTuple):
     doubt: Because | None  # why a finding of it can only be a review
 
 
-def is_concerned(change: Change, module: str) -> bool:
-    world = change.new.world
-    shared = change.redefined.keys() & world.words(module)
-    return any(world.spells(module, n, "attribute") and change.is_redefined(n) for n in shared)
+def spelling(change: Change) -> set[str]:
+    """The modules that read an attribute which may be redefined."""
+    return change.new.world.holding(change.redefined, tokens.attributes)
+
+
+def concerned(change: Change) -> set[str]:
+    """Those for which it is. To tell takes a parse of upstream, which `looks` may do without."""
+    holding = change.new.world.holding
+    spelt = (name for name in change.redefined if holding([name], tokens.attributes))
+    return holding(filter(change.is_redefined, spelt), tokens.attributes)
 
 
 def looks(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterator[Look]:

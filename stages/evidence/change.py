@@ -1,6 +1,6 @@
 """Two worlds, and which of upstream's modules and calls differ between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -132,6 +132,10 @@ class Change:
             for name in sorted(names(module)):
                 found.setdefault(name, []).append(module)
         return found
+
+    def all_if(self, condition: bool) -> Set[str]:
+        """Every module of downstream, or none."""
+        return self.new.world.roots.modules("downstream").keys() if condition else frozenset()
 
     def once(self, search: Callable[["Change"], T]) -> T:
         """The result of a search that all modules share."""

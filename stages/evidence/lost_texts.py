@@ -58,12 +58,15 @@ def candidates(change: Change) -> Candidates:
     return change.once(_candidates)
 
 
-def may_be_spelt_in(change: Change, module: str) -> bool:
-    """Whether a downstream module may use one of the candidates."""
-    needles, world = candidates(change).needles, change.new.world
-    shared = needles.keys() & world.words(module) if needles else ()
-    code = world.code(module) if shared else b""
-    return any(needle.search(code) for word in shared for needle in needles[word])
+def spelt_in(change: Change) -> set[str]:
+    """The modules of downstream that may use one of the candidates."""
+    world = change.new.world
+    return {
+        module
+        for word, needles in candidates(change).needles.items()
+        for module in world.holding([word], tokens.quoted_words)
+        if any(needle.search(world.code(module)) for needle in needles)
+    }
 
 
 def is_candidate(change: Change, text: str) -> bool:

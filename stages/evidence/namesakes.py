@@ -61,7 +61,7 @@ def that_left(change: Change, name: str) -> list[Ref]:
     found = [owner.child(name) for owner in holders if members.own(old, owner, name)]
     if not found or is_common(new, name):
         return []
-    spelt = (new.spelling("upstream", name, at) for at in ("attribute", "definition"))
+    spelt = (new.is_spelt("upstream", name, at) for at in ("attribute", "definition"))
     return [] if any(spelt) or any(owners(new, "upstream", name)) else found
 
 

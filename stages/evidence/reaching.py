@@ -4,6 +4,7 @@ This costs searches, so the verdict stages do without it. Compare asks for it at
 change may concern.
 """
 
+import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from itertools import chain
 
@@ -78,7 +79,7 @@ class Flow:
         return self._known_of(self._once(self._returned, c.ref, "") for c in callees)
 
     def _once(self, find: Callable[[Ref, str], Iterable[Value]], ref: Ref, name: str) -> Value:
-        key = find, ref, name
+        key = find.__name__, ref, name
         if key not in self._known and self._hops < MAX_HOPS:
             self._known[key] = None  # a cycle adds nothing
             self._hops += 1
@@ -225,7 +226,7 @@ class _Scope(evaluate.Scope):
         self, flow: Flow, module: str, rows: tuple[Expr, ...] = (), known: Mapping[Expr, Value] = {}
     ) -> None:
         super().__init__(flow.side.world, module, rows=rows, joined=flow.side)
-        self._flow = flow
+        self._flow: Flow = weakref.proxy(flow)  # a cycle would keep its world: nothing collects
         self._known = dict(known)  # else each link of a chain would double the work
 
     def value(self, expr: Expr) -> Value:
@@ -253,7 +254,8 @@ class _Scope(evaluate.Scope):
 
 def may_be_foreign(side: Joined, module: str, expr: Expr) -> bool:
     """Whether an untyped value is seen to come from the standard library or a third party."""
-    scope = Flow(side, marks_foreign=True).unit(module).scope
+    flow = Flow(side, marks_foreign=True)
+    scope = flow.unit(module).scope
     while expr is not None and not _is_foreign(scope.value(expr)):
         expr = next(iter(children(scope.node(expr))), None)
     return expr is not None

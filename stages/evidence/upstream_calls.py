@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from stages.evidence import dispatch, namesakes
 from stages.evidence.budget import within_budget
-from stages.evidence.change import is_class_variable
+from stages.evidence.change import Change, is_class_variable
 from stages.evidence.dispatch import Target
-from stages.index.tokens import passed_to_unnamed
+from stages.index import call_shapes
+from stages.index.tokens import edited_focus, passed_to_unnamed
 from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS
@@ -43,24 +44,41 @@ class Caller(NamedTuple):
 
 def callers(side: Joined, contract: Contract, keyword: str = "") -> Iterator[Caller]:
     """All such calls. Modules that spell `keyword` come first."""
-    world = side.world
+    return callers_in(side, contract, _calling(side.world, contract, keyword))
+
+
+def passing(side: Joined, contract: Contract, name: str, position: int | None) -> Iterator[Caller]:
+    """Those that pass a parameter, by its name or at its position, and perhaps some others."""
+    world, words = side.world, call_words(side.world, contract)
+
+    def may_pass(module: str) -> bool:
+        shapes = world.of_code(call_shapes.shapes, module)
+        callees = (callee for callee, shape in shapes.items() if shape.may_pass(name, position))
+        return any(_may_be_it(world, each, contract, words) for each in callees)
+
+    return callers_in(side, contract, filter(may_pass, _calling(world, contract, name)))
+
+
+def _calling(world: World, contract: Contract, keyword: str) -> Iterator[str]:
     found = {m for word in call_words(world, contract) for m in world.spelling("upstream", word)}
-    passing = set(world.spelling("upstream", keyword, "assigned") if keyword else ())
+    giving = set(world.spelling("upstream", keyword, "assigned") if keyword else ())
     # A constructor may be called where its class is not named, as in `layer_cls(size=1)`.
-    others = passing - found if contract.name == "__init__" else set()
-    modules = (
+    others = giving - found if contract.name == "__init__" else set()
+    return (
         module
-        for module in likeliest(world, contract, found | others, passing)
+        for module in likeliest(world, contract, found | others, giving)
         if module in found or _passes_to_some_class(world, module, keyword)
     )
-    return callers_in(side, contract, modules)
 
 
-def callers_in(side: Joined, contract: Contract, modules: Iterable[str]) -> Iterator[Caller]:
-    """Those in the given modules."""
+def callers_in(
+    side: Joined, contract: Contract, modules: Iterable[str], edited_by: Change | None = None
+) -> Iterator[Caller]:
+    """Those in the given modules. With a change, those in the functions that it edits will do."""
     world, target, is_whole = side.world, dispatch.target(side, contract), True
     for module in within_budget(modules):
-        found, is_decided = _callers_in(world, target, module)
+        focus = edited_by.of_edit(edited_focus, module) if edited_by else _focus(contract)
+        found, is_decided = _callers_in(world, target, module, focus)
         is_whole &= is_decided
         for caller in found:
             is_doubtful = caller.problems and not caller.is_certain
@@ -138,12 +156,14 @@ def _passes_to_some_class(world: World, module: str, keyword: str) -> bool:
 
 
 @query(((), False))
-def _callers_in(world: World, target: Target, module: str) -> tuple[tuple[Caller, ...], bool]:
+def _callers_in(
+    world: World, target: Target, module: str, focus: str
+) -> tuple[tuple[Caller, ...], bool]:
     """A module's calls, and whether every one that is spelt right could be followed."""
     if _TEST_MODULE.search(module):
         return (), True
     contract, found, is_decided = target.contract, list[Caller](), True
-    unit, words = Unit(world, module, _focus(contract)), call_words(world, contract)
+    unit, words = Unit(world, module, focus), call_words(world, contract)
     for site, call in _calls(unit):
         if _is_spelled_right(unit.scope.node(call.func), contract.name, words):
             try:
@@ -177,6 +197,15 @@ def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
     if method == "__init__":
         return is_class_variable(name)
     return method in CALL_METHODS.values() and isinstance(callee, Attr)
+
+
+def _may_be_it(world: World, callee: str, contract: Contract, words: list[str]) -> bool:
+    """The same, for a callee of `call_shapes`."""
+    if callee == "__init__":  # as in `super().__init__(...)`, which only a patch can meet
+        return contract.name == callee and world.is_upstream(contract.host.module)
+    if callee == call_shapes.ANY_ATTRIBUTE:
+        return contract.name in CALL_METHODS.values()
+    return callee == call_shapes.UNNAMED or _is_spelled_right(Global(callee), contract.name, words)
 
 
 def _caller(unit: Unit, site: Site, call: Call, target: Target) -> Caller | None:

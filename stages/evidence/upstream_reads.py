@@ -1,7 +1,6 @@
 """Upstream's reads of an attribute that downstream overrides, patches or leaves unset."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from stages.evidence import dispatch, namesakes, successors
@@ -113,13 +112,13 @@ def quoting(world: World, host: Ref, name: str) -> Line | None:
 
 def may_be_uncalled(world: World, name: str, nearby: list[str]) -> bool:
     """False if upstream plainly calls something by that name. It parses nothing."""
-    modules = chain(nearby, world.modules("upstream"))
-    return not any(world.spells(module, name, "called") for module in modules)
+    is_near = any(world.spells(module, name, "called") for module in nearby)
+    return not (is_near or world.is_spelt("upstream", name, "called"))
 
 
 def first_use(world: World, name: str, nearby: list[str]) -> Line | None:
     """Any mention of a name but its definition or import. `nearby` modules are tried first."""
-    modules = dict.fromkeys((*nearby, *world.modules("upstream")))
+    modules = dict.fromkeys((*nearby, *world.spelling("upstream", name)))
     for module in within_budget(each for each in modules if world.spells(each, name)):
         for mention in world.mentions(module, name):
             if mention.kind in ("name", "attribute", "store", "argument", "text"):

@@ -3,10 +3,11 @@
 import ast
 from functools import cached_property
 
+from stages.index.excerpt import in_focus
 from stages.index.interface import InterfaceBuilder, Known
 from stages.index.mentions import mentions_of
 from stages.index.parse import ParseFailure, parse
-from stages.index.syntax import FunctionNode, lines_with
+from stages.index.syntax import lines_with
 from stages.index.tokens import code_of
 from stages.index.unchanged import Version
 from stages.index.uses import uses_of
@@ -45,11 +46,7 @@ class Parsed:
     def uses(self, focus: str = "") -> Uses:
         """Its sites and guards. With a focus, functions whose code lacks it are passed over."""
         interface, qualified, _ = self._built
-        word, lines = focus.encode(), self._code.splitlines() if focus else []
-
-        def wanted(node: FunctionNode) -> bool:
-            return not word or word in b"".join(lines[node.lineno - 1 : node.end_lineno])
-
+        wanted = in_focus(self._code, focus)
         return Uses() if interface.header.error else uses_of(self._tree, qualified, wanted)
 
     def mentions(self, name: str) -> tuple[Mention, ...]:

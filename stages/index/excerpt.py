@@ -2,20 +2,27 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from stages.index.mentions import mentions_of
 from stages.index.parse import ParseFailure, decode_lines, parse
 from stages.index.rest import rest_of
 from stages.index.syntax import FunctionNode, last_name, lines_with, statements
+from stages.index.tokens import words
 from stages.index.uses import uses_of
 from stages.model.expr import Global, Param, children
 from stages.model.facts import Body, Interface, Mention, Outline, Rest, Uses
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 
 _LITERAL = (ast.Constant, ast.UnaryOp, ast.USub, ast.Tuple, ast.List, ast.Dict, ast.Load)
+_HEAD = re.compile(rb"([ \t]*+)(?:async +)?def +[\w\x80-\xff]+")
 _lines_of = lru_cache(8)(decode_lines)  # the functions of one file are asked about together
+
+
+def lines_of(source: bytes, facts: Interface, function: str) -> tuple[str, ...]:
+    first, last = facts.places[function]
+    return tuple(_lines_of(source)[first - 1 : last])
 
 
 def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
@@ -87,8 +94,7 @@ def setter_in(uses: Uses) -> tuple[str, ...]:
 
 def _parsed(source: bytes, facts: Interface, function: str) -> ast.Module:
     """A module whose third line starts the function. It is empty if those lines do not parse."""
-    first, last = facts.places[function]
-    lines = _lines_of(source)[first - 1 : last]
+    lines = lines_of(source, facts, function)
     owner = facts.functions[function].owner.rpartition(".")[2].partition("#")[0]
     is_indented = lines[0].lstrip("\f")[:1].isspace()
     head = f"class {owner}:" if owner else "if 1:" if is_indented else "pass"
@@ -159,12 +165,20 @@ def uses_with(source: bytes, code: bytes, facts: Interface, focus: str) -> Uses 
         if isinstance(node, FunctionNode | ast.ClassDef) and node.lineno in at:
             qualified[node] = at[node.lineno]
             pending += statements(node.body)
-    word, lines = focus.encode(), code.splitlines()
+    return uses_of(tree, qualified, in_focus(code, focus))
 
-    def wanted(node: FunctionNode) -> bool:
-        return word in b"".join(lines[node.lineno - 1 : node.end_lineno])
 
-    return uses_of(tree, qualified, wanted)
+def in_focus(code: bytes, focus: str) -> Callable[[FunctionNode], bool]:
+    lines, holds = code.splitlines() if focus else [], _holds(focus)
+    return lambda node: not focus or holds(b" ".join(lines[node.lineno - 1 : node.end_lineno]))
+
+
+def _holds(focus: str) -> Callable[[bytes], bool]:
+    """Whether some code has the focus in it or, of `this|that`, one of the words."""
+    if "|" not in focus:
+        return lambda code: focus.encode() in code
+    names = set(focus.split("|"))
+    return lambda code: not names.isdisjoint(words(code))
 
 
 def mentions_with(
@@ -175,25 +189,21 @@ def mentions_with(
     return mentions_of(tree, lines_with(code, [name.encode()]), name) if tree else None
 
 
-def _without_others(source: bytes, code: bytes, facts: Interface, word: str) -> ast.Module | None:
-    """The tree with `pass` for the body of each function that lacks a word. Lines stay put."""
-    lines, plain, needle = source.splitlines(), code.splitlines(), word.encode()
+def _without_others(source: bytes, code: bytes, facts: Interface, focus: str) -> ast.Module | None:
+    """The tree with a stub for each function that lacks the focus. Lines stay put."""
+    lines, plain, holds = source.splitlines(), code.splitlines(), _holds(focus)
     if facts.header.error or len(lines) != len(plain):
         return None
     for name in facts.functions:
         first, last = facts.places[name]
-        if "<locals>" in name or needle in b"".join(plain[first - 1 : last]):
-            continue
-        depth = 0
-        for end in range(first, last):  # where its header ends
-            line = plain[end - 1]
-            depth += len(line.translate(None, b")]}")) - len(line.translate(None, b"([{"))
-            if not depth and line.rstrip().endswith(b":"):
-                head = lines[first - 1]
-                lines[end:last] = [b""] * (last - end)
-                lines[end] = head[: len(head) - len(head.lstrip())] + b" pass"
-            if not depth:
-                break
+        if "<locals>" not in name and not holds(b" ".join(plain[first - 1 : last])):
+            head = _HEAD.match(lines[first - 1])
+            if head and last > first:
+                lines[first - 1 : last] = [
+                    head[0] + b"():",
+                    *[b""] * (last - first - 1),
+                    head[1] + b" 0",
+                ]
     try:
         return parse(b"\n".join([*lines, b""]))
     except ParseFailure:

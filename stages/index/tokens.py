@@ -6,7 +6,7 @@ and allow any white space, so no comment, docstring or layout changes what they 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 Position = Literal[
@@ -40,6 +40,8 @@ _PROSE = re.compile(
 _SENTENCE = re.compile(rb"\w \w")
 _FIELD = re.compile(rb"\{\{|\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[\r\n]")
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}\n"))
+_ROUND = bytes.maketrans(b"[]{}", b"()()")
 _LETTER = rb"[\w\x80-\xff]"
 # What must follow the word, and what must and must not end the code before it.
 _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
@@ -63,18 +65,19 @@ _COMPILED = {
 _RENAMES = re.compile(rb"\s+as\b")
 _DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
 _START = re.compile(rb"\n[ \t]*+(?=(?:async\s+)?(?:def|class)\s)")
+_HEAD = re.compile(rb"(?:async\s+)?(?:def|class)[\s\\]+(%b+)" % _LETTER)
 _DEFINING = re.compile(
     rb"^(?:class [^:\n]*:)?+(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))"
     % ((_LETTER,) * 3),
     re.MULTILINE,
 )
 _FUNCTION = re.compile(rb"\bdef\s+(\w+)((?:[^d]++|\Bd|d(?!ef\s))*+)")
-_MEMBER_READ = re.compile(rb"(?<![\w.])(?!self\b|cls\b)(\w++)\s*+\.\s*+(\w++)")
 _RESULT_HELD = re.compile(
     rb"(?<![\w.])(\w++)\s*+=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\("
 )
 _SPACE = ord(" ")
 _ONLY_LETTERS = bytes(b if re.match(_LETTER, bytes([b])) else _SPACE for b in range(256))
+_ONLY_PATHS = bytes(b if re.match(rb"[\w.]", bytes([b])) else _SPACE for b in range(256))
 _CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (_LETTER, _LETTER))
 _UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")
 
@@ -131,11 +134,19 @@ def places(code: bytes, word: str, first: int, stop: int) -> Iterator[tuple[int,
 def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     """The statements that only `old` has, and those that only `new` has, one to a line."""
     before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
-    earlier, later = (
-        Counter(statement for body in bodies.elements() for statement in _statements(body))
+    was, now = (
+        Counter(line for body in bodies.elements() for line in _logical_lines(body))
         for bodies in (before - after, after - before)
     )
+    earlier, later = (Counter(_tight(each.elements())) for each in (was - now, now - was))
     return b"\n".join(earlier - later), b"\n".join(later - earlier)
+
+
+def edited_focus(old: bytes, new: bytes) -> str:
+    """A focus that takes in each function which differs, in either version."""
+    before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
+    heads = map(_HEAD.match, (before - after) + (after - before))
+    return "|".join(["<module>", *sorted(_decoded(each[1] for each in heads if each))])
 
 
 def callees(statements: bytes) -> set[str]:
@@ -156,6 +167,16 @@ def stored(statements: bytes) -> set[str]:
 
 def functions(code: bytes) -> set[str]:
     return _decoded(re.findall(rb"def(?<!%bdef)[\s\\]+(%b+)" % (_LETTER, _LETTER), code))
+
+
+def attributes(code: bytes) -> set[str]:
+    """The words that follow a dot."""
+    return _decoded(re.findall(rb"\.[\s\\]*+(%b++)" % _LETTER, code))
+
+
+def quoted_words(code: bytes) -> set[str]:
+    """The words in its strings."""
+    return words(" ".join(texts(code)).encode())
 
 
 def decorators(code: bytes) -> set[str]:
@@ -183,22 +204,33 @@ def grown_variables(old: bytes, new: bytes) -> list[tuple[str, str, set[str], se
     before, after = (set(_START.split(b"\n" + code)) for code in (old, new))
     was, now = (_FUNCTION.findall(b"\n".join(sorted(e))) for e in (before - after, after - before))
     shared = {name for name, _ in was} & {name for name, _ in now}
-    earlier, later = (_paired(_MEMBER_READ, each, shared) for each in (was, now))
+    earlier, later = (_paired(_member_reads, each, shared) for each in (was, now))
     grown = sorted(key for key, reads in later.items() if reads - earlier.get(key, reads))
-    makers = _paired(_RESULT_HELD, now, {function for function, _ in grown})
+    makers = _paired(_RESULT_HELD.findall, now, {function for function, _ in grown})
     return [
         (key[0].decode(), key[1].decode(), _decoded(earlier[key]), _decoded(makers.get(key, ())))
         for key in grown
     ]
 
 
+def _member_reads(code: bytes) -> Iterator[list[bytes]]:
+    """Each variable but `self` and `cls`, with a member that is read on it."""
+    joined = b" ".join(code.split()).replace(b" .", b".").replace(b". ", b".")
+    paths = (
+        each.split(b".")[:2] for each in {*joined.translate(_ONLY_PATHS).split()} if b"." in each
+    )
+    return (each for each in paths if all(each) and each[0] not in (b"self", b"cls"))
+
+
 def _paired(
-    pattern: re.Pattern[bytes], functions: list[tuple[bytes, bytes]], names: set[bytes]
+    find: Callable[[bytes], Iterable[Sequence[bytes]]],
+    functions: list[tuple[bytes, bytes]],
+    names: set[bytes],
 ) -> dict[tuple[bytes, bytes], set[bytes]]:
-    """By function and the pattern's first group, all that its second matches."""
+    """By function and the first of each pair that is found in it, all the second ones."""
     found: dict[tuple[bytes, bytes], set[bytes]] = {}
     for function, body in functions:
-        for variable, name in pattern.findall(body) if function in names else ():
+        for variable, name in find(body) if function in names else ():
             found.setdefault((function, variable), set()).add(name)
     return found
 
@@ -220,7 +252,7 @@ def passed_to_unnamed(code: bytes) -> bytes:
         statement
         for body in _DEFINITION.split(code)
         if _UNNAMED_CALLEE.search(body.replace(b" ", b""))
-        for statement in _statements(body)
+        for statement in _tight(_logical_lines(body))
         if _UNNAMED_CALLEE.search(statement)
     )
 
@@ -247,16 +279,20 @@ def _ends_with(code: bytes, end: int, pattern: re.Pattern[bytes]) -> bool:
     return bool(pattern.search(code, start, end))
 
 
-def _statements(code: bytes) -> list[bytes]:
-    """Its logical lines, with a space only between two words."""
-    found: list[bytes] = []
-    pending: list[bytes] = []
-    depth = 0
-    for line in code.splitlines():
-        pending += line.removesuffix(b"\\").split()
-        depth += len(line.translate(None, b")]}")) - len(line.translate(None, b"([{"))
+def _logical_lines(code: bytes) -> list[bytes]:
+    lines, found, start, depth = code.splitlines(), list[bytes](), 0, 0
+    brackets = b"\n".join(lines).translate(_ROUND, _ALL_BUT_BRACKETS).split(b"\n")
+    for end, (line, own) in enumerate(zip(lines, brackets, strict=False), 1):
+        if own:
+            depth += 2 * own.count(b"(") - len(own)
         if depth <= 0 and not line.endswith(b"\\"):
-            found.append(b" ".join(pending))
-            pending, depth = [], 0
-    tight = re.sub(rb"(?<!\w) | (?!\w)|,(?= ?[)\]}])", b"", b"\n".join([*found, *pending]))
-    return tight.replace(b"'", b'"').split(b"\n")
+            found.append(line if end == start + 1 else b"\n".join(lines[start:end]))
+            start, depth = end, 0
+    return found + lines[start:]
+
+
+def _tight(lines: Iterable[bytes]) -> list[bytes]:
+    """Logical lines, with a space only between two words."""
+    spaced = [b" ".join(each.replace(b"\\\n", b" ").split()) for each in lines]
+    tight = re.sub(rb"(?<!\w) | (?!\w)|,(?= ?[)\]}])", b"", b"\n".join(spaced))
+    return tight.replace(b"'", b'"').split(b"\n") if spaced else []

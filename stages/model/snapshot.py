@@ -7,6 +7,7 @@ from stages.model.facts import Interface, Mention, Uses
 from stages.model.manifest import Manifest
 
 T = TypeVar("T")
+Vocabulary = Callable[[bytes], Set[str]]  # some of the words of a module's code
 
 
 class Snapshot(Protocol):
@@ -35,6 +36,10 @@ class Snapshot(Protocol):
 
     def words(self, module: str) -> Set[str]:
         """Every word of the source, in comments too."""
+        ...
+
+    def holding(self, word: str, among: Vocabulary | None) -> Iterable[str]:
+        """The modules that have it in their `words`, and `among` those of their code."""
         ...
 
     def interface(self, module: str) -> Interface: ...

@@ -30,7 +30,8 @@ class Ref(_Record, frozen=True, order=True, cache_hash=True):
     @property
     def plain(self) -> str:
         """`Class.method`, as a person would write it."""
-        return _BOOKKEEPING.sub("", self.name) or self.module
+        is_marked = "#" in self.name or "<" in self.name
+        return (_BOOKKEEPING.sub("", self.name) if is_marked else self.name) or self.module
 
     @property
     def last(self) -> str:

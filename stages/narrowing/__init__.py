@@ -19,7 +19,7 @@ Every step errs towards more modules, and gives up if the change reaches far. So
 how much is checked, and never what is found.
 """
 
-from stages.compare import is_exposed
+from stages.compare import exposure
 from stages.evidence.change import Change
 from stages.narrowing import selection
 from stages.narrowing.closure import Closure
@@ -40,5 +40,5 @@ def concerned(change: Change, corpus: Corpus) -> dict[str, Concern] | None:
         return None
     found = selection.concerns(corpus, closure.taints)
     found |= dict.fromkeys(closure.holding, Concern(is_whole=True))
-    exposed = {m: Concern() for m in modules if m not in found and is_exposed(change, m, ())}
-    return {module: found[module] for module in modules if module in found} | exposed
+    found = dict.fromkeys(exposure.scanned(change), Concern()) | found
+    return {module: found[module] for module in modules if module in found}

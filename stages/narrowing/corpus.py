@@ -47,7 +47,7 @@ class Corpus:
 
     def holding(self, word: str) -> list[str]:
         """Those of them that have a word, be it in a comment."""
-        return [module for module in self.own if word in self.world.words(module)]
+        return sorted(self.world.roots.downstream.holding(word, None))
 
     def heirs(self, name: str) -> Set[str]:
         """The names of the classes that extend one by this name, and its aliases."""

@@ -40,7 +40,11 @@ def by_callers(pair: Pair, found: Difference) -> Ruling:
     own = [p.name for p in contract.takes or () if p.kind in POSITIONAL]
     lands_on = own[position] if position is not None and position < len(own) else name
     is_called, doubtful = False, None
-    for caller in upstream_calls.callers(new, contract, name):
+    if failure.latent and all(each.name != name for each in contract.takes or ()):
+        calls = upstream_calls.passing(new, contract, name, position)
+    else:
+        calls = upstream_calls.callers(new, contract, name)
+    for caller in calls:
         is_called = True
         if contract.name == "__init__" and not (caller.is_certain or caller.problems):
             continue
@@ -113,24 +117,24 @@ def _changed_problems(pair: Pair, kind: Replacement) -> Iterator[Difference]:
         old: replace(contract, takes=was.takes) if was and was.takes else contract,
         new: contract,
     }
-    before, after = (
-        {p: c for c in upstream_calls.callers_in(side, own[side], modules) for p in c.problems}
-        for side in (old, new)
-    )
+    calls = (upstream_calls.callers_in(s, own[s], modules, pair.change) for s in (old, new))
+    before, after = ({p: caller for caller in each for p in caller.problems} for each in calls)
     for problem in sorted(before.keys() ^ after.keys(), key=str):
         is_new = problem in after
         side, other, caller = (new, old, after[problem]) if is_new else (old, new, before[problem])
         if upstream_calls.has_same_call(other.world, contract, caller):
             continue  # only what is known of its receiver changed
-        if any(
-            problem in c.problems for c in upstream_calls.callers(other, own[other], problem.name)
-        ):
-            continue
-        if pair.new.kind == "override" and not was_constructed(other, contract):
-            continue
         suited = upstream_calls.callers_in(other, own[other], [caller.module])
         was_suited = any(not each.problems for each in suited)
         if _is_for_sibling(side.world, contract, caller, was_suited):
+            continue
+        if pair.new.kind == "override" and not was_constructed(other, contract):
+            continue
+        if problem.wrong is Wrong.UNEXPECTED:
+            elsewhere = upstream_calls.passing(other, own[other], problem.name, None)
+        else:
+            elsewhere = upstream_calls.callers(other, own[other], problem.name)
+        if any(problem in each.problems for each in elsewhere):
             continue
         found = replace(
             pair.finding(_failure(side.world, contract, problem, kind), Why.CALLER_EDITED()),

@@ -57,6 +57,8 @@ def _edited(pair: Pair) -> Iterator[Difference]:
     assert pair.old
     if not pair.new.contract:
         return
+    if pair.before.world.lines(pair.old.symbol) == pair.after.world.lines(pair.new.symbol):
+        return  # as most are, and an outline costs a parse
     old = pair.before.world.outline(pair.old.symbol)
     new = pair.after.world.outline(pair.new.symbol)
     if old.body == new.body or not is_replacing(pair):

@@ -32,7 +32,7 @@ def _unless_passed_on_request(pair: Pair, found: Difference) -> Ruling:
     return found.doubted(Why.ONLY_SOMETIMES(name)) if is_optional else found
 
 
-@FAMILY.scans(lambda change, _: change.new.world.settings.is_dependency)
+@FAMILY.scans(lambda change: change.all_if(change.new.world.settings.is_dependency))
 def _where_it_raises(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:

@@ -42,12 +42,7 @@ def _by_difference(pair: Pair, found: Difference) -> Difference:
     return replace(found, severity="break", doubt=None, because=because()) if because else found
 
 
-def _names_a_lost_text(change: Change, module: str) -> bool:
-    made = lost_texts.candidates(change).made
-    return bool(made) and not made.isdisjoint(change.new.world.words(module))
-
-
-@FAMILY.scans(_names_a_lost_text)
+@FAMILY.scans(lambda change: change.new.world.holding(lost_texts.candidates(change).made))
 def _seen_in_neither(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:

@@ -10,7 +10,7 @@ one world; `sites.py` calls them. Whatever needs both worlds is a function that 
         return found.dropped(Why.ALIASED()) if ... else found
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
@@ -158,7 +158,7 @@ Confirm = Callable[[Pair, Difference], Ruling]
 Between = Callable[[Pair], Ruling | None]
 OnEdit = Callable[[Pair, Sequence[Difference]], Iterable[Ruling]]
 IsEdited = Callable[[Change, Outcome], bool]
-IsConcerned = Callable[[Change, str], bool]
+Concerned = Callable[[Change], Set[str]]
 Scan = Callable[[Change, Unit, Unit, Sequence[Difference]], Iterable[Difference]]
 Restate = Callable[[Unit, Outcome], Outcome | None]
 F = TypeVar("F")
@@ -183,7 +183,7 @@ class Family:
         self.confirm_hooks: list[Hook] = []
         self.comparisons: list[Between] = []
         self.edit_watchers: list[tuple[IsEdited, OnEdit]] = []
-        self.scanners: list[tuple[IsConcerned, Scan]] = []
+        self.scanners: list[tuple[Concerned, Scan]] = []
         self.site_notes: list[Callable[[Pair], Iterable[Difference]]] = []
         self.ranked_notes: list[Callable[[Pair], Iterable[Difference]]] = []
         self.module_notes: list[Callable[[Unit, Unit], Iterable[Difference]]] = []
@@ -209,17 +209,18 @@ class Family:
     def watches(self, is_edited: IsEdited) -> Callable[[OnEdit], OnEdit]:
         """Looks at a live override or patch whose callers may have changed, even if it has not.
 
-        The function is also given the findings that the site has so far.
+        The function is also given the findings that the site has so far. A history asks
+        `is_edited` only where the change and the outcome share a sign (`compare.exposure`).
         """
         return lambda run: _added(self.edit_watchers, (is_edited, run), run)
 
-    def scans(self, is_concerned: IsConcerned) -> Callable[[Scan], Scan]:
+    def scans(self, concerned: Concerned) -> Callable[[Scan], Scan]:
         """Looks through a module for what the change did to sites that have no verdict.
 
         The function is given the change, the module in both worlds and its findings so far.
-        `is_concerned` is asked of every module at every commit of a history, so it must be cheap.
+        `concerned` gives the modules. A history asks it at every commit, so it must be cheap.
         """
-        return lambda run: _added(self.scanners, (is_concerned, run), run)
+        return lambda run: _added(self.scanners, (concerned, run), run)
 
     def notes(
         self, run: Callable[[Pair], Iterable[Difference]]

@@ -79,18 +79,14 @@ def _of_marked(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differenc
         yield found.doubted(Why.MAY_BE_FOR_OTHER_MARKS(mark.plain))
 
 
-def _may_use_an_edited_decorator(change: Change, module: str) -> bool:
+def _using_an_edited_decorator(change: Change) -> set[str]:
     world = change.new.world
-    names = change.once(_defined_in_edited_modules) & world.words(module)
-    return bool(names and names & world.of_code(tokens.decorators, module))
-
-
-def _defined_in_edited_modules(change: Change) -> set[str]:
     modules = {module for each in change.edited_calls.values() for module in each}
-    return set().union(*(tokens.functions(change.new.world.code(each)) for each in modules))
+    names = set[str]().union(*(world.of_code(tokens.functions, each) for each in modules))
+    return world.holding(names, tokens.decorators)
 
 
-@FAMILY.scans(_may_use_an_edited_decorator)
+@FAMILY.scans(_using_an_edited_decorator)
 def _of_decorated(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:
@@ -117,11 +113,7 @@ def _gate(unit: Unit, function: str) -> Gate:
     return unit.gates.at(next((each.parent for each in bodies), UNGUARDED))
 
 
-def _spells_a_redefined_function(change: Change, module: str) -> bool:
-    return not change.edited_functions.keys().isdisjoint(change.new.world.words(module))
-
-
-@FAMILY.scans(_spells_a_redefined_function)
+@FAMILY.scans(lambda change: change.new.world.holding(change.edited_functions, tokens.functions))
 def _against_specifications(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:
@@ -168,12 +160,11 @@ def _is_empty(world: World, ref: Ref) -> bool:
     return is_stub and all(line.strip() in ("...", "pass") for line in world.outline(ref).lines)
 
 
-def _may_extend_a_named_class(change: Change, module: str) -> bool:
-    words = change.new.world.words(module)
-    return any(each.base.last in words for each in change.once(by_name.new_calls))
+def _extending_a_named_class(change: Change) -> set[str]:
+    return change.new.world.holding(each.base.last for each in change.once(by_name.new_calls))
 
 
-@FAMILY.scans(_may_extend_a_named_class)
+@FAMILY.scans(_extending_a_named_class)
 def _by_string(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:

@@ -43,7 +43,7 @@ class _Loss(NamedTuple):
     proofs: tuple[Proof, ...] = ()
 
 
-@FAMILY.scans(lost_texts.may_be_spelt_in)
+@FAMILY.scans(lost_texts.spelt_in)
 def _dropped(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:

@@ -30,13 +30,17 @@ class Why(Reason):
     MAY_NOT_BE_PASSED = "downstream calls `{}`; see whether it passes this class as `{}`"
 
 
-def _candidates(change: Change, module: str) -> list[NewUse]:
-    world, words = change.new.world, change.new.world.words(module)
-    spelt = [each for each in change.once(new_uses.candidates) if each.earlier <= words]
-    return [each for each in spelt if each.earlier & world.of_code(tokens.functions, module)]
+def _candidates(change: Change) -> dict[str, list[NewUse]]:
+    """By module, the uses whose earlier members it all spells, and one of which it defines."""
+    world, found = change.new.world, dict[str, list[NewUse]]()
+    for each in change.once(new_uses.candidates):
+        for module in world.holding(each.earlier, tokens.functions):
+            if each.earlier <= world.words(module):
+                found.setdefault(module, []).append(each)
+    return found
 
 
-@FAMILY.scans(lambda change, module: bool(_candidates(change, module)))
+@FAMILY.scans(lambda change: change.once(_candidates).keys())
 def _of_module(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:
@@ -47,7 +51,7 @@ def _of_module(
         if site.kind != "class" or not isinstance(node, Def) or after.gates.at(site.guard).dead:
             continue
         ref = Ref(after.module, node.name)
-        for new in _candidates(change, after.module) if _is_apart(after, ref) else ():
+        for new in change.once(_candidates)[after.module] if _is_apart(after, ref) else ():
             for function, use in _unmet(before.world, world, ref, new):
                 for failure in demands.failures(world, function, Instance(ref), use):
                     if (ref, failure.detail) not in told:

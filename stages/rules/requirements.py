@@ -113,7 +113,7 @@ def _dropped(change: Change) -> Iterator[tuple[Manifest, str]]:
             yield from ((new.manifest, name) for name in was.needed if name not in kept)
 
 
-@FAMILY.scans(lambda change, _: any(_dropped(change)))
+@FAMILY.scans(lambda change: change.all_if(any(_dropped(change))))
 def _undeclared(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:

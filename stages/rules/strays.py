@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from stages.evidence import conditions, namesakes
 from stages.evidence.change import Change
 from stages.evidence.reaching import Flow, is_vague
+from stages.index import tokens
 from stages.model.difference import Difference
 from stages.model.expr import Attr
 from stages.model.reasons import Reason
@@ -25,13 +26,13 @@ class Why(Reason):
     MAY_BE_ANOTHER = "the value's type is not known; see whether it can be a {}"
 
 
-def _spells_a_lost_name(change: Change, module: str) -> bool:
+def _reading_a_lost_name(change: Change) -> set[str]:
     if change.new.world.settings.is_dependency:  # nobody would know the types there any better
-        return False
-    return not change.undefined.keys().isdisjoint(change.new.world.words(module))
+        return set()
+    return change.new.world.holding(change.undefined, tokens.attributes)
 
 
-@FAMILY.scans(_spells_a_lost_name)
+@FAMILY.scans(_reading_a_lost_name)
 def _of_module(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:

@@ -1,11 +1,11 @@
 """The facts that a world gives, the record of their reads, and inheriting from another world."""
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
-from stages.index.excerpt import excerpt, outline_of, rest_in, setter_in
-from stages.index.steps import steps_of
+from stages.index.excerpt import lines_of
+from stages.index.on_demand import of_function
 from stages.index.tokens import Position, spells, words
 from stages.model.expr import UNBOUND, Expr, Import
 from stages.model.facts import (
@@ -25,7 +25,7 @@ from stages.model.facts import (
     Uses,
 )
 from stages.model.manifest import Earlier, Requirements, Settings
-from stages.model.snapshot import Snapshot
+from stages.model.snapshot import Snapshot, Vocabulary
 from stages.model.verdict import Ref
 from stages.world.queries import Answers, Read, Reads
 from stages.world.roots import STANDARD, Role, Roots
@@ -169,6 +169,10 @@ class World(Answers):
         """The modules of a role whose code holds a word, sorted. Tests and scripts are left out."""
         return self.read(("spelling", f"<{role}>", word, position))  # type: ignore[no-any-return]
 
+    def is_spelt(self, role: Role, word: str, position: Position = "anywhere") -> bool:
+        """Whether `spelling` has any. It stops at the first."""
+        return self.read(("spelt", f"<{role}>", word, position))  # type: ignore[no-any-return]
+
     def naming(self, word: str) -> tuple[str, ...]:
         """As `spelling` in downstream, from an index, for a search with many words."""
         return self.read(("naming", "<downstream>", word, ""))  # type: ignore[no-any-return]
@@ -215,6 +219,19 @@ class World(Answers):
     def words(self, module: str) -> Set[str]:
         """Of a downstream module, comments and all. It only rules a module out."""
         return self.roots.downstream.words(module)
+
+    def holding(self, words: Iterable[str], among: Vocabulary | None = None) -> set[str]:
+        """Downstream's modules that have one of the words, or have it `among` some of their code's.
+
+        It only chooses candidates.
+        """
+        return set().union(*(self.roots.downstream.holding(word, among) for word in words))
+
+    def lines(self, function: Ref) -> tuple[str, ...]:
+        """Its source. Equal lines have equal facts, and nothing else is to be made of them."""
+        facts = self.interface(function.module)
+        is_known = function.name in facts.functions
+        return lines_of(self.source(function.module), facts, function.name) if is_known else ()
 
     def source(self, module: str) -> bytes:
         """For merge, to quote a line. It decides nothing."""
@@ -305,13 +322,14 @@ class World(Answers):
             return module in self._own and self._own[module].is_entered
         if kind == "modules":
             return tuple(sorted(self.roots.modules(_SEARCHED[module])))
-        if kind == "spelling":
-            return self._spelling(_SEARCHED[module], name, member)
+        if kind in ("spelling", "spelt"):
+            snapshots = self.roots.snapshots(_SEARCHED[module])
+            hits = (hit for each in snapshots for hit in each.spelling(name, member))
+            return any(hits) if kind == "spelt" else tuple(sorted({*hits}))
         if kind == "naming":
-            parts, own = words(name.encode()), self.roots.downstream
-            shipped = (m for m, entry in self._own.items() if entry.blob and entry.is_shipped)
-            holding = (each for each in shipped if parts <= own.words(each))
-            return tuple(sorted(each for each in holding if spells(own.code(each), name)))
+            own, holding = self.roots.downstream, self.holding(words(name.encode()))
+            shipped = (each for each in holding if self._own[each].is_shipped)
+            return tuple(sorted(each for each in shipped if spells(own.code(each), name)))
         if kind == "stub":
             return self._stub_has(module, name)
         if kind in ("blob", "module"):
@@ -333,12 +351,7 @@ class World(Answers):
                 root = self.roots.of(module)
                 if root is None or name not in facts.functions:
                     return ()
-                if kind == "rest":
-                    return rest_in(root.snapshot.source(module), facts, name, member)
-                if kind == "outline":
-                    return outline_of(root.snapshot.source(module), facts, name)
-                uses = excerpt(root.snapshot.source(module), facts, name)
-                return steps_of(uses, name) if kind == "steps" else setter_in(uses)
+                return of_function(root.snapshot, module, facts, (kind, name, member))
         return getattr(facts, _TABLES[kind]).get(name)
 
     def _interface(self, module: str) -> Interface:
@@ -357,7 +370,3 @@ class World(Answers):
         stub = root.snapshot.stub(module)
         is_partial = stub.header.error or stub.header.stars or "__getattr__" in stub.names
         return name in stub.names or (None if is_partial else False)
-
-    def _spelling(self, role: Role, word: str, position: Any) -> tuple[str, ...]:
-        snapshots = self.roots.snapshots(role)
-        return tuple(sorted({m for each in snapshots for m in each.spelling(word, position)}))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Literal, NamedTuple
 
 from packaging.utils import canonicalize_name
@@ -78,7 +78,7 @@ class Roots:
         return {name: entry for each in reversed(manifests) for name, entry in each.items()}
 
     def edited_since(self, other: "Roots") -> set[str] | None:
-        """The modules whose entries differ. None unless both have the same ones, in like roots."""
+        """The modules whose entries differ, and the folders that may. None unless in like roots."""
         ours, theirs = ([*chain(*each._snapshots.values())] for each in (self, other))
         if len(ours) != len(theirs):
             return None
@@ -88,10 +88,10 @@ class Roots:
             if one.manifest.packages != another.manifest.packages:
                 return None
             if was is not now:
-                if was.keys() != now.keys():
-                    return None
-                others = (module for module, entry in now.items() if entry is not was[module])
-                edited.update(module for module in others if now[module] != was[module])
+                others = [module for module, entry in now.items() if entry is not was.get(module)]
+                edited.update(module for module in others if now[module] != was.get(module))
+                for module in was.keys() ^ now.keys():
+                    edited.update(accumulate(module.split("."), "{}.{}".format))
         return edited
 
     def upstream_named(self, name: str) -> Root | None:

@@ -3,7 +3,8 @@
 import pytest
 
 from stages.index import index
-from stages.index.tokens import callees, code_of, edited, spells
+from stages.index.call_shapes import shapes
+from stages.index.tokens import callees, code_of, edited, edited_focus, spells
 
 
 @pytest.mark.parametrize(
@@ -67,3 +68,34 @@ make(go=1)
         ("keyword", False, "other", "make"),
         ("text", False, "other", ""),
     ]
+
+
+def test_a_focus_on_an_edit_takes_in_the_functions_that_differ_and_their_callers():
+    old = b"def kept(): a()\nclass C:\n def edited(self):\n  b()\ndef user(c): c.edited()\n"
+    new = old.replace(b"b()", b"b(1)")
+    scopes = {site.scope for site in index(new).uses(edited_focus(old, new)).sites}
+    assert scopes == {"", "C.edited", "user"}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("Box(size=1)", {"Box"}),
+        ("a.Box (\n size = 1)", {"Box", "."}),
+        ("Box(1, 2, 3)", {"Box"}),
+        ("Box(1, **more)", {"Box"}),
+        ("Box(*more)", {"Box"}),
+        ("def f(maker): maker(size=1)", {""}),
+        ("table[key](size=1)", {""}),
+        ("from a import (b,\n make)\nmake(size=1)", {"make"}),
+        ("Box(Bag(size=1), 2)", {"Bag"}),
+        ("Box(1, a=2, b=3)", set()),
+        ("Box([1, 2, 3], size == 1)", set()),
+        ("Box(a * b)", set()),
+        ("def Box(a, b, size=1, **more): ...", set()),
+        ("if (1, 2, 3): ...", set()),
+    ],
+)
+def test_a_shape_tells_which_callees_may_be_passed_a_third_parameter(source, expected):
+    found = shapes(code_of(source.encode()))
+    assert {name for name, shape in found.items() if shape.may_pass("size", 2)} == expected

@@ -6,6 +6,7 @@ that were finished in them. Those worlds are what early cutoff works from.
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,13 +16,14 @@ from cachetools import LRUCache
 from msgspec import msgpack
 
 from pipeline.engine.cutoff import WorldState
+from pipeline.engine.searches import Searches
 from pipeline.engine.stages import STAGES
 from pipeline.engine.timing import Clock
 from pipeline.schedulers import lease
 from pipeline.schedulers.payload import Payload
 from stages.index import Parsed
 from stages.index.excerpt import mentions_with, uses_with
-from stages.index.tokens import Position, code_of
+from stages.index.tokens import code_of
 from stages.index.unchanged import Version, reindexed
 from stages.model.facts import Interface, Mention, Uses
 from stages.world import World
@@ -30,11 +32,11 @@ K = TypeVar("K")
 V = TypeVar("V")
 Reader = Callable[[str], bytes]  # from a blob's id to its bytes
 EncodedFacts = dict[str, tuple[bytes, bytes]]  # by blob: its interface, and any uses
-Hits = dict[str, dict[Position, bool]]  # by blob: whether a word stands there, if that is known
 
 MIB = 2**20
 MAX_WORLDS = 3  # old, new, and a donor for old
 _TREES = MIB  # of source; a tree is some 40 times as large
+_MANY_BLOBS = 50  # are read together
 _PARTS_OF_A_TREE = 4  # parses of a part of a file that cost more than one of all of it
 _INTERFACES = msgpack.Decoder(Interface)
 _USES = msgpack.Decoder(Uses)
@@ -71,8 +73,7 @@ class Memo:
             20 * MIB, lambda version: _weight_of_bytes(version.source)
         )
         self._mentions: LRUCache[tuple[str, str], tuple[Mention, ...]] = LRUCache(50_000)
-        # By project and word: the blobs that were searched, and those that hold it.
-        self.searches: LRUCache[Hashable, tuple[frozenset[str], Hits]] = LRUCache(600)
+        self.searches: dict[str, Searches] = defaultdict(Searches)  # by project
         self._parts: LRUCache[str, int] = LRUCache(100)  # how many of a blob were parsed
         self._kept: LRUCache[Hashable, Any] = LRUCache(5000)
         # These two have each value with the size of what it was made from.
@@ -128,11 +129,20 @@ class Memo:
             found = self._sources[blob] = read(blob) if blob else b""
         return found
 
-    def add_sources(
-        self, blobs: Iterable[str], read_all: Callable[[list[str]], dict[str, bytes]]
-    ) -> None:
-        if missing := [blob for blob in blobs if blob not in self._sources]:
-            self._sources.update(read_all(missing))
+    def sources(
+        self,
+        blobs: Iterable[str],
+        read: Reader,
+        read_all: Callable[[list[str]], dict[str, bytes]] | None,
+    ) -> dict[str, bytes]:
+        """`read_all` reads many blobs faster than `read` does, and may leave some out."""
+        found = {blob: self._sources.get(blob) for blob in blobs}
+        missing = [blob for blob, source in found.items() if source is None]
+        if read_all and len(missing) > _MANY_BLOBS:
+            together = read_all(missing)
+            found |= together
+            self._sources.update(together)
+        return {blob: each or self.source(blob, read) for blob, each in found.items()}
 
     def interface(self, blob: str, read: Reader, module: str = "") -> Interface:
         """With the module's name, what its last version had is not parsed again."""

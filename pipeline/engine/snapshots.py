@@ -19,13 +19,12 @@ from stages.model.snapshot import Vocabulary
 
 T = TypeVar("T")
 
-MANY_BLOBS = 200  # are read together
 MAX_PACK_BYTES = 4 * MIB  # a cluster wants tasks under 10 MB
 Pack = tuple[bool, dict[str, memoryview]]  # whether it is compressed, and the blobs
 
 
 class StoredSnapshot:
-    """`read_all` reads many blobs faster than `read` does, and may leave some out."""
+    """For `read_all`, see `Memo.sources`."""
 
     def __init__(
         self,
@@ -45,9 +44,11 @@ class StoredSnapshot:
 
     def sources(self) -> dict[str, bytes]:
         blobs = {name: entry.blob for name, entry in self.manifest.modules.items() if entry.blob}
-        if self._read_all:
-            self._memo.add_sources(blobs.values(), self._read_all)
-        return {name: self.read(blob) for name, blob in blobs.items()}
+        sources = self._read_each(blobs.values())
+        return {name: sources[blob] for name, blob in blobs.items()}
+
+    def _read_each(self, blobs: Iterable[str]) -> dict[str, bytes]:
+        return self._memo.sources(blobs, self._read, self._read_all)
 
     def interface(self, module: str) -> Interface:
         return self._memo.interface(self.manifest.modules[module].blob, self.read, module)
@@ -62,16 +63,8 @@ class StoredSnapshot:
         return self._memo.code(self.manifest.modules[module].blob, self.read)
 
     def spelling(self, word: str, position: Position) -> Iterator[str]:
-        """Only the blobs are searched that the last search for this word did not have."""
-        key, memo = (self.manifest.name, word), self._memo
-        searched, holding = memo.searches.get(key) or (frozenset[str](), {})
-        if searched is not self._blobs:
-            fresh, needle = self._blobs - searched, word.encode()
-            if self._read_all and len(fresh) > MANY_BLOBS:
-                memo.add_sources(fresh, self._read_all)
-            holding = {blob: each for blob, each in holding.items() if blob in self._blobs}
-            holding |= {blob: {} for blob in fresh if needle in self.read(blob)}
-            memo.searches[key] = self._blobs, holding
+        memo = self._memo
+        holding = memo.searches[self.manifest.name].holding(word, self._blobs, self._read_each)
         for blob, known in holding.items():
             if position not in known:
                 known[position] = spells(memo.code(blob, self.read), word, position)
@@ -98,11 +91,15 @@ class StoredSnapshot:
 
     def holding(self, word: str, among: Vocabulary | None) -> list[str]:
         found = self._holding.get((word, among))
-        if found is None:
+        if found is None and word in self._all_words:
             found = [module for module, own in self._words.items() if word in own]
             found = [each for each in found if not among or word in self._of_code(among, each)]
             self._holding[word, among] = found
-        return found
+        return found or []
+
+    @cached_property
+    def _all_words(self) -> set[str]:
+        return set[str]().union(*self._words.values())
 
     @cached_property
     def _words(self) -> dict[str, set[str]]:

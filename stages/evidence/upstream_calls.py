@@ -10,6 +10,7 @@ from stages.evidence.budget import within_budget
 from stages.evidence.change import Change, is_class_variable
 from stages.evidence.dispatch import Target
 from stages.index import call_shapes
+from stages.index.call_shapes import Shape
 from stages.index.tokens import edited_focus, passed_to_unnamed
 from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
 from stages.model.facts import Site
@@ -53,8 +54,8 @@ def passing(side: Joined, contract: Contract, name: str, position: int | None) -
 
     def may_pass(module: str) -> bool:
         shapes = world.of_code(call_shapes.shapes, module)
-        callees = (callee for callee, shape in shapes.items() if shape.may_pass(name, position))
-        return any(_may_be_it(world, each, contract, words) for each in callees)
+        giving = (each for each in shapes if each.may_pass(name, position))
+        return any(_may_be_it(world, each, contract, words) for each in giving)
 
     return callers_in(side, contract, filter(may_pass, _calling(world, contract, name)))
 
@@ -199,13 +200,30 @@ def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
     return method in CALL_METHODS.values() and isinstance(callee, Attr)
 
 
-def _may_be_it(world: World, callee: str, contract: Contract, words: list[str]) -> bool:
-    """The same, for a callee of `call_shapes`."""
-    if callee == "__init__":  # as in `super().__init__(...)`, which only a patch can meet
-        return contract.name == callee and world.is_upstream(contract.host.module)
-    if callee == call_shapes.ANY_ATTRIBUTE:
-        return contract.name in CALL_METHODS.values()
-    return callee == call_shapes.UNNAMED or _is_spelled_right(Global(callee), contract.name, words)
+def _may_be_it(world: World, call: Shape, contract: Contract, words: list[str]) -> bool:
+    """The same, from the code alone."""
+    if call.callee == "__init__":  # as in `super().__init__(...)`, which only a patch can meet
+        return contract.name == call.callee and world.is_upstream(contract.host.module)
+    callee = Attr(None, call.callee) if call.kind == "attribute" else Global(call.callee)
+    return call.kind == "other" or _is_spelled_right(callee, contract.name, words)
+
+
+def may_misfit(change: Change, contract: Contract, module: str) -> bool:
+    """False if each edited call that spells it plainly suits the replacement."""
+    if contract.takes is None or contract.arity is not None:
+        return True
+    words = ["", *call_words(change.new.world, contract)]
+    return any(
+        call_shapes.SPREAD in each.keywords
+        or mismatches(_signature(contract), Arguments(each.positional, each.keywords))
+        for each in change.of_edit(call_shapes.edited_shapes, module)
+        if each.callee in words or (contract.name == "__init__" and is_class_variable(each.callee))
+    )
+
+
+def _signature(contract: Contract) -> Signature:
+    slots = (Slot(p.name, p.kind, p.required, contract.host) for p in contract.takes or ())
+    return Signature(tuple(slots), contract.host)
 
 
 def _caller(unit: Unit, site: Site, call: Call, target: Target) -> Caller | None:
@@ -218,8 +236,7 @@ def _caller(unit: Unit, site: Site, call: Call, target: Target) -> Caller | None
         return None
     problems: list[Problem] = []
     if contract.takes is not None and "TypeError" not in unit.gates.at(site.guard).caught:
-        slots = tuple(Slot(p.name, p.kind, p.required, contract.host) for p in contract.takes)
-        wrong = mismatches(Signature(slots, contract.host), arguments)
+        wrong = mismatches(_signature(contract), arguments)
         problems = [Problem(w.wrong, w.name) for w in wrong if not _asks_for(unit, site, w.name)]
     if problems and reaches is None and not _is_trusted(unit, site, target):
         problems = [problem for problem in problems if problem.wrong is Wrong.UNEXPECTED]

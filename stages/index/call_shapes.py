@@ -1,15 +1,14 @@
-"""What a module's calls pass, from its code alone, to choose the modules that are worth parsing."""
+"""What calls pass, from code alone, to choose the modules that are worth parsing."""
 
 import builtins
 import re
-from collections import defaultdict
 from keyword import iskeyword
+from typing import Literal, NamedTuple
 
 from stages.index import tokens
 
-UNNAMED = ""  # a callee that is a variable, or the result of an expression
-ANY_ATTRIBUTE = "."
 SPREAD = "*"  # among the keywords, it stands for a `*` or `**` argument
+Kind = Literal["global", "attribute", "other"]
 
 _MARK = re.compile(rb"[(,]\s*+\*|[()\[\]{},]|=(?<![=!<>:]=)(?!=)")
 _LETTERS = bytes(each for each in range(256) if re.match(rb"[\w\x80-\xff]", bytes([each])))
@@ -17,51 +16,50 @@ _IMPORT = re.compile(rb"\bimport\b(?:[^\n(]++|\([^)]*+\))*+")
 _NEAR = 200  # bytes before a bracket or an `=` in which its name is looked for
 
 
-class Shape:
-    """Of one call, or of all the calls of one callee."""
-
-    def __init__(self) -> None:
-        self.commas = 0  # before the first keyword; it has one more positional argument at most
-        self.keywords: set[str] = set()
+class Shape(NamedTuple):
+    callee: str  # its last name; empty for a result or an item
+    kind: Kind
+    positional: int
+    keywords: tuple[str, ...]
 
     def may_pass(self, name: str, position: int | None) -> bool:
-        by_position = position is not None and self.commas >= position
+        by_position = position is not None and self.positional > position
         return by_position or name in self.keywords or SPREAD in self.keywords
 
 
-def shapes(code: bytes) -> dict[str, Shape]:
-    """By the last name of the callee."""
+def shapes(code: bytes) -> set[Shape]:
     named = tokens.words(b" ".join(_IMPORT.findall(code))) | tokens.functions(code)
-    found, open_brackets = defaultdict[str, Shape](Shape), [(0, Shape())]
+    found, around = set[Shape](), list[tuple[int, int, list[str]]]()
+    start, commas, keywords = 0, 0, list[str]()  # of the innermost open bracket
     for mark in _MARK.finditer(code):
         text, at = mark[0], mark.start()
         if text[0] in b"([{":
-            open_brackets.append((at, Shape()))
-        start, own = open_brackets[-1]
-        if text.endswith(b"*"):
-            own.keywords.add(SPREAD)
+            around.append((start, commas, keywords))
+            start, commas, keywords = at, 0, []
+        if text == b",":
+            commas += not keywords
         elif text == b"=":
-            own.keywords.add(_name_before(code, at)[1])
-        elif text == b",":
-            own.commas += not own.keywords
-        elif text in b")]}" and open_brackets[1:]:
-            open_brackets.pop()
-            for callee in _callees(code, start, named) if text == b")" else ():
-                found[callee].commas = max(found[callee].commas, own.commas)
-                found[callee].keywords |= own.keywords
+            keywords.append(_name_before(code, at)[1])
+        elif text.endswith(b"*"):
+            keywords.append(SPREAD)
+        elif text in b")]}" and around:
+            if text == b")" and (callee := _callee(code, start, named)):
+                has_last = not (keywords or code[start:at].rstrip().endswith((b",", b"(")))
+                found.add(Shape(*callee, commas + has_last, tuple(keywords)))
+            start, commas, keywords = around.pop()
     return found
 
 
-def _callees(code: bytes, bracket: int, named: set[str]) -> tuple[str, ...]:
+def _callee(code: bytes, bracket: int, named: set[str]) -> tuple[str, Kind] | None:
     before, name = _name_before(code, bracket)
     if not name:
-        return (UNNAMED,) if before.endswith((b")", b"]")) else ()
+        return ("", "other") if before.endswith((b")", b"]")) else None
     if before.endswith(b"."):
-        return name, ANY_ATTRIBUTE
+        return name, "attribute"
     if iskeyword(name) or before.rsplit(None, 1)[-1:] in ([b"def"], [b"class"]):
-        return ()
+        return None
     is_global = name in named or name[0].isupper() or hasattr(builtins, name)
-    return (name if is_global else UNNAMED,)
+    return name, "global" if is_global else "other"
 
 
 def _name_before(code: bytes, at: int) -> tuple[bytes, str]:
@@ -69,3 +67,8 @@ def _name_before(code: bytes, at: int) -> tuple[bytes, str]:
     near = code[max(at - _NEAR, 0) : at].rstrip()
     before = near.rstrip(_LETTERS)
     return before.rstrip(), near[len(before) :].decode("utf-8", "replace")
+
+
+def edited_shapes(old: bytes, new: bytes) -> set[Shape]:
+    """Of the calls in the statements that differ."""
+    return shapes(b"\n".join(tokens.edited(old, new)).replace(b"\n", b" ;\n"))

@@ -7,6 +7,8 @@ and allow any white space, so no comment, docstring or layout changes what they 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Literal
 
 Position = Literal[
@@ -64,7 +66,7 @@ _COMPILED = {
 }
 _RENAMES = re.compile(rb"\s+as\b")
 _DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
-_START = re.compile(rb"\n[ \t]*+(?=(?:async\s+)?(?:def|class)\s)")
+_START = re.compile(rb"\n[ \t]*+(?=[acd])(?=(?:async\s+)?(?:def|class)\s)")
 _HEAD = re.compile(rb"(?:async\s+)?(?:def|class)[\s\\]+(%b+)" % _LETTER)
 _DEFINING = re.compile(
     rb"^(?:class [^:\n]*:)?+(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))"
@@ -133,19 +135,14 @@ def places(code: bytes, word: str, first: int, stop: int) -> Iterator[tuple[int,
 
 def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     """The statements that only `old` has, and those that only `new` has, one to a line."""
-    before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
-    was, now = (
-        Counter(line for body in bodies.elements() for line in _logical_lines(body))
-        for bodies in (before - after, after - before)
-    )
+    was, now = (Counter(chain(*map(_logical_lines, each))) for each in _differing(old, new))
     earlier, later = (Counter(_tight(each.elements())) for each in (was - now, now - was))
     return b"\n".join(earlier - later), b"\n".join(later - earlier)
 
 
 def edited_focus(old: bytes, new: bytes) -> str:
     """A focus that takes in each function which differs, in either version."""
-    before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
-    heads = map(_HEAD.match, (before - after) + (after - before))
+    heads = map(_HEAD.match, chain(*_differing(old, new)))
     return "|".join(["<module>", *sorted(_decoded(each[1] for each in heads if each))])
 
 
@@ -201,8 +198,7 @@ def grown_variables(old: bytes, new: bytes) -> list[tuple[str, str, set[str], se
     Each comes as the function, the variable, the members that were read on it, and the methods
     whose result it holds.
     """
-    before, after = (set(_START.split(b"\n" + code)) for code in (old, new))
-    was, now = (_FUNCTION.findall(b"\n".join(sorted(e))) for e in (before - after, after - before))
+    was, now = (_FUNCTION.findall(b"\n".join(sorted(each))) for each in _differing(old, new))
     shared = {name for name, _ in was} & {name for name, _ in now}
     earlier, later = (_paired(_member_reads, each, shared) for each in (was, now))
     grown = sorted(key for key, reads in later.items() if reads - earlier.get(key, reads))
@@ -211,6 +207,13 @@ def grown_variables(old: bytes, new: bytes) -> list[tuple[str, str, set[str], se
         (key[0].decode(), key[1].decode(), _decoded(earlier[key]), _decoded(makers.get(key, ())))
         for key in grown
     ]
+
+
+@lru_cache(32)  # several searches ask about one edit
+def _differing(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
+    """The pieces that only one has. A piece runs from one `def` or `class` to the next."""
+    before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
+    return [*(before - after).elements()], [*(after - before).elements()]
 
 
 def _member_reads(code: bytes) -> Iterator[list[bytes]]:

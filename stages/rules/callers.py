@@ -111,12 +111,16 @@ def of_edited_calls(
 def _changed_problems(pair: Pair, kind: Replacement) -> Iterator[Difference]:
     contract, old, new = pair.new.contract, pair.change.old, pair.change.new
     assert contract and old
-    modules = _edited_modules(pair.change, contract)
     was = pair.old and pair.old.contract  # a guard may give it other parameters at old
     own = {
         old: replace(contract, takes=was.takes) if was and was.takes else contract,
         new: contract,
     }
+    modules = [
+        module
+        for module in _edited_modules(pair.change, contract)
+        if any(upstream_calls.may_misfit(pair.change, each, module) for each in {*own.values()})
+    ]
     calls = (upstream_calls.callers_in(s, own[s], modules, pair.change) for s in (old, new))
     before, after = ({p: caller for caller in each for p in caller.problems} for each in calls)
     for problem in sorted(before.keys() ^ after.keys(), key=str):

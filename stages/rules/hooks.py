@@ -113,7 +113,13 @@ def _gate(unit: Unit, function: str) -> Gate:
     return unit.gates.at(next((each.parent for each in bodies), UNGUARDED))
 
 
-@FAMILY.scans(lambda change: change.new.world.holding(change.edited_functions, tokens.functions))
+def _defining_a_specified_name(change: Change) -> set[str]:
+    holding = change.new.world.holding
+    defined = (name for name in change.edited_functions if holding([name], tokens.functions))
+    return holding((e for e in defined if any(_specifications(change, e, True))), tokens.functions)
+
+
+@FAMILY.scans(_defining_a_specified_name)
 def _against_specifications(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:

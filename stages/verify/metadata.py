@@ -41,6 +41,7 @@ def project_in(listing: Listing, folder: str) -> Project:
     return project_of(replace(listing, files={n: listing.files[folder + n] for n in names}))
 
 
+@lru_cache(maxsize=32)  # a history asks at every commit
 def literal_version(source: bytes) -> str | None:
     """The value of a module's one unconditional `__version__ = "…"`."""
     if b"__version__" not in source:

@@ -68,7 +68,7 @@ def _setup_cfg(text: str) -> Requirements | None:
 
 
 def _setup_py(text: str) -> Requirements | None:
-    if "install_requires" not in text:
+    if not re.search(r"install_requires\s*=\s*[\[(#\\]", text):  # only a literal list is read
         return None
     nodes = ast.walk(parse_quietly(text.encode("utf-8", "replace")))
     given = {each.arg: each.value for each in nodes if isinstance(each, ast.keyword)}

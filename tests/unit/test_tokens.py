@@ -81,16 +81,18 @@ def test_a_focus_on_an_edit_takes_in_the_functions_that_differ_and_their_callers
     ("source", "expected"),
     [
         ("Box(size=1)", {"Box"}),
-        ("a.Box (\n size = 1)", {"Box", "."}),
+        ("a.Box (\n size = 1)", {"Box"}),
         ("Box(1, 2, 3)", {"Box"}),
         ("Box(1, **more)", {"Box"}),
         ("Box(*more)", {"Box"}),
-        ("def f(maker): maker(size=1)", {""}),
+        ("def f(maker): maker(size=1)", {"maker"}),
         ("table[key](size=1)", {""}),
         ("from a import (b,\n make)\nmake(size=1)", {"make"}),
         ("Box(Bag(size=1), 2)", {"Bag"}),
         ("Box(1, a=2, b=3)", set()),
         ("Box([1, 2, 3], size == 1)", set()),
+        ("Box(1, (2, 3),\n)", set()),
+        ("Box(1, 2, ())", {"Box"}),
         ("Box(a * b)", set()),
         ("def Box(a, b, size=1, **more): ...", set()),
         ("if (1, 2, 3): ...", set()),
@@ -98,4 +100,4 @@ def test_a_focus_on_an_edit_takes_in_the_functions_that_differ_and_their_callers
 )
 def test_a_shape_tells_which_callees_may_be_passed_a_third_parameter(source, expected):
     found = shapes(code_of(source.encode()))
-    assert {name for name, shape in found.items() if shape.may_pass("size", 2)} == expected
+    assert {each.callee for each in found if each.may_pass("size", 2)} == expected

@@ -21,7 +21,7 @@ from stages.merge import Merged
 from stages.model.manifest import Manifest
 from stages.model.report import History
 
-SEGMENTS_PER_WORKER = 3
+SEGMENTS_PER_WORKER = 6
 MIN_SEGMENT = 25  # commits: a worker's first world costs as much as a few hundred of them
 MAX_SEGMENT = 500  # with this, memory does not grow with the range
 SEGMENTS_PER_GRAPH = 16  # at least

@@ -53,14 +53,18 @@ def compare(
     before = Unit(change.old, module) if change.old else after
     later = pairing.by_site(after, new)
     sites, unknown = _counted(after, later.values() if wanted.counts else ())
-    earlier = pairing.by_site(before, old) if change.old else {}
-    later |= pairing.restated(after, earlier, later)
+    earlier: pairing.Outcomes = {}
+    if change.old:
+        is_same = old == new and change.old.reach(module) == change.new.reach(module) == "live"
+        earlier = later if is_same else pairing.by_site(before, old)
+    lost = () if earlier is later else sorted(earlier.keys() - later.keys())
+    later |= pairing.restated(after, earlier, lost)
     rulings, is_thorough = list[Ruling](), wanted.is_thorough
     for key, now in later.items():
         was = earlier.get(key)
-        if was != now or now.contract or now.at or is_thorough:
+        if (was is not now and was != now) or now.contract or now.at or is_thorough:
             rulings += _rulings(Pair(change, before, after, was, now, earlier, later), wanted)
-    for key in sorted(earlier.keys() - later.keys()):
+    for key in (each for each in lost if each not in later):
         was = earlier[key]
         pair = Pair(change, before, after, was, replace(was, verdict=Ok()), earlier, later)
         rows = table.rows(was.verdict, Ok()) if isinstance(was.verdict, Fails) else ()

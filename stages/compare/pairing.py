@@ -27,10 +27,10 @@ def by_site(unit: Unit, outcomes: Sequence[Outcome]) -> Outcomes:
     }
 
 
-def restated(after: Unit, earlier: BySite, later: BySite) -> Outcomes:
+def restated(after: Unit, earlier: BySite, lost: Sequence[tuple[int, str]]) -> Outcomes:
     """New outcomes that the families supply for sites which have only an old one."""
     found: Outcomes = {}
-    for key in sorted(earlier.keys() - later.keys()):
+    for key in lost:
         try:
             outcomes = (restate(after, earlier[key]) for restate in _NEW_RESTATEMENTS)
             outcome = next(filter(None, outcomes), None)

@@ -50,7 +50,9 @@ def looks(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterato
     sites = unit.uses.sites
     told = {sites[each.site].line for each in reported if each.status != "preexisting"}
     reads = _open_reads(change, unit)
-    rows = [at for at, site in enumerate(sites) if site.node in reads and site.line not in told]
+    rows = [
+        at for at, s in enumerate(sites if reads else ()) if s.node in reads and s.line not in told
+    ]
     if not rows:
         return
     flows = Flow(change.old), Flow(change.new)
@@ -92,22 +94,31 @@ def _outcomes(unit: Unit, rows: list[int]) -> tuple[Outcome, ...]:
 
 def _open_reads(change: Change, unit: Unit) -> dict[Expr, Attr]:
     """The rows that use a redefined name of an untyped value, or what comes from that."""
-    alone, found = Unit(unit.world, unit.module), dict[Expr, Attr]()
+    alone, named = Unit(unit.world, unit.module), unit.indexed(_by_name)
+    found: dict[Expr, Attr] = {}
+    names = sorted(named.keys() & change.redefined.keys())
+    for row, read in (each for name in names for each in named[name]):
+        # Relate judged a store, and with less to go on.
+        if _is_open(change, unit if unit.uses.nodes[row] == read else alone, read):
+            found[row] = read
+    for row, node in enumerate(unit.uses.nodes if found else ()):
+        is_store = type(node) is Op and node.op == "store"
+        if not is_store and (source := next(iter(children(node)), None)) in found:
+            found.setdefault(row, found[source])
+    return found
+
+
+def _by_name(unit: Unit) -> dict[str, list[tuple[int, Attr]]]:
+    """The rows that are an attribute or a store to one."""
+    found: dict[str, list[tuple[int, Attr]]] = {}
     for row, node in enumerate(unit.uses.nodes):
-        if type(node) is Attr and _is_open(change, unit, node):
-            found[row] = node
-        elif type(node) is Op and node.op == "store":  # relate judged it, and with less to go on
-            target = unit.scope.node(node.args[0])
-            if isinstance(target, Attr) and _is_open(change, alone, target):
-                found[row] = target
-        elif found and (source := next(iter(children(node)), None)) in found:
-            found[row] = found[source]
+        read = unit.scope.node(node.args[0]) if type(node) is Op and node.op == "store" else node
+        if type(read) is Attr:
+            found.setdefault(read.name, []).append((row, read))
     return found
 
 
 def _is_open(change: Change, unit: Unit, node: Attr) -> bool:
-    if node.name not in change.redefined:
-        return False
     try:
         return is_vague(unit.world, unit.scope.value(node.base)) and change.is_redefined(node.name)
     except OverBudget:  # the site's own verdict says so

@@ -299,8 +299,7 @@ def _names_a_type(world: World, function: Ref, name: str) -> bool:
 
 def _naming_calls(unit: Unit, word: str) -> Iterator[tuple[Site, Call]]:
     """The calls that name a word, as their callee or as an argument."""
-    key = _calls_by_name, unit.world.blob(unit.module), unit.focus
-    known = unit.world.roots.downstream.kept(key, lambda: _calls_by_name(unit))
+    known = unit.indexed(_calls_by_name)
     for row in sorted({*known.get(word, ()), *known.get("__init__", ())}):
         site = unit.uses.sites[row]
         call = unit.uses.nodes[site.node]

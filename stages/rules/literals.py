@@ -48,10 +48,9 @@ def _dropped(
     change: Change, before: Unit, after: Unit, reported: Sequence[Difference]
 ) -> Iterator[Difference]:
     taken = {each.site for each in reported if each.status == "introduced"}
-    for row, site in enumerate(before.uses.sites):
-        if site.kind not in ("call", "index", "key") or row in taken:
-            continue
-        texts = [each for each in _texts(before, site) if lost_texts.is_candidate(change, each)]
+    for row, given in before.indexed(_texts_by_site):
+        site = before.uses.sites[row]
+        texts = [e for e in given if row not in taken and lost_texts.is_candidate(change, e)]
         for text in filter(_texts(after, site, is_run=True).__contains__, texts) if texts else ():
             if loss := _is_open(before, after, site, text) and _loss(change, before, site, text):
                 message = f"`{loss.symbol.plain}` may no longer know {text!r}"
@@ -67,6 +66,11 @@ def _dropped(
                     doubt=loss.doubt,
                     proofs=loss.proofs,
                 )
+
+
+def _texts_by_site(unit: Unit) -> list[tuple[int, list[str]]]:
+    sites = ((r, s) for r, s in enumerate(unit.uses.sites) if s.kind in ("call", "index", "key"))
+    return [(row, texts) for row, site in sites if (texts := _texts(unit, site))]
 
 
 def _texts(

@@ -38,9 +38,11 @@ def _of_module(
 ) -> Iterator[Difference]:
     sites, flow = after.uses.sites, Flow(change.new)
     told = {(sites[each.site].line, each.failure.detail) for each in reported}
-    for row, site in enumerate(sites if after.joined.reach(after.module) != "dead" else ()):
+    is_live = after.joined.reach(after.module) != "dead"
+    for row in after.reading(change.undefined.keys()) if is_live else ():
+        site = sites[row]
         node = after.uses.nodes[site.node] if site.kind in ("attribute", "callee") else None
-        if not isinstance(node, Attr) or node.name not in change.undefined:
+        if not isinstance(node, Attr):
             continue
         if (site.line, node.name) in told or not _is_unknown(after, node):
             continue

@@ -1,7 +1,9 @@
 """One module in one world: what a stage works on."""
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import takewhile
+from typing import TypeVar
 
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
 from stages.model.facts import Site
@@ -23,6 +25,8 @@ from stages.semantics.values import (
     sole,
 )
 from stages.world import Joined, OverBudget, World
+
+T = TypeVar("T")
 
 MAX_SOURCES = 2000  # expressions that one value may come from
 _PASSING_ON = [External(f"builtins.{name}") for name in ("enumerate", "list", "sorted", "reversed")]
@@ -64,6 +68,25 @@ class Unit:
             for part in map(self.scope.node, children(node)):
                 if isinstance(part, Def | Global):
                     found.setdefault(part.name, []).append(node)
+        return found
+
+    def indexed(self, index: Callable[["Unit"], T]) -> T:
+        """A function of the module's own facts alone, which all worlds that have its blob share."""
+        key = index, self.world.blob(self.module), self.focus
+        return self.world.roots.downstream.kept(key, lambda: index(self))
+
+    def reading(self, names: Iterable[str]) -> list[int]:
+        """The sites that read one of these attributes, or store to it, in order."""
+        known = self.indexed(Unit._by_attribute)
+        return sorted(row for name in known.keys() & names for row in known[name])
+
+    def _by_attribute(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for row, site in enumerate(self.uses.sites):
+            node = self.uses.nodes[site.node]
+            node = self.scope.node(children(node)[0]) if site.kind == "store" else node
+            if type(node) is Attr:
+                found.setdefault(node.name, []).append(row)
         return found
 
     def guarded(self, site: Site, verdict: Verdict) -> Verdict:

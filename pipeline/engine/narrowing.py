@@ -27,7 +27,7 @@ from pipeline.sources.load import Source
 from stages.call_discover import of_callees
 from stages.compare import Change
 from stages.merge import Merged
-from stages.model.verdict import Relations
+from stages.model.verdict import Related, Relations
 from stages.narrowing import concerned, relations
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.selection import Concern
@@ -53,7 +53,8 @@ def narrowed(question: Question, memo: Memo, clock: Clock) -> Narrowed:
             return Narrowed()
         with blamed_on("index", ""):
             change = trial.change()
-            corpus = Corpus(change.new.world)
+            assert change.old
+            corpus = Corpus(change.old.world)
             concerns = concerned(change, corpus)
     if concerns is None:
         return Narrowed()
@@ -89,9 +90,9 @@ class _Trial:
         """None if it takes too many modules, or the change alters the relations."""
         if not concerns:
             return Merged(is_partial=True)
-        related = set(concerns)
+        related = {module for module, each in concerns.items() if not each.is_only_scanned}
         whole = self.size(module for module, each in concerns.items() if each.is_whole)
-        while self.size(related) + 3 * whole <= MOST_BYTES:
+        while self.size(related.union(concerns)) + 3 * whole <= MOST_BYTES:
             results, reads, changed = self._run(concerns, sorted(related))
             joined = results.relations["new"]
             # Among few modules, a guarded import may not show in the join.
@@ -105,7 +106,7 @@ class _Trial:
             ways = [relations.way_in(corpus.world, each) for each in vital]
             if None in ways or not vital.isdisjoint(joined.reach):
                 return None
-            asked = relations.contributors(corpus, reads).union(*filter(None, ways))
+            asked = relations.contributors(corpus, reads).union(vital, *filter(None, ways))
             if asked <= related:
                 return results.merged and replace(results.merged, is_partial=True)
             related |= asked
@@ -118,7 +119,9 @@ class _Trial:
         states = {side: WorldState(world) for side, world in self._worlds.items()}
         runner = Runner(states, self._question.wanted, self._memo, self._clock, exhaustive=False)
         with self._memo.counting(self._clock):
-            for module in related:  # whole and first, or one that is imported is parsed twice
+            for module in sorted(
+                {*related, *concerns}
+            ):  # whole and first, or some are parsed twice
                 with blamed_on("index", module):
                     self._downstream.uses(module)
         relate, join, imports, calls, *last = ON_WORLDS
@@ -133,6 +136,7 @@ class _Trial:
                     with blamed_on(calls.name, module):
                         results.calls[side][module], read = world.recorded(some)
                     results.imports[side][module] = ()
+                    results.related[side].setdefault(module, Related())
                     runner.reads[side].append(read)
         results = runner.run_each(last, sorted(concerns), results)
         reads = set[Read]().union(*runner.reads["old"], *runner.reads["new"])

@@ -178,7 +178,15 @@ def quoted_words(code: bytes) -> set[str]:
 
 def decorators(code: bytes) -> set[str]:
     """The last name of each: `route` in `@app.route("/")`."""
-    return _decoded(re.findall(rb"@\s*+(?:%b++\s*+\.\s*+)*+(%b++)" % (_LETTER, _LETTER), code))
+    return {name for _, name in decorators_by_package(code)}
+
+
+def decorators_by_package(code: bytes) -> set[tuple[str, str]]:
+    """Each with the package that it starts from, if that has a plain `import` of its own."""
+    paths = re.findall(rb"@\s*+((?:%b++\s*+\.\s*+)*+%b++)" % (_LETTER, _LETTER), code)
+    plain = _decoded(re.findall(rb"\nimport (\w+)[ \r]*(?=\n)", b"\n" + code)) if paths else set()
+    parts = (re.findall(r"\w+", each) for each in _decoded(paths))
+    return {(each[0] if each[0] in plain else "", each[-1]) for each in parts if each}
 
 
 def first_texts(statements: bytes) -> set[tuple[str, str]]:

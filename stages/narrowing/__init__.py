@@ -5,15 +5,21 @@ Terms:
 - A *taint* is a name whose meaning may differ between the worlds, with a level (`taints.py`).
 - A *carrier* is a definition whose facts mention a tainted name, and that is tainted in turn: an
   alias, a subclass, a function that returns it, an attribute that holds it.
+- A definition is *in sight* if downstream can get to it, by a name or through others' facts.
 
 Steps:
 
-1. `seeds.py` diffs the facts of the changed modules, and `edits.py` their statements.
+1. `seeds.py` diffs the facts of the changed modules, and `edits.py` their statements. `entries.py`
+   adds the functions that do something new with an argument. `sight.py` drops all that is out of
+   sight.
 2. `closure.py` finds carriers on both sides of the boundary, until there are no more.
    `corpus.py` chooses the files by their bytes, with `text.py`, `kin.py` and `places.py`.
    `carriers.py` decides by their facts, which `mentions.py` lists by name.
 3. `selection.py` gives the modules of downstream that spell a taint where it matters.
 4. `relations.py` adds those that patch, extend or import what the check of these has read.
+
+Carriers and sight go by old's source: a verdict takes the same steps in both worlds until it
+meets something that differs.
 
 Every step errs towards more modules, and gives up if the change reaches far. So this decides only
 how much is checked, and never what is found.
@@ -40,5 +46,5 @@ def concerned(change: Change, corpus: Corpus) -> dict[str, Concern] | None:
         return None
     found = selection.concerns(corpus, closure.taints)
     found |= dict.fromkeys(closure.holding, Concern(is_whole=True))
-    found = dict.fromkeys(exposure.scanned(change), Concern()) | found
+    found = dict.fromkeys(exposure.scanned(change), Concern(is_only_scanned=True)) | found
     return {module: found[module] for module in modules if module in found}

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from stages.model.facts import Interface
 from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
-from stages.narrowing.mentions import Mention, is_lazy, mentions_in
-from stages.narrowing.taints import Level, Taint, of_definition
+from stages.narrowing.mentions import ANY_NAME, Mention, is_lazy, mentions_in
+from stages.narrowing.taints import Level, Taint, TooWide, of_definition
 from stages.semantics.infer import call_results, members, names
 from stages.semantics.values import UNTYPED, Builtin, Const, External, Instance, Value, present
 
@@ -17,19 +17,32 @@ class Carriers:
         self._world = corpus.world
         self._known: dict[str, Mapping[str, list[Mention]]] = {}
 
-    def of(self, module: str, taint: Taint) -> Iterator[Taint]:
+    def of(self, module: str, taint: Taint) -> Iterator[tuple[str, Taint]]:
+        """Each taint, with the definition that it comes from."""
         if taint.level < Level.CALLED:
             return
+        if self.passes_on(module, taint):
+            yield taint.word, taint._replace(home=module)
         facts = self._world.interface(module)
+        for mention in self.mentions(module, taint):
+            for each in self._carried(module, facts, mention, taint.level):
+                yield mention.holder, each
+
+    def passes_on(self, module: str, taint: Taint) -> bool:
+        """Whether a module may give it by the same name, though no statement binds that."""
+        if taint.home and self._corpus.has_star_of(module, taint.home):
+            return True
+        is_made = is_lazy(self._world.interface(module)) and not taint.owner
+        return is_made and self._world.spells(module, taint.word)
+
+    def index(self, module: str) -> Mapping[str, list[Mention]]:
         if module not in self._known:
             self._known[module] = mentions_in(self._world, module)
-        if taint.home and self._corpus.has_star_of(module, taint.home):
-            yield taint._replace(home=module)
-        if is_lazy(facts) and not taint.owner and self._world.spells(module, taint.word):
-            yield taint._replace(home=module)
-        for mention in self._known[module].get(taint.word, ()):
-            if self._is_meant(module, mention, taint):
-                yield from self._carried(module, facts, mention, taint.level)
+        return self._known[module]
+
+    def mentions(self, module: str, taint: Taint) -> Iterator[Mention]:
+        own = self.index(module).get(taint.word, ())
+        return (each for each in own if self._is_meant(module, each, taint))
 
     def _is_meant(self, module: str, mention: Mention, taint: Taint) -> bool:
         if mention.through == "?" and taint.owner and mention.part == "forward":
@@ -50,7 +63,9 @@ class Carriers:
     def _carried(
         self, module: str, facts: Interface, mention: Mention, level: Level
     ) -> Iterator[Taint]:
-        how, part, holder, _, parameter = mention
+        how, part, holder, _, parameter, _ = mention
+        if holder == ANY_NAME and level >= Level.SPELT:
+            raise TooWide
         if how == "tested" and part != "body" and level >= Level.SPELT:
             level = Level.VALUE
         is_call = level in (Level.CALLED, Level.SHAPE)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cached_property
 
 from stages.index import tokens
+from stages.model.verdict import Ref
 from stages.narrowing import places
 from stages.narrowing.kin import Kin, closure
 from stages.narrowing.taints import Level, Taint, TooWide
@@ -24,7 +25,9 @@ _CLASS_OF = (
 )
 # What may follow the name of a module.
 _DOTS = re.compile(rb"\s*\.+")
-_DOTTED = pattern(rb"\s*+[.:,]?\s*+[\"']?(\w+)")  # `home.word`, `"home:word"` or `home, "word"`
+_DOTTED = pattern(
+    rb"[\"']?\s*+[.:,]\s*+[\"']?(\w+)"
+)  # `home.word`, `"home:word"` or `home, "word"`
 _LISTED = re.compile(rb"\s*import\s*(?:\((?:#[^\n]*+|[^)#])*+|[^\n(]*+)")
 _HELD = re.compile(rb"[\"']|\s*[,)\]}]")
 _ROOT = pattern(rb"(?<![\w.])(\w++)((?:\.\w++)*+)\.\Z")  # of a chain of attributes
@@ -122,6 +125,19 @@ class Corpus:
                     Taint(*each, owner=owner) for each in places.makers(self.source(home), owner)
                 )
 
+    def may_be_given_keywords(self, name: str) -> bool:
+        """Whether a function that takes `**kwargs` mentions it."""
+        spelt = (at for each in self.descendants([name]) for at, _ in self._text.places(each))
+        data = self._text.data
+        uses = (at for at in spelt if not data.endswith((b"def ", b"class "), 0, at))
+        return any(places.has_keywords(data, at) for at in uses)
+
+    def is_called_unbound(self, method: Ref) -> bool:
+        """Whether downstream may take a method from its class."""
+        owners = "|".join(map(re.escape, sorted(self.descendants([method.owner.last]))))
+        taken = re.compile(rf"\b(?:{owners})\s*\.\s*{re.escape(method.last)}\b".encode())
+        return any(taken.search(self.own[each]) for each in self.holding(method.last))
+
     def has_star_of(self, module: str, home: str) -> bool:
         return module in self._stars and not self._stars[module].isdisjoint(self.spellings(home))
 
@@ -144,7 +160,7 @@ class Corpus:
     def _may_be_of_a_module(self, module: str, at: int, *, is_held: bool) -> bool:
         """Whether a name is looked up on a value, since any value may be a module."""
         before = self._text.code_before(at)
-        if before.endswith((b'"', b"'")):
+        if self._text.data.endswith((b'"', b"'"), 0, at):
             return is_held or b"attr(" in before
         if not before.endswith(b".") or before.startswith((b"from ", b"import ", b"#")):
             return False

@@ -21,6 +21,8 @@ How = Literal[
 ]
 Part = Literal["name", "base", "definition", "member", "parameter", "forward", "body"]
 
+ANY_NAME = "*"  # the holder of what decides which names a module has
+
 
 class Mention(NamedTuple):
     how: How
@@ -28,6 +30,7 @@ class Mention(NamedTuple):
     holder: str  # a top-level name, or the qualified name of a definition or member
     through: str  # its module, `self`, `.` for another value, `?` if unknown, or empty
     parameter: str = ""
+    is_text: bool = False  # the name is a part of a string
 
 
 def mentions_in(world: World, module: str) -> Mapping[str, list[Mention]]:
@@ -61,6 +64,11 @@ class _Index:
         self._lines = world.code(module).splitlines()
         self._add_classes(facts)
         self._add_functions(facts)
+        for part in (
+            *facts.header.loops,
+            *(t for each in facts.header.stars for t in _tests(each)),
+        ):
+            self._add(part, Mention("tested", "name", ANY_NAME, ""))
         if is_lazy(facts):
             self._add_lazy(facts)
         for name, value in facts.names.items():
@@ -92,7 +100,7 @@ class _Index:
             if any(each.kind == "**" for each in function.parameters):  # they may go to any call
                 self._add_words(self._code(facts, name), Mention("held", "forward", name, ""))
         for name, returns in facts.returns.items():
-            if returns.probes:  # all of its body is interpreted
+            if returns.probes and self._may_be_run(facts, name):  # all of its body is interpreted
                 self._add_words(self._code(facts, name), Mention("tested", "definition", name, ""))
             for value in (*returns.values, *returns.yields):
                 self._add(value, Mention("held", "body", name, ""))
@@ -101,6 +109,11 @@ class _Index:
             self._add(callee, Mention("held", "forward", name, ""))
             if isinstance(callee, Attr) and not isinstance(callee.base, Param):  # `Box.make(**kw)`
                 self._add(callee.base, Mention("held", "forward", name, ""))
+
+    def _may_be_run(self, facts: Interface, name: str) -> bool:
+        """Upstream's is run only on an argument, or to check what downstream puts in its place."""
+        world, takes_any = self._world, bool(facts.functions[name].parameters)
+        return takes_any or world.is_downstream(self._module) or bool(world.holding([name]))
 
     def _add_lazy(self, facts: Interface) -> None:
         """A key of a table, or a string in `__getattr__`, may be a name for what stands by it."""
@@ -128,7 +141,7 @@ class _Index:
                 self.mentions[f"{expr.function}({expr.name})"].append(at)
             case Lit(kind="str"):
                 for word in expr.text.replace(":", ".").split("."):
-                    self.mentions[word].append(_as(at, "used")._replace(through="."))
+                    self.mentions[word].append(_as(at, "used")._replace(through=".", is_text=True))
             case Lambda():
                 self._add(expr.body, _as(at, "held"))
             case Import():
@@ -165,6 +178,12 @@ class _Index:
                 is_typed = at.how == "typed" and first not in ("type", "Type")
                 for part in expr.args:
                     self._add(part, at if is_typed else _as(at, "held"))
+
+
+def _tests(expr: Expr) -> list[Expr]:
+    if not isinstance(expr, Choice):
+        return []
+    return [expr.test, *_tests(expr.then), *_tests(expr.otherwise)]
 
 
 def _as(at: Mention, how: How) -> Mention:

@@ -7,17 +7,20 @@ from collections.abc import Iterator
 from stages.evidence.change import Change
 from stages.index import tokens
 from stages.model.expr import Def, Expr, Param, children
-from stages.model.facts import Interface, Returns
+from stages.model.facts import FunctionFacts, Interface, Returns
 from stages.model.library import VERSION_MODULES, VERSION_TEXTS, VERSION_TUPLES
 from stages.model.verdict import Ref
 from stages.narrowing.mentions import entries, is_lazy, texts
+from stages.narrowing.sight import Sight
 from stages.narrowing.taints import Level, Taint, TooWide, of_definition
-from stages.semantics.infer import call_results, functions, members
+from stages.semantics.infer import call_results, classes, decorators, functions, members
 from stages.semantics.values import Broken, Function, Instance, Value, present
 from stages.world import World
 
+_TABLES = ("classes", "layouts", "functions", "returns", "forwards")
 
-def of_change(change: Change) -> Iterator[Taint]:
+
+def of_change(change: Change, sight: Sight) -> Iterator[Taint]:
     assert change.old
     old, new = change.old.world, change.new.world
     for was, now in zip(*(each.roots.snapshots("upstream") for each in (old, new)), strict=True):
@@ -32,7 +35,7 @@ def of_change(change: Change) -> Iterator[Taint]:
         if before and after:
             if (before.kind, before.stub, before.path) != (after.kind, after.stub, after.path):
                 raise TooWide
-            yield from _Edit(change, module).taints()
+            yield from _Edit(change, module).taints(sight)
         while module and old.module(module) != new.module(module):
             if old.header(module).error or new.header(module).error:
                 raise TooWide
@@ -76,21 +79,40 @@ class _Edit:
         self._old, self._new = (each.interface(module) for each in self._worlds)
         self._lines = [each.source(module).splitlines() for each in self._worlds]
 
-    def taints(self) -> Iterator[Taint]:
+    def taints(self, sight: Sight) -> Iterator[Taint]:
         old, new = self._old, self._new
         if old.header != new.header or new.header.error:
             raise TooWide
         if old.needs != new.needs:
             yield _of_module(self._module, Level.SPELT)
         yield from self._names()
-        for name in old.classes.keys() & new.classes.keys():
-            yield from self._class(name)
-        for name in old.functions.keys() & new.functions.keys():
-            if (level := self._function(name)) is not None:
-                yield from of_definition(new, name, level)
-        for name in old.functions.keys() ^ new.functions.keys():
-            if "#" in name or "<locals>" in name:  # else its name's binding differs too
+        names = (
+            old.classes.keys() & new.classes.keys() | old.functions.keys() & new.functions.keys()
+        )
+        hidden = (e for e in old.functions.keys() ^ new.functions.keys() if "#" in e or "<" in e)
+        for name in sorted(filter(self._differs, names.union(hidden))):
+            if not any(sight.has(self._module, each) for each in self._with_bases(name)):
+                continue
+            if name in old.classes and name in new.classes:
+                yield from self._class(name)
+            elif name in old.functions and name in new.functions:
+                yield from of_definition(new, name, self._function(name))
+            else:  # one of several definitions, or a local one, which no binding shows
                 yield from of_definition(new, name, Level.VALUE)
+
+    def _with_bases(self, name: str) -> list[str]:
+        """`hasattr` on an instance allows for the subclasses in its class's own module."""
+        was, now = (each.members.get(name, {}).keys() for each in (self._old, self._new))
+        bases = classes.lineage(self._worlds[0], Ref(self._module, name)).refs if was != now else ()
+        return [name, *(each.name for each in bases if each.module == self._module)]
+
+    def _differs(self, name: str) -> bool:
+        both = self._old, self._new
+        if any(len({getattr(each, table).get(name) for each in both}) > 1 for table in _TABLES):
+            return True
+        if name in self._old.functions:
+            return self._text(self._old, name) != self._text(self._new, name)
+        return self._old.members.get(name) != self._new.members.get(name)
 
     def _names(self) -> Iterator[Taint]:
         old, new, module = self._old.names, self._new.names, self._module
@@ -146,13 +168,9 @@ class _Edit:
             return Level.SHAPE if len({*gives}) == 1 else Level.VALUE
         return Level.SPELT if was == now else Level.VALUE
 
-    def _function(self, name: str) -> Level | None:
+    def _function(self, name: str) -> Level:
         old, new, ref = self._old, self._new, Ref(self._module, name)
         was, now = old.functions[name], new.functions[name]
-        if was == now and self._text(old, name) == self._text(new, name):
-            facts = [(each.returns.get(name), each.forwards.get(name)) for each in (old, new)]
-            if facts[0] == facts[1]:
-                return None
         kinds = [(f.annotation, f.decorators, f.is_async, f.is_generator) for f in (was, now)]
         returns = old.returns.get(name), new.returns.get(name)
         is_probe = any(each and each.probes for each in returns) and _is_of_versions(name)
@@ -166,24 +184,36 @@ class _Edit:
                 return Level.VALUE
         if returns[0] != returns[1] and self._gives_another(ref):
             return Level.VALUE
-        takes_rest = any(each.kind == "**" for each in now.parameters)
-        wraps = any(each.startswith(f"{name}.<locals>.") for each in new.functions)
-        is_decorator = not now.owner and (wraps or _mentions(returns[1], Param))
         if was != now or old.forwards.get(name) != new.forwards.get(name):
             return Level.SHAPE
-        if takes_rest or is_decorator or self._is_validator(name):
+        if self._treats_otherwise(ref) or self._is_validator(name):
             return Level.SHAPE
-        is_seen = returns[0] != returns[1] or ref.last in self._change.edited_functions
-        if ref.last.endswith("__") or not is_seen:
-            return Level.CALLED if now.parameters[bool(now.owner) :] or is_seen else Level.PATCHED
-        return Level.SPELT
+        if returns[0] != returns[1]:  # it may be a decorator, whatever it is declared to give
+            wraps = any(each.startswith(f"{name}.<locals>.") for each in new.functions)
+            if wraps or any(_returned_parameters(each, now) for each in returns):
+                return Level.SHAPE
+        if returns[0] == returns[1] and ref.last not in self._change.edited_functions:
+            return Level.PATCHED  # `entries.py` sees to what it does with its arguments
+        return Level.CALLED if ref.last.endswith("__") else Level.SPELT
+
+    def _treats_otherwise(self, ref: Ref) -> bool:
+        """Its `**kwargs`, or a class that it decorates."""
+        facts = self._new.functions[ref.name]
+        rest = [each.name for each in facts.parameters if each.kind == "**"]
+        if rest and len({each.rest(ref, rest[0]) for each in self._worlds}) > 1:
+            return True
+        given = _returned_parameters(self._new.returns.get(ref.name), facts)
+        return any(
+            len({decorators.set_on(w, ref, each) for w in self._worlds}) > 1 for each in given
+        )
 
     def _gives_another(self, ref: Ref) -> bool:
         if not any(call_results.follows_body(each, ref) for each in self._worlds):
             return False
-        if any(
-            _mentions(each.returns.get(ref.name), Param, Def) for each in (self._old, self._new)
-        ):
+        parts = (
+            part for each in (self._old, self._new) for part in _parts(each.returns.get(ref.name))
+        )
+        if any(isinstance(each, Param | Def) for each in parts):
             return True  # it depends on its receiver or its arguments
         gives: list[Value] = [call_results.returned(w, Function(ref), ()) for w in self._worlds]
         return present(gives[0]) != present(gives[1])
@@ -197,11 +227,17 @@ class _Edit:
         return self._lines[facts is not self._old][first - 1 : last]
 
 
-def _mentions(returns: Returns | None, *kinds: type) -> bool:
-    pending: list[Expr] = [*returns.values, *returns.yields] if returns else []
-    for expr in pending:  # it grows as it is walked
-        pending += children(expr)
-    return any(isinstance(each, kinds) for each in pending)
+def _parts(returns: Returns | None) -> list[Expr]:
+    found: list[Expr] = [*returns.values, *returns.yields] if returns else []
+    for expr in found:  # it grows as it is walked
+        found += children(expr)
+    return found
+
+
+def _returned_parameters(returns: Returns | None, facts: FunctionFacts) -> set[Param]:
+    """Those in which a decorator may take what it decorates, if it may give them back."""
+    first = {each.name for each in facts.parameters[: 1 + bool(facts.owner)]} - {"self"}
+    return {each for each in _parts(returns) if isinstance(each, Param) and each.name in first}
 
 
 def _values(facts: Interface, owner: str) -> list[str]:

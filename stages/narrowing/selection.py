@@ -17,8 +17,11 @@ _STORE = pattern(rb"\.\s*+(\w++)[ \t]*+(?::[^=\n]++)?[+|]?=(?!=)(?=([\s(\\]*+[^\
 _SETTER = pattern(rb",\s*+[\"']([\w.]++)[\"']\s*+,(?=(\s*+[^\n]*+))")
 # A call of `setattr` or its kin, unless its second argument is a name in quotes.
 _PATCHER = pattern(
-    rb"(?:%b)\s*\((?!\s*[\w.]+\s*,\s*[\"']\w+[\"']\s*,)" % "|".join(sorted(PATCHER_NAMES)).encode()
+    rb"(?:%b)\s*\((?!\s*[\w.]+\s*,\s*[\"']\w+[\"']\s*,)"
+    % b"|".join(rb"%b(?<!\w%b)" % ((each.encode(),) * 2) for each in sorted(PATCHER_NAMES))
 )
+# A string with more arguments after it, as a patcher under another name takes its target.
+_TARGET = pattern(rb"[(=]\s*+[\"']([\w.:]++)[\"']\s*+,")
 _LAST = pattern(rb"(?<!\w)(\w++)\s*+\Z")
 _CALLING: tuple[tokens.Position, ...] = ("called", "decorator")
 # The indentation of a class and of its body, and the body.
@@ -40,6 +43,7 @@ class Concern(NamedTuple):
 
     is_whole: bool = False
     callees: frozenset[str] = frozenset()  # else only the calls of these names
+    is_only_scanned: bool = False  # its verdicts are as they were, so it needs none
 
 
 class Spelling:
@@ -65,10 +69,20 @@ class Spelling:
 
     @cached_property
     def patched(self) -> set[str]:
-        if b"multiple" in self._code:  # `patch.multiple` takes its names as keywords
+        """The names that it stores to, or has in a string."""
+        if tokens.spells(
+            self._code, "multiple", "called"
+        ):  # `patch.multiple` takes its names as keywords
             return self.everywhere
-        texts = tokens.words(" ".join(tokens.texts(self._code)).encode())
-        return texts.union(name for _, name, _ in self.patches)
+        return tokens.quoted_words(self._code).union(name for _, name, _ in self.patches)
+
+    @cached_property
+    def replaced(self) -> set[str]:
+        """Those of them that it may itself put something in the place of."""
+        if self.calls_a_patcher:
+            return self.patched
+        targets = tokens.words(b" ".join(_TARGET.findall(self._code)))
+        return targets.union(*(tokens.words(name.encode()) for _, name, _ in self.patches))
 
     @cached_property
     def calls_a_patcher(self) -> bool:
@@ -88,11 +102,24 @@ class Spelling:
         if taint.level >= Level.SPELT:
             return taint.word in self.everywhere
         word, level = taint.word, taint.level
+        if level is Level.LISTED:
+            return word in self.everywhere and self.calls_a_patcher
         if level is Level.CALLED and any(tokens.spells(self._code, word, at) for at in _CALLING):
             return True
-        if level is Level.DEFINED:
-            return word in self.defined or word in self.patched
-        return word in self.patched or (level > Level.DEFINED and word in self.extended)
+        if level <= Level.DEFINED:
+            return word in self.replaced or (level is Level.DEFINED and word in self.defined)
+        return word in self.patched or word in self.extended
+
+
+def _may_have(source: bytes, taint: Taint) -> bool:
+    """False if it matters where it is defined or patched, and the module only calls it."""
+    if taint.level not in (Level.PATCHED, Level.DEFINED):
+        return True
+    return any(
+        not source.startswith(b"(", end)
+        or b"def" in source[max(start - 100, 0) : start].split()[-2:]
+        for start, end in tokens.places(source, taint.word, 0, len(source))
+    )
 
 
 def spelling_of(world: World, module: str) -> Spelling:
@@ -104,7 +131,9 @@ def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
     for taint in taints:
         by_word.setdefault(taint.word, []).append(taint)
     own = (each for word, same in by_word.items() for each in same if corpus.homes(word))
-    classes = [each for each in own if not each.owner and each.level >= Level.EXTENDED]
+    classes = [
+        each for each in own if not (each.owner or each.home) and each.level >= Level.EXTENDED
+    ]
     has_shape = any(each.level >= Level.SHAPE for each in classes)
     defining = {home for each in classes for home in corpus.homes(each.word)}
     # A mixin's methods run on the instances of the class that it is mixed into.
@@ -113,7 +142,8 @@ def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
     found = {}
     for module, source in corpus.own.items():
         spelt = (each for word in by_word.keys() & world.words(module) for each in by_word[word])
-        hits = [each for each in spelt if spelling_of(world, module).has(each)]
+        likely = (each for each in spelt if _may_have(source, each))
+        hits = [each for each in likely if spelling_of(world, module).has(each)]
         hits = [t for t in hits if t.home in ("", module) or corpus.takes(module, t)]
         is_whole = module in mixing or any(each.level >= Level.SPELT for each in hits)
         alike = _makers_of_alike(corpus, module) if has_shape and not is_whole else set()
@@ -152,10 +182,10 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
     """
     world, word = corpus.world, taint.word
     may_be_overridden = taint.level >= Level.SPELT or taint.level is Level.DEFINED
-    for module in corpus.holding(word):
+    for module in (each for each in corpus.holding(word) if _may_have(corpus.own[each], taint)):
         code = world.code(module)
-        if word in spelling_of(world, module).patched:
-            yield from (Taint(each, Level.VALUE, module) for each in _tables(code, word))
+        if taint.level is Level.LISTED or word in spelling_of(world, module).patched:
+            yield from _tables(module, code, taint)
         if taint.home:
             continue
         if may_be_overridden and not corpus.homes(word) and tokens.spells(code, word, "definition"):
@@ -171,11 +201,13 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
                 yield Taint(target, Level.SPELT, owner=owner)
 
 
-def _tables(code: bytes, word: str) -> Iterator[str]:
-    """The globals that hold a word in quotes, by which another module may patch or fetch it."""
+def _tables(module: str, code: bytes, taint: Taint) -> Iterator[Taint]:
+    """The globals that hold it in quotes, by which another module may patch or fetch it."""
     for name, value in _GLOBAL.findall(b"\n" + plain(code)):
-        if word.encode() in value and word in tokens.words(" ".join(tokens.texts(value)).encode()):
-            yield decoded(name)
+        words = tokens.words if taint.level is Level.LISTED else tokens.quoted_words
+        if taint.word.encode() in value and taint.word in words(value):
+            table = Taint(decoded(name), Level.LISTED)
+            yield table if taint.level < Level.CALLED else Taint(table.word, Level.VALUE, module)
 
 
 def stored_values(world: World, module: str) -> set[str]:

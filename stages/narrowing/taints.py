@@ -18,9 +18,10 @@ class TooWide(Exception):
 class Level(IntEnum):
     """Where a taint matters."""
 
-    PATCHED = 0  # where downstream stores to the name, or has it in a string
+    LISTED = -1  # a table of names: where downstream spells it, and calls a patcher
+    PATCHED = 0  # where downstream stores to the name, or gives it to a patcher
     DEFINED = 1  # there, and where it defines the name, which may be an override
-    EXTENDED = 2  # where it patches or extends a class
+    EXTENDED = 2  # where it patches or extends a class, or has its name in a string
     CALLED = 3  # there, and where it calls the name, or holds it to call later
     SPELT = 4  # wherever downstream spells it
     SHAPE = 5  # it takes other arguments, so also wherever it is held, or called with `*`

@@ -83,7 +83,15 @@ def _using_an_edited_decorator(change: Change) -> set[str]:
     world = change.new.world
     modules = {module for each in change.edited_calls.values() for module in each}
     names = set[str]().union(*(world.of_code(tokens.functions, each) for each in modules))
-    return world.holding(names, tokens.decorators)
+    using = world.holding(names, tokens.decorators)
+    return {module for module in using if not names.isdisjoint(_decorators(world, module))}
+
+
+def _decorators(world: World, module: str) -> Iterator[str]:
+    """Their last names, less those from a package that is not in view, as `@torch.no_grad()` is."""
+    for package, name in world.of_code(tokens.decorators_by_package, module):
+        if not package or world.roots.of(package):
+            yield name
 
 
 @FAMILY.scans(_using_an_edited_decorator)

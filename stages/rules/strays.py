@@ -29,7 +29,10 @@ class Why(Reason):
 def _reading_a_lost_name(change: Change) -> set[str]:
     if change.new.world.settings.is_dependency:  # nobody would know the types there any better
         return set()
-    return change.new.world.holding(change.undefined, tokens.attributes)
+    world = change.new.world
+    read = (name for name in change.undefined if world.holding([name], tokens.attributes))
+    left = (name for name in read if not world.is_spelt("upstream", name, "attribute"))
+    return world.holding(left, tokens.attributes)
 
 
 @FAMILY.scans(_reading_a_lost_name)

@@ -57,7 +57,7 @@ def _may_supply(world: World, module: str, decorator: Expr, name: str) -> bool:
     found = _applied(world, module, decorator)
     if found is None or any(value != found[1] for value in found[2]):
         return True
-    names = _set_on(world, found[0], found[1])
+    names = set_on(world, found[0], found[1])
     return name in names or not names.isdisjoint(_ANY_MEMBER | _ANY_ARGUMENTS)
 
 
@@ -129,7 +129,7 @@ def _is_function(expr: Expr) -> bool:
 
 
 @query(_ANY_MEMBER)
-def _set_on(world: World, ref: Ref, parameter: Param) -> frozenset[str]:
+def set_on(world: World, ref: Ref, parameter: Param) -> frozenset[str]:
     """The attributes that a function sets on a parameter. An empty name stands for any."""
     uses = world.uses(ref.module, parameter.name)
     scope, found = evaluate.Scope(world, ref.module, rows=uses.nodes), set[str]()

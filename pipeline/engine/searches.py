@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from cachetools import LRUCache
 
-from stages.index.tokens import Position, words
+from stages.index.tokens import Position, split
 
 Hits = dict[str, dict[Position, bool]]  # by blob: whether the word stands there, if that is known
 
@@ -41,6 +41,6 @@ class Searches:
         if self._count <= _LISTED_AFTER or not word.isidentifier():
             return [blob for blob, source in read(blobs).items() if needle in source]
         for blob, source in read(blobs - known.keys()).items():
-            known[blob] = f" {' '.join(words(source))} ".encode()
+            known[blob] = b" %b " % b" ".join({*split(source)})
         needle = b" %b " % needle
         return [blob for blob in blobs if needle in known[blob]]

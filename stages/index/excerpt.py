@@ -9,7 +9,7 @@ from stages.index.mentions import mentions_of
 from stages.index.parse import ParseFailure, decode_lines, parse
 from stages.index.rest import rest_of
 from stages.index.syntax import FunctionNode, last_name, lines_with, statements
-from stages.index.tokens import words
+from stages.index.tokens import split
 from stages.index.uses import uses_of
 from stages.model.expr import Global, Param, children
 from stages.model.facts import Body, Interface, Mention, Outline, Rest, Uses
@@ -177,8 +177,8 @@ def _holds(focus: str) -> Callable[[bytes], bool]:
     """Whether some code has the focus in it or, of `this|that`, one of the words."""
     if "|" not in focus:
         return lambda code: focus.encode() in code
-    names = set(focus.split("|"))
-    return lambda code: not names.isdisjoint(words(code))
+    names = set(focus.encode().split(b"|"))
+    return lambda code: not names.isdisjoint(split(code))
 
 
 def mentions_with(

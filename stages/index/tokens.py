@@ -246,9 +246,14 @@ def _paired(
     return found
 
 
+def split(code: bytes) -> list[bytes]:
+    """The words, as they come."""
+    return code.translate(_ONLY_LETTERS).split()
+
+
 def words(code: bytes) -> set[str]:
     """Its names, keywords and numbers, and the words in its strings."""
-    found = b" ".join({*code.translate(_ONLY_LETTERS).split()})
+    found = b" ".join({*split(code)})
     return {*found.decode("utf-8", "replace").split(" ")} if found else set()
 
 

@@ -210,6 +210,12 @@ def _tables(module: str, code: bytes, taint: Taint) -> Iterator[Taint]:
             yield table if taint.level < Level.CALLED else Taint(table.word, Level.VALUE, module)
 
 
+def is_listed(corpus: Corpus, word: str) -> bool:
+    """Whether a global of downstream's holds it in quotes."""
+    quoting = corpus.world.holding([word], tokens.quoted_words)
+    return any(any(_tables(m, corpus.world.code(m), Taint(word, Level.VALUE))) for m in quoting)
+
+
 def stored_values(world: World, module: str) -> set[str]:
     """The names in what a module puts on others. With a patcher's call, any of its names."""
     own = spelling_of(world, module)

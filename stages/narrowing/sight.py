@@ -14,6 +14,7 @@ from stages.model.verdict import Ref
 from stages.narrowing.carriers import Carriers
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.mentions import Mention, is_lazy
+from stages.narrowing.selection import is_listed
 from stages.narrowing.taints import Level, Taint
 from stages.semantics.infer import call_results
 
@@ -75,7 +76,8 @@ class Sight:
         corpus = self._corpus
         if held.module in corpus.own or self._known.get(held) or not held.name.isidentifier():
             return True
-        return any(corpus.takes(module, held.taint) for module in corpus.holding(held.name))
+        is_named = any(corpus.takes(module, held.taint) for module in corpus.holding(held.name))
+        return is_named or is_listed(corpus, held.name)
 
     def _holders(self, held: _Holder, modules: list[str]) -> Iterator[_Holder]:
         for module in modules:

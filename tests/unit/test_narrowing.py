@@ -216,6 +216,8 @@ PROGRAMS = {
     "if hasattr(up.a.Box, NAME): up.a.f(1)\n",
     "a removed name in a table": f"{G}# down/mid.py\nNAMES = ('X',)\n# down/z.py\n"
     "from down.mid import NAMES\nimport up.a\nfor n in NAMES: setattr(up.a, n, lambda: 0)\n",
+    "a function by a listed name": f"{F}# down/mid.py\nNAME = 'run'\n# down/z.py\n"
+    "from down.mid import NAME\nimport up.a\ngetattr(up.a, NAME)(1)\n",
     "a table in a table": f"{M}# down/t.py\ndef mine(self): ...\nT = {{'step': mine}}\n"
     "# down/mid.py\nfrom down.t import T\nU = {**T}\n# down/z.py\nfrom down.mid import U\n"
     "from up.a import Box\nfor k, v in U.items(): setattr(Box, k, v)\n",

@@ -146,6 +146,12 @@ def edited_focus(old: bytes, new: bytes) -> str:
     return "|".join(["<module>", *sorted(_decoded(each[1] for each in heads if each))])
 
 
+def edited_without_return(old: bytes, new: bytes) -> set[str]:
+    """The definitions of `old` that differ, and that have no `return`, as one with no body has."""
+    pieces = (each for each in _differing(old, new)[0] if b"return" not in split(each))
+    return _decoded(each[1] for each in map(_HEAD.match, pieces) if each)
+
+
 def callees(statements: bytes) -> set[str]:
     return _decoded(_CALLEE.findall(_DEFINITION.sub(b"\n", b"\n" + statements)))
 

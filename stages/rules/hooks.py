@@ -160,7 +160,8 @@ def _against_specifications(
 def _specifications(change: Change, name: str, may_be_method: bool) -> Iterator[Ref]:
     """Upstream's functions by that name that have no body in either world."""
     assert change.old
-    for module in change.edited_functions[name]:
+    modules = change.edited_functions[name]
+    for module in (m for m in modules if name in change.of_edit(tokens.edited_without_return, m)):
         for each, facts in change.old.world.interface(module).functions.items():
             ref = Ref(module, each)
             if ref.last == name and (may_be_method or not facts.owner) and not facts.overloads:

@@ -26,7 +26,7 @@ def new_calls(change: Change) -> list[NamedCall]:
             methods = list(_new_methods(change, name))
             if not methods or namesakes.is_common(world, sender):
                 continue
-            sent = tokens.first_texts(tokens.edited(b"", world.code(module))[1])
+            sent = tokens.first_texts(tokens.statements(world.code(module)))
             others = sorted({text for callee, text in sent if callee == sender} - {name})
             for method in methods:
                 if base := _base_with(world, method, others):

@@ -20,8 +20,8 @@ from stages.world import Joined, World
 MAX_HANDOVERS = 12  # parameters and attributes through which one thing is followed
 
 _SAME = ("either", "or", "and", "typed", "assigned", "declared", "exclude", "await")
-_ADDING = ("append", "appendleft", "add", "insert", "setdefault")
-_COPYING = ("list", "tuple", "reversed", "sorted", "values", "copy")
+ADDING = ("append", "appendleft", "add", "insert", "setdefault")
+COPYING = ("list", "tuple", "reversed", "sorted", "values", "copy")
 Depths = dict[Expr, int]  # for each row that holds the thing, in how many containers it is
 
 
@@ -43,7 +43,7 @@ class _Holder(NamedTuple):
 
 
 def of_parameter(world: World, function: Ref, name: str, depth: int = 0) -> Iterator[Use]:
-    """With a `depth`, the uses of the items of a container."""
+    """With a `depth`, of a container's items. Given a class or module, of its attribute."""
     return _followed(world, [_Holder(function, name, depth)])
 
 
@@ -168,9 +168,9 @@ def _depths(unit: Unit, depth_of: Callable[[int], int | None]) -> Depths:
             change = 1
         elif isinstance(node, Op) and node.op in ("iterate", "index"):
             parts, change = parts[:1], -1
-        elif isinstance(node, Call) and (name := _callee(unit, row)) in (*_COPYING, "get", "pop"):
+        elif isinstance(node, Call) and (name := _callee(unit, row)) in (*COPYING, "get", "pop"):
             inner = children(unit.scope.node(node.func)) or node.args[:1]
-            parts, change = tuple(p for p in inner if depths.get(p)), -(name not in _COPYING)
+            parts, change = tuple(p for p in inner if depths.get(p)), -(name not in COPYING)
         held = [depths[p] + change for p in parts if p in depths] if change is not None else []
         depth = depth_of(row)
         if depth is not None or (held and min(held) >= 0):
@@ -182,7 +182,7 @@ def _holders(unit: Unit, node: Expr, depths: Depths, is_direct: bool) -> Iterato
     """Where a store or a call puts the thing."""
     target, *values = map(unit.scope.node, children(node))
     depth = min(depths[each] for each in children(node)[1:] if each in depths)
-    if isinstance(node, Call) and isinstance(target, Attr) and target.name in _ADDING:
+    if isinstance(node, Call) and isinstance(target, Attr) and target.name in ADDING:
         target, depth = unit.scope.node(target.base), depth + 1
     elif isinstance(node, Call):
         for function, name, argument in given(unit, node):

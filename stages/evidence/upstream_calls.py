@@ -209,15 +209,16 @@ def _may_be_it(world: World, call: Shape, contract: Contract, words: list[str]) 
 
 
 def may_misfit(change: Change, contract: Contract, module: str) -> bool:
-    """False if each edited call that spells it plainly suits the replacement."""
+    """False if each call in the edited functions that may be of it suits the replacement."""
     if contract.takes is None or contract.arity is not None:
         return True
-    words = ["", *call_words(change.new.world, contract)]
+    world = change.new.world
+    words = call_words(world, contract)
     return any(
         call_shapes.SPREAD in each.keywords
         or mismatches(_signature(contract), Arguments(each.positional, each.keywords))
         for each in change.of_edit(call_shapes.edited_shapes, module)
-        if each.callee in words or (contract.name == "__init__" and is_class_variable(each.callee))
+        if _may_be_it(world, each, contract, words)
     )
 
 

@@ -135,20 +135,29 @@ def places(code: bytes, word: str, first: int, stop: int) -> Iterator[tuple[int,
 
 def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     """The statements that only `old` has, and those that only `new` has, one to a line."""
-    was, now = (Counter(chain(*map(_logical_lines, each))) for each in _differing(old, new))
+    was, now = (Counter(chain(*map(_logical_lines, each))) for each in differing(old, new))
     earlier, later = (Counter(_tight(each.elements())) for each in (was - now, now - was))
     return b"\n".join(earlier - later), b"\n".join(later - earlier)
 
 
+def statements(code: bytes) -> bytes:
+    """All of them, as `edited` gives them."""
+    return edited(b"", code)[1]
+
+
 def edited_focus(old: bytes, new: bytes) -> str:
     """A focus that takes in each function which differs, in either version."""
-    heads = map(_HEAD.match, chain(*_differing(old, new)))
-    return "|".join(["<module>", *sorted(_decoded(each[1] for each in heads if each))])
+    return "|".join(["", *sorted(edited_names(old, new)), ""])
+
+
+def edited_names(old: bytes, new: bytes) -> set[str]:
+    """Of the functions and classes that differ."""
+    return _decoded(each[1] for each in map(_HEAD.match, chain(*differing(old, new))) if each)
 
 
 def edited_without_return(old: bytes, new: bytes) -> set[str]:
     """The definitions of `old` that differ, and that have no `return`, as one with no body has."""
-    pieces = (each for each in _differing(old, new)[0] if b"return" not in split(each))
+    pieces = (each for each in differing(old, new)[0] if b"return" not in split(each))
     return _decoded(each[1] for each in map(_HEAD.match, pieces) if each)
 
 
@@ -212,7 +221,7 @@ def grown_variables(old: bytes, new: bytes) -> list[tuple[str, str, set[str], se
     Each comes as the function, the variable, the members that were read on it, and the methods
     whose result it holds.
     """
-    was, now = (_FUNCTION.findall(b"\n".join(sorted(each))) for each in _differing(old, new))
+    was, now = (_FUNCTION.findall(b"\n".join(sorted(each))) for each in differing(old, new))
     shared = {name for name, _ in was} & {name for name, _ in now}
     earlier, later = (_paired(_member_reads, each, shared) for each in (was, now))
     grown = sorted(key for key, reads in later.items() if reads - earlier.get(key, reads))
@@ -224,7 +233,7 @@ def grown_variables(old: bytes, new: bytes) -> list[tuple[str, str, set[str], se
 
 
 @lru_cache(32)  # several searches ask about one edit
-def _differing(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
+def differing(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
     """The pieces that only one has. A piece runs from one `def` or `class` to the next."""
     before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
     return [*(before - after).elements()], [*(after - before).elements()]

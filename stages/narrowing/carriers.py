@@ -6,7 +6,7 @@ from stages.model.facts import Interface
 from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.mentions import ANY_NAME, Mention, is_lazy, mentions_in
-from stages.narrowing.taints import Level, Taint, TooWide, of_definition
+from stages.narrowing.taints import CONSTRUCTORS, Level, Taint, TooWide, of_definition
 from stages.semantics.infer import call_results, members, names
 from stages.semantics.values import UNTYPED, Builtin, Const, External, Instance, Value, present
 
@@ -30,7 +30,7 @@ class Carriers:
 
     def passes_on(self, module: str, taint: Taint) -> bool:
         """Whether a module may give it by the same name, though no statement binds that."""
-        if taint.home and self._corpus.has_star_of(module, taint.home):
+        if taint.home and self._corpus.has_all_of(module, taint.home):
             return True
         is_made = is_lazy(self._world.interface(module)) and not taint.owner
         return is_made and self._world.spells(module, taint.word)
@@ -66,7 +66,8 @@ class Carriers:
         how, part, holder, _, parameter, _ = mention
         if holder == ANY_NAME and level >= Level.SPELT:
             raise TooWide
-        if how == "tested" and part != "body" and level >= Level.SPELT:
+        is_answer = part != "body" or facts.returns[holder].probes
+        if how == "tested" and is_answer and level >= Level.SPELT:
             level = Level.VALUE
         is_call = level in (Level.CALLED, Level.SHAPE)
         is_same = how == "alias" or (part == "base" and how != "typed")
@@ -87,7 +88,10 @@ class Carriers:
         if part == "body" and not call_results.follows_body(self._world, Ref(module, holder)):
             level = min(level, Level.SPELT)
         elif part in ("parameter", "forward") and level > Level.CALLED:
-            level = Level.SHAPE
+            # An override that declares no type takes this one, and may give it back.
+            level = (
+                Level.VALUE if part == "parameter" and self._is_overridden(holder) else Level.SHAPE
+            )
             for each in self._known[module].get(f"{holder}({parameter})", ()):
                 yield from self._carried(module, facts, each, Level.VALUE)
         elif part == "member":
@@ -96,6 +100,13 @@ class Carriers:
                 yield from of_definition(facts, ref.owner.name, Level.SPELT)
         if holder != "__getattr__":
             yield from of_definition(facts, holder, level)
+
+    def _is_overridden(self, function: str) -> bool:
+        ref, corpus = Ref("", function), self._corpus
+        is_method = ref.owner.name and ref.last not in CONSTRUCTORS
+        heirs = corpus.descendants([ref.owner.last]) - {ref.owner.last} if is_method else ()
+        homes = (home for each in heirs for home in corpus.homes(each))
+        return any(self._world.spells(each, ref.last, "definition") for each in homes)
 
     def _may_hold(self, module: str, mention: Mention) -> bool:
         """False if it is only an argument on the way to a plain value: `field(factory=Box)`."""

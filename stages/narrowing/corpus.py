@@ -15,6 +15,8 @@ from stages.world import World
 
 MAX_CONTEXT = 6000  # modules; a whole environment would cost more to read than a check does
 
+_GETTER = re.compile(rb"\ndef __getattr__\b.*+(?:\n(?!\w).*+)*+")
+_LOOKED_IN = re.compile(rb"getattr\s*\(([^,]*),")
 _STAR = re.compile(rb"import *\*")
 # What stands between two brackets on one line, five deep.
 _BRACKETED = rb"(?:[^()\n]|\(" * 5 + rb"[^()\n]*" + rb"\))*+" * 5
@@ -75,7 +77,8 @@ class Corpus:
         if taint.home:
             holding = {self._text.module_at(at) for at, _ in self._text.places(taint.word)}
             found = {m for m in holding if m == taint.home or self.takes(m, taint)}
-            return sorted(found.union(m for m in self._stars if self.has_star_of(m, taint.home)))
+            passing = (m for m in (*self._stars, *self._lazy) if self.has_all_of(m, taint.home))
+            return sorted(found.union(passing))
         kin = self.ancestors(self.descendants([taint.owner])) if taint.owner else ()
         homes = {home for each in kin for home in self.homes(each)}
         is_class = any(map(self.homes, self.ancestors([taint.word])))
@@ -125,21 +128,16 @@ class Corpus:
                     Taint(*each, owner=owner) for each in places.makers(self.source(home), owner)
                 )
 
-    def may_be_given_keywords(self, name: str) -> bool:
-        """Whether a function that takes `**kwargs` mentions it."""
-        spelt = (at for each in self.descendants([name]) for at, _ in self._text.places(each))
-        data = self._text.data
-        uses = (at for at in spelt if not data.endswith((b"def ", b"class "), 0, at))
-        return any(places.has_keywords(data, at) for at in uses)
-
     def is_called_unbound(self, method: Ref) -> bool:
         """Whether downstream may take a method from its class."""
         owners = "|".join(map(re.escape, sorted(self.descendants([method.owner.last]))))
         taken = re.compile(rf"\b(?:{owners})\s*\.\s*{re.escape(method.last)}\b".encode())
         return any(taken.search(self.own[each]) for each in self.holding(method.last))
 
-    def has_star_of(self, module: str, home: str) -> bool:
-        return module in self._stars and not self._stars[module].isdisjoint(self.spellings(home))
+    def has_all_of(self, module: str, home: str) -> bool:
+        """By a star import, or by a `__getattr__` that may look its argument up there."""
+        spellings = self.spellings(home)
+        return any(not spellings.isdisjoint(e.get(module, ())) for e in (self._stars, self._lazy))
 
     def takes(self, module: str, taint: Taint) -> bool:
         """Whether a module may take a top-level name from its home."""
@@ -206,6 +204,15 @@ class Corpus:
             path = self._text.line_before(match.start()).rpartition(b"from ")[2]
             found[module].update(tokens.words(path.rpartition(b".")[2]) or module.split("."))
         return found
+
+    @cached_property
+    def _lazy(self) -> dict[str, set[str]]:
+        """For each module with a `__getattr__`, the names that this looks things up on."""
+        text = self._text
+        return {
+            text.module_at(match.start() + 1): tokens.words(b" ".join(_LOOKED_IN.findall(match[0])))
+            for match in _GETTER.finditer(text.data)
+        }
 
     @cached_property
     def _kin(self) -> Kin:

@@ -1,7 +1,7 @@
 """More first taints, for the rules that read upstream's bodies: from the statements that differ."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from keyword import kwlist
 
 from stages.evidence import upstream_reads
@@ -9,6 +9,7 @@ from stages.evidence.change import Change, is_class_variable
 from stages.index import tokens
 from stages.model.expr import Import
 from stages.model.library import CALL_METHODS
+from stages.model.verdict import Ref
 from stages.narrowing import entries
 from stages.narrowing.corpus import Corpus
 from stages.narrowing.sight import Sight
@@ -29,10 +30,9 @@ def of_change(change: Change, corpus: Corpus, sight: Sight) -> Iterator[Taint]:
         yield from _of_calls(change, corpus, module, lost, gained)
     for name, modules in change.new_reads.items():
         yield from _setters(change, corpus, name, modules)
-    entered = entries.entries_of(change, corpus)
     for module in change.statements:
-        yield from (Taint(each, Level.DEFINED) for each in _makers(change, module, entered.words))
-    yield from entries.taints(change, corpus, sight, entered)
+        yield from (Taint(each, Level.DEFINED) for each in _makers(change, module))
+    yield from entries.of_change(change, corpus, sight)
 
 
 def _of_calls(
@@ -56,12 +56,16 @@ def _of_calls(
 
 
 def _without_outside_calls(world: World, module: str, statements: bytes) -> bytes:
-    """Less the calls into a module that is not in view, such as `torch.empty(`."""
+    """Less the calls into a module that is not in view, such as `torch.empty(`.
+
+    A name that also stands bare may be a variable.
+    """
 
     def kept(call: re.Match[bytes]) -> bytes:
         name = decoded(call[1])
         is_outside = world.binding(module, name) == Import(name) and not world.roots.of(name)
-        return b"(" if is_outside and not world.spells(module, name, "assigned") else call[0]
+        bare = re.compile(rb"%b(?<![\w.]%b)(?<!import %b)(?![\w.])" % ((call[1],) * 3))
+        return b"(" if is_outside and not bare.search(world.code(module)) else call[0]
 
     return _DOTTED_CALL.sub(kept, statements)
 
@@ -80,13 +84,29 @@ def _setters(change: Change, corpus: Corpus, name: str, readers: list[str]) -> I
             yield Taint(named, Level.EXTENDED)
 
 
-def _makers(change: Change, module: str, entered: Set[str]) -> set[str]:
+def _makers(change: Change, module: str) -> set[str]:
     """The methods whose result may reach an edited statement, where an override may give it."""
-    code = change.new.world.code(module)
-    handing = (each for each in tokens.edited(b"", code)[1].split(b"\n") if b"(" in each)
+    code, entered = change.new.world.code(module), _entered(change, module)
+    handing = (each for each in tokens.statements(code).split(b"\n") if b"(" in each)
     used = b"\n".join(each for each in handing if tokens.callees(each) & entered)
     text = b"\n".join([used, *change.statements[module]])
     words = {each.decode() for each in re.findall(rb"(\w+)(?=[.,()]|$)", text, re.MULTILINE)}
     held = {maker.decode() for name, maker in _HELD.findall(code) if name.decode() in words}
     passed = {each.decode() for each in re.findall(rb"[(,=][\w.]*\.(\w+)\(", used)}
     return (held | passed).difference(_UNSPELT)
+
+
+def _entered(change: Change, module: str) -> set[str]:
+    """The names by which a module calls an edited definition, at any remove."""
+    facts, lines = change.new.world.interface(module), change.new.world.code(module).splitlines()
+    found = set[str]().union(
+        *(change.of_edit(tokens.edited_names, each) for each in change.changed)
+    )
+    spans = ((Ref(module, name), *facts.places[name]) for name in facts.functions)
+    calling = [(ref, tokens.callees(b"\n".join(lines[a - 1 : z]))) for ref, a, z in spans]
+    while (
+        more := {e.last for ref, words in calling if words & found for e in (ref, ref.owner)}
+        - found
+    ):
+        found |= more
+    return found

@@ -1,94 +1,63 @@
-"""The functions through which something that downstream hands over may meet an edited statement."""
+"""The functions that do something new with a function or object that downstream may hand them.
+
+The rules look at a call only if its callee's module, or a base's, is edited. So those are the
+candidates, and each is followed in both worlds. That costs too much in a large module, so first
+what the edits themselves handle is followed. If none of that meets a new use, nothing else can.
+"""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import chain
 
 from stages.evidence import handed
 from stages.evidence.change import Change
 from stages.index import tokens
-from stages.model.library import CALL_METHODS
+from stages.model.expr import Global, Param
 from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
+from stages.narrowing.handling import handled_otherwise
 from stages.narrowing.sight import Sight
-from stages.narrowing.taints import CONSTRUCTORS, Level, Taint, TooWide, of_definition
-from stages.narrowing.text import pattern, plain
-from stages.semantics.infer import signatures
+from stages.narrowing.taints import Level, Taint, TooWide, of_definition
+from stages.semantics.infer import members, signatures
+from stages.semantics.values import Function, Instance
 from stages.world import World
 
-MAX_FOLLOWED = 24  # parameters
-MAX_ENTRIES = 8  # that are in sight, if any of them may ask for more
+MAX_FOLLOWED = 2_000_000  # for each parameter or attribute that is followed, its module's bytes
 
-# What follows a name when something is put into it.
-_KEEPS = (
-    rb"\s*(?:=(?!=)|:[^=\n]+=|\[[^\n]*\]\s*=|\.\s*(?:append|appendleft|add|insert|setdefault)\b)"
+_ADDS = rb"(?:\[.*\])?\.(?:%b)\(" % "|".join(handed.ADDING).encode()
+# A value that cannot be the very thing that a function was given: a result, a member, a constant.
+_MADE = re.compile(
+    rb"(?!(?:[\w.]*\.)?(?:%b|get|pop)\()[\w.]+\(.*\)|(?!self\.)\w+(?:\.\w+)+|[\d.]+|None|True|False"
+    rb"|\[\]|\{\}" % "|".join(handed.COPYING).encode()
 )
-# The variables that a statement or a `for` binds, and what it takes them from.
-_BINDING = pattern(rb"(?:\bfor |(?m:^))([\w,()]+?)(?: ?\bin\b|:?=(?!=))(?=(.*))")
-_CALLING = ("__call__", *CALL_METHODS.values())
-_UNSPELT = (*CONSTRUCTORS, *_CALLING)  # their calls name the class instead
 
 
-class Entries(NamedTuple):
-    """From tokens alone."""
-
-    direct: set[Ref]  # edited, or it stores where an edited statement looks
-    callers: set[Ref]  # in the changed modules, and at any remove
-
-    @property
-    def words(self) -> set[str]:
-        return {_word(each) for each in self.direct | self.callers}
-
-
-def entries_of(change: Change, corpus: Corpus) -> Entries:
-    assert change.old
-    world, direct, others = change.new.world, set[Ref](), dict[Ref, set[str]]()
-    for module, statements in change.statements.items():
-        bodies, earlier = _bodies(world, module), _bodies(change.old.world, module)
-        edited = {ref for ref, body in bodies.items() if earlier.get(ref) != body}
-        text = _with_sources(b"\n".join(statements), [bodies[each] for each in edited])
-        kept = {b"self\\.%b" % each for each in re.findall(rb"self\.(\w+)", text)}
-        kept |= {e.encode() for e in tokens.words(text) & world.interface(module).names.keys()}
-        keeps = re.compile(rb"(?<![\w.])(?:%b)%b" % (b"|".join(kept or [b"(?!)"]), _KEEPS)).search
-        own = (Ref(module, each).last for each in world.interface(module).classes)
-        heirs = {home for each in corpus.descendants(own) for home in corpus.homes(each)}
-        for home in heirs - corpus.own.keys() - {module} if b"self." in text else ():
-            if keeps(world.code(home)):
-                direct.update(ref for ref, body in _bodies(world, home).items() if keeps(body))
-        direct |= edited.union(ref for ref, body in bodies.items() if keeps(body))
-        others |= {ref: tokens.callees(body) for ref, body in bodies.items()}
-    found = set(direct)
-    while True:
-        words = {word for each in found for word in (each.last, _word(each))}
-        if not (more := {ref for ref, called in others.items() if called & words} - found):
-            return Entries(direct, found - direct)
-        found |= more
-
-
-def taints(change: Change, corpus: Corpus, sight: Sight, entries: Entries) -> Iterator[Taint]:
-    """Of those that downstream can call, and that do anything new with what they are given."""
+def of_change(change: Change, corpus: Corpus, sight: Sight) -> Iterator[Taint]:
     assert change.old
     old, demands = change.old.world, _Demands(change, corpus)
-    known = sorted(each for each in entries.direct | entries.callers if old.is_function(each))
-    seen = [each for each in known if sight.has(each.module, each.name)]
-    # A caller asks for more only if a direct one does, so the fewer are tried first.
-    fewer = seen if len(seen) < len(entries.direct) else sorted(entries.direct)
-    asks_more = any(map(demands.have_grown, fewer))
-    sorts_keywords = seen and any(map(demands.of_keywords_differ, sorted(entries.direct)))
-    if asks_more and len(seen) > MAX_ENTRIES:
-        raise TooWide
-    for ref in seen:
-        if (asks_more and demands.have_grown(ref)) or (
-            sorts_keywords and corpus.may_be_given_keywords(_word(ref))
-        ):
-            yield from _of_entry(old, ref)
+    seen = (each for each in _candidates(change, corpus) if sight.has(each.module, each.name))
+    holders = [holder for module in change.changed for holder in demands.edited_holders(module)]
+    reroutes = any(map(demands.reroutes, change.changed))
+    first = next(seen, None) if holders or reroutes else None
+    if first is None or not (reroutes or any(demands.grew(*each, 3) for each in holders)):
+        return
+    for ref in filter(demands.of_function_grew, demands.affordable(chain([first], seen))):
+        if ref.owner.name.endswith("<locals>"):  # the facts tell what holds or returns it
+            yield Taint(ref.last, Level.CALLED, home=ref.module)
+        else:
+            yield from of_definition(old.interface(ref.module), ref.name, Level.CALLED)
 
 
-def _of_entry(world: World, ref: Ref) -> Iterator[Taint]:
-    if ref.owner.name.endswith("<locals>"):  # the facts tell what holds or returns it
-        yield Taint(ref.last, Level.CALLED, home=ref.module)
-    else:
-        yield from of_definition(world.interface(ref.module), ref.name, Level.CALLED)
+def _candidates(change: Change, corpus: Corpus) -> Iterator[Ref]:
+    world = corpus.world
+    for module in change.changed:
+        yield from (Ref(module, name) for name in world.interface(module).functions)
+    own = (Ref(m, name).last for m in change.changed for name in world.interface(m).classes)
+    heirs = corpus.descendants(own)
+    homes = {home for each in heirs for home in corpus.homes(each)}
+    for module in sorted(filter(world.is_upstream, homes.difference(change.changed))):
+        functions = world.interface(module).functions.items()
+        yield from (Ref(module, n) for n, f in functions if Ref(module, f.owner).last in heirs)
 
 
 class _Demands:
@@ -96,65 +65,98 @@ class _Demands:
         assert change.old
         self._corpus = corpus
         self._worlds = change.old.world, change.new.world
-        self._grown: dict[Ref, bool] = {}
+        self._grown: dict[tuple[Ref, str], bool] = {}
         self._budget = MAX_FOLLOWED
 
-    def have_grown(self, ref: Ref) -> bool:
-        """Whether it makes a use of an argument that it did not make."""
-        if ref not in self._grown:
-            self._grown[ref] = any(self._has_grown(ref, each) for each in self._parameters(ref))
-        return self._grown[ref]
-
-    def of_keywords_differ(self, ref: Ref) -> bool:
-        """Whether it would treat a mapping of keywords in another way."""
+    def edited_holders(self, module: str) -> Iterator[tuple[Ref, str]]:
+        """The parameters, attributes and globals that an edit handles in another way."""
         old, new = self._worlds
-        if not old.is_function(ref) or old.lines(ref) == new.lines(ref):
-            return False
-        return any(old.rest(ref, each) != new.rest(ref, each) for each in self._parameters(ref))
+        was, now = (each.interface(module).functions for each in self._worlds)
+        shared = (Ref(module, name) for name in was if name in now and "<locals>" not in name)
+        for ref in (each for each in shared if old.lines(each) != new.lines(each)):
+            owner = Ref(module, now[ref.name].owner)
+            for source in sorted(handled_otherwise(old, new, ref), key=repr):
+                if isinstance(source, Param):
+                    function = Ref(module, source.function)
+                    if source.name in self._parameters(function):
+                        yield function, source.name
+                elif isinstance(source, Global):
+                    if _is_fed(new, module, source.name):
+                        yield Ref(module), source.name
+                elif owner.name and self._is_stored(owner, source.name):
+                    yield owner, source.name
+
+    def affordable(self, functions: Iterator[Ref]) -> list[Ref]:
+        """All of them. It gives up before any is followed, if it would have to in the end."""
+        found, cost = [], 0
+        for ref in functions:
+            found.append(ref)
+            fresh = sum((ref, each) not in self._grown for each in self._parameters(ref))
+            cost += fresh * len(self._worlds[0].source(ref.module))
+            if cost > self._budget:
+                raise TooWide
+        return found
+
+    def of_function_grew(self, ref: Ref) -> bool:
+        return any(self.grew(ref, each, 2) for each in self._parameters(ref))
+
+    def reroutes(self, module: str) -> bool:
+        """Whether a call that is as it was may get to another function or parameter."""
+        was, now = (each.interface(module) for each in self._worlds)
+        for name in was.functions.keys() & now.functions.keys():
+            earlier, later = ([p.name for p in f.functions[name].parameters] for f in (was, now))
+            if later[: len(earlier)] != earlier:
+                return True
+        for name in was.classes.keys() & now.classes.keys():
+            owner = Instance(Ref(module, name))
+            for member in was.members[name].keys() ^ now.members[name].keys():
+                found = (members.value_of(each, owner, member, False) for each in self._worlds)
+                if all(isinstance(each, Function) for each in found):
+                    return True
+            if was.classes[name].bases != now.classes[name].bases:
+                return True
+        rebound = (name for name, each in was.names.items() if now.names.get(name, each) != each)
+        return any(self._worlds[1].spells(module, name, "called") for name in rebound)
 
     def _parameters(self, ref: Ref) -> list[str]:
         """With its receiver only where downstream may pass that: `Box.step(stand_in)`."""
-        if not self._worlds[0].is_function(ref):  # only an edited function can call it
-            return []
-        facts = self._worlds[1].function(ref)
-        names = [each.name for each in facts.parameters]
-        is_bound = facts.owner and names[:1] in (["self"], ["cls"])
+        was, now = (each.function(ref) for each in self._worlds)
+        names = [each.name for each in now.parameters]
+        is_bound = was.owner and names[:1] in (["self"], ["cls"])
         return names[1:] if is_bound and not self._corpus.is_called_unbound(ref) else names
 
-    def _has_grown(self, ref: Ref, parameter: str) -> bool:
-        self._budget -= 1
-        if self._budget < 0:
-            raise TooWide
-        for depth in (0, 1):
-            was, now = (
-                {
-                    (use.member, use.call and signatures.arguments_of(use.unit.scope, use.call))
-                    for use in handed.of_parameter(world, ref, parameter, depth)
-                }
-                for world in self._worlds
-            )
-            if not now <= was:
-                return True
+    def _is_stored(self, owner: Ref, name: str) -> bool:
+        corpus = self._corpus
+        kin = corpus.ancestors(corpus.descendants([owner.last]))
+        homes = sorted({owner.module}.union(*map(corpus.homes, kin)))
+        return any(_is_fed(self._worlds[1], home, f"self.{name}") for home in homes)
+
+    def grew(self, holder: Ref, name: str, depths: int) -> bool:
+        """Whether what is in it, or in so many containers there, meets a use that it did not."""
+        old, new = self._worlds
+        if (holder, name) not in self._grown:
+            self._budget -= len(new.source(holder.module))
+            if self._budget < 0:
+                raise TooWide
+            later = ((depth, _uses(new, holder, name, depth)) for depth in range(depths))
+            gained = (now - _uses(old, holder, name, depth) for depth, now in later if now)
+            self._grown[holder, name] = any(gained)
+        return self._grown[holder, name]
+
+
+def _uses(world: World, holder: Ref, name: str, depth: int) -> set[object]:
+    return {
+        (use.member, use.call and signatures.arguments_of(use.unit.scope, use.call))
+        for use in handed.of_parameter(world, holder, name, depth)
+    }
+
+
+def _is_fed(world: World, module: str, target: str) -> bool:
+    """Whether a statement may put an argument in a global, or in `self.name`."""
+    if target.rpartition(".")[2].encode() not in world.source(module):
         return False
-
-
-def _word(ref: Ref) -> str:
-    return ref.owner.last if ref.last in _UNSPELT and ref.owner.name else ref.last
-
-
-def _bodies(world: World, module: str) -> dict[Ref, bytes]:
-    facts, lines = world.interface(module), world.code(module).splitlines()
-    spans = ((name, facts.places[name]) for name in facts.functions)
-    return {Ref(module, name): b"\n".join(lines[first - 1 : last]) for name, (first, last) in spans}
-
-
-def _with_sources(statements: bytes, bodies: list[bytes]) -> bytes:
-    """The statements, and what the bodies bind their variables to."""
-    code = tokens.edited(b"", plain(b"\n".join(bodies)))[1]
-    bindings = {(frozenset(tokens.words(names)), value) for names, value in _BINDING.findall(code)}
-    used = tokens.words(statements)
-    while more := {each for each in bindings if each[0] & used}:
-        bindings -= more
-        statements = b"\n".join([statements, *(value for _, value in more)])
-        used = tokens.words(statements)
-    return statements
+    lines, name = world.of_code(tokens.statements, module), re.escape(target.encode())
+    stores = re.findall(
+        rb"%b(?:%b|(?:\[.*\]|:[^=\n]+|(?:,[\w.]+)*)=(?!=)(.*))" % (name, _ADDS), lines
+    )
+    return any(not _MADE.fullmatch(each) for each in stores)

@@ -9,6 +9,7 @@ from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Lam
 from stages.model.expr import children as parts_of
 from stages.model.facts import Interface
 from stages.model.verdict import Ref
+from stages.narrowing.text import pattern
 from stages.semantics.infer import names
 from stages.world import World
 
@@ -21,6 +22,7 @@ How = Literal[
 ]
 Part = Literal["name", "base", "definition", "member", "parameter", "forward", "body"]
 
+_SPREAD = pattern(rb"\*\*\s*+(\w++)")
 ANY_NAME = "*"  # the holder of what decides which names a module has
 
 
@@ -62,6 +64,7 @@ class _Index:
         self.mentions: dict[str, list[Mention]] = defaultdict(list)
         self._world, self._module, facts = world, module, world.interface(module)
         self._lines = world.code(module).splitlines()
+        self._names = facts.names.keys()
         self._add_classes(facts)
         self._add_functions(facts)
         for part in (
@@ -97,8 +100,11 @@ class _Index:
             self._add(function.annotation, Mention("typed", "definition", name, ""))
             for part in function.decorators:
                 self._add(_callee(part), Mention("held", "definition", name, ""))
-            if any(each.kind == "**" for each in function.parameters):  # they may go to any call
-                self._add_words(self._code(facts, name), Mention("held", "forward", name, ""))
+            code = self._code(facts, name)
+            spread = tokens.words(b" ".join(_SPREAD.findall(code))) if b"**" in code else ()
+            if any(each.kind == "**" or each.name in spread for each in function.parameters):
+                # Its keywords may go to any call.
+                self._add_words(code, Mention("held", "forward", name, ""))
         for name, returns in facts.returns.items():
             if returns.probes and self._may_be_run(facts, name):  # all of its body is interpreted
                 self._add_words(self._code(facts, name), Mention("tested", "definition", name, ""))
@@ -142,6 +148,9 @@ class _Index:
             case Lit(kind="str"):
                 for word in expr.text.replace(":", ".").split("."):
                     self.mentions[word].append(_as(at, "used")._replace(through=".", is_text=True))
+                if at.how != "alias" and at.holder != "__all__":  # it may be a type: `Type["Box"]`
+                    for word in tokens.words(expr.text.encode()) & self._names:
+                        self.mentions[word].append(_as(at, "held"))
             case Lambda():
                 self._add(expr.body, _as(at, "held"))
             case Import():

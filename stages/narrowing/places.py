@@ -35,7 +35,7 @@ def may_carry(text: Text, start: int, end: int, taint: Taint, *, is_class: bool)
     if taint.level is Level.VALUE or before.startswith(b"@"):
         return True
     if after.startswith(b"("):
-        return _spreads(data, end) or has_keywords(data, start)
+        return _spreads(data, end) or _has_keywords(text, start)
     if _is_imported(data, start, before):
         return False  # the names that it is imported as are its heirs
     if taint.owner or not is_class:
@@ -66,11 +66,12 @@ def _spreads(data: bytes, opening: int) -> bool:
     return True
 
 
-def has_keywords(data: bytes, at: int) -> bool:
-    """Whether the function around a place takes `**kwargs`, which it may pass on as one value."""
-    start = data.rfind(b"def ", 0, at)
-    header = _HEADER.match(data, start) if start >= 0 else None
-    return bool(header and b"**" in header[0])
+def _has_keywords(text: Text, at: int) -> bool:
+    """Whether a function around a place takes `**kwargs`, which it may pass on as one value."""
+    around = (e for e in text.definitions_around(at) if not text.data.startswith(b"class ", e))
+    starts = (text.data.rfind(b"def ", 0, at), *around)
+    headers = (_HEADER.match(text.data, each) for each in starts if each >= 0)
+    return any(each and b"**" in each[0] for each in headers)
 
 
 def _is_imported(data: bytes, start: int, before: bytes) -> bool:

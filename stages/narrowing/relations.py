@@ -19,13 +19,13 @@ def contributors(corpus: Corpus, reads: Iterable[Read]) -> set[str]:
     """For the patches and subclasses among `reads`."""
     world = corpus.world
     owners: dict[str, set[str]] = {}  # by the name that may be patched
-    used, extended = set[str](), set[str]()
+    used, extended = dict[str, set[str]](), set[str]()
     for table, _, key, _ in reads:
         ref = Ref(*key.partition(":")[::2])
         if table == "patches":
             owners.setdefault(ref.last, set()).add(ref.owner.last)
         elif table == "hosts":
-            used.add(Ref("", ref.name.partition(".")[0]).last)
+            used.setdefault(Ref("", ref.name.partition(".")[0]).last, set()).add(ref.module)
         elif table == "subclasses":
             extended.add(ref.last)
     heirs = corpus.descendants(heir for each in extended for heir in corpus.heirs(each))
@@ -33,8 +33,11 @@ def contributors(corpus: Corpus, reads: Iterable[Read]) -> set[str]:
     for module in corpus.own:
         words = world.words(module)
         is_patcher = any(_may_patch(corpus, module, n, owners[n]) for n in words & owners.keys())
-        is_host = words & used and stored_values(world, module) & used
-        if is_patcher or is_host or (extended and has_computed_base(corpus.own[module])):
+        hosted = words & used.keys() and stored_values(world, module) & used.keys()
+        found.update(
+            *(used[name] for name in hosted)
+        )  # the join takes a host only from a module that it has
+        if is_patcher or hosted or (extended and has_computed_base(corpus.own[module])):
             found.add(module)
     return found.intersection(world.roots.downstream.manifest.checked_modules)
 

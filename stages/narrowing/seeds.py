@@ -13,6 +13,7 @@ from stages.model.verdict import Ref
 from stages.narrowing.mentions import entries, is_lazy, texts
 from stages.narrowing.sight import Sight
 from stages.narrowing.taints import Level, Taint, TooWide, of_definition
+from stages.semantics import spills
 from stages.semantics.infer import call_results, classes, decorators, functions, members
 from stages.semantics.values import Broken, Function, Instance, Value, present
 from stages.world import World
@@ -91,12 +92,16 @@ class _Edit:
         )
         hidden = (e for e in old.functions.keys() ^ new.functions.keys() if "#" in e or "<" in e)
         for name in sorted(filter(self._differs, names.union(hidden))):
+            if name in old.functions and self._sorts_keywords_otherwise(Ref(self._module, name)):
+                raise TooWide
             if not any(sight.has(self._module, each) for each in self._with_bases(name)):
                 continue
             if name in old.classes and name in new.classes:
                 yield from self._class(name)
             elif name in old.functions and name in new.functions:
                 yield from of_definition(new, name, self._function(name))
+                if (owner := new.functions[name].owner) and self._is_validator(name):
+                    yield from of_definition(new, owner, Level.SHAPE)
             else:  # one of several definitions, or a local one, which no binding shows
                 yield from of_definition(new, name, Level.VALUE)
 
@@ -186,15 +191,24 @@ class _Edit:
             return Level.VALUE
         if was != now or old.forwards.get(name) != new.forwards.get(name):
             return Level.SHAPE
-        if self._treats_otherwise(ref) or self._is_validator(name):
+        if self._treats_otherwise(ref):
             return Level.SHAPE
         if returns[0] != returns[1]:  # it may be a decorator, whatever it is declared to give
             wraps = any(each.startswith(f"{name}.<locals>.") for each in new.functions)
             if wraps or any(_returned_parameters(each, now) for each in returns):
                 return Level.SHAPE
-        if returns[0] == returns[1] and ref.last not in self._change.edited_functions:
+        is_run = ref.last in ("__getattr__", "__getattribute__")
+        if returns[0] == returns[1] and not (is_run or ref.last in self._change.edited_functions):
             return Level.PATCHED  # `entries.py` sees to what it does with its arguments
         return Level.CALLED if ref.last.endswith("__") else Level.SPELT
+
+    def _sorts_keywords_otherwise(self, ref: Ref) -> bool:
+        """Of a mapping in a plain parameter. No fact tells which `**kwargs` may come that way."""
+        was, now = (
+            {p.name for p in w.function(ref).parameters if p.kind != "**"} for w in self._worlds
+        )
+        edited = (p for p in was & now if len({w.rest(ref, p) for w in self._worlds}) > 1)
+        return any(len({spills.keys_of(w, ref, p) for w in self._worlds}) > 1 for p in edited)
 
     def _treats_otherwise(self, ref: Ref) -> bool:
         """Its `**kwargs`, or a class that it decorates."""

@@ -22,6 +22,9 @@ _PATCHER = pattern(
 )
 # A string with more arguments after it, as a patcher under another name takes its target.
 _TARGET = pattern(rb"[(=]\s*+[\"']([\w.:]++)[\"']\s*+,")
+_TUPLE = pattern(rb"\n[ (]*+([\w.]++ *+,[\w., ]*+)\)? *+=(?!=)")  # of targets
+_DICT = re.compile(rb"dict\s*+(\((?:[^()]++|\([^()]*+\))*+)")
+_KEYWORD = pattern(rb"[(,]\s*+(\w++)\s*+=")
 _LAST = pattern(rb"(?<!\w)(\w++)\s*+\Z")
 _CALLING: tuple[tokens.Position, ...] = ("called", "decorator")
 # The indentation of a class and of its body, and the body.
@@ -78,16 +81,22 @@ class Spelling:
 
     @cached_property
     def replaced(self) -> set[str]:
-        """Those of them that it may itself put something in the place of."""
-        if self.calls_a_patcher:
-            return self.patched
-        targets = tokens.words(b" ".join(_TARGET.findall(self._code)))
+        """Those that it puts something in the place of, by a name that stands in the statement."""
+        targets = tokens.words(b" ".join(_TARGET.findall(self._code) + _TUPLE.findall(self._code)))
         return targets.union(*(tokens.words(name.encode()) for _, name, _ in self.patches))
 
     @cached_property
     def calls_a_patcher(self) -> bool:
         """With a name that is no literal, so that `patches` lacks it."""
         return bool(_PATCHER.search(self._code))
+
+    @cached_property
+    def tables(self) -> list[tuple[str, set[str], set[str]]]:
+        """Each global, with the strings and keywords in its value, and all the words."""
+        return [
+            (decoded(name), tokens.quoted_words(value) | _keys(value), tokens.words(value))
+            for name, value in _GLOBAL.findall(b"\n" + self._code)
+        ]
 
     @cached_property
     def defined(self) -> set[str]:
@@ -98,13 +107,16 @@ class Spelling:
         bases = tokens.words(b" ".join(_BASES.findall(self._code)))
         return bases.union(owner for owner, _, _ in self.patches)
 
-    def has(self, taint: Taint) -> bool:
+    def has(self, taint: Taint, source: bytes) -> bool:
         if taint.level >= Level.SPELT:
             return taint.word in self.everywhere
         word, level = taint.word, taint.level
         if level is Level.LISTED:
             return word in self.everywhere and self.calls_a_patcher
         if level is Level.CALLED and any(tokens.spells(self._code, word, at) for at in _CALLING):
+            return True
+        quoted = (word.encode() + each in source for each in (b'"', b"'"))  # be it in an f-string
+        if self.calls_a_patcher and (any(quoted) or word in _keys(self._code)):
             return True
         if level <= Level.DEFINED:
             return word in self.replaced or (level is Level.DEFINED and word in self.defined)
@@ -143,7 +155,7 @@ def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
     for module, source in corpus.own.items():
         spelt = (each for word in by_word.keys() & world.words(module) for each in by_word[word])
         likely = (each for each in spelt if _may_have(source, each))
-        hits = [each for each in likely if spelling_of(world, module).has(each)]
+        hits = [each for each in likely if spelling_of(world, module).has(each, source)]
         hits = [t for t in hits if t.home in ("", module) or corpus.takes(module, t)]
         is_whole = module in mixing or any(each.level >= Level.SPELT for each in hits)
         alike = _makers_of_alike(corpus, module) if has_shape and not is_whole else set()
@@ -184,8 +196,7 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
     may_be_overridden = taint.level >= Level.SPELT or taint.level is Level.DEFINED
     for module in (each for each in corpus.holding(word) if _may_have(corpus.own[each], taint)):
         code = world.code(module)
-        if taint.level is Level.LISTED or word in spelling_of(world, module).patched:
-            yield from _tables(module, code, taint)
+        yield from _tables(world, module, taint)
         if taint.home:
             continue
         if may_be_overridden and not corpus.homes(word) and tokens.spells(code, word, "definition"):
@@ -201,19 +212,19 @@ def by_patches(corpus: Corpus, taint: Taint) -> Iterator[Taint]:
                 yield Taint(target, Level.SPELT, owner=owner)
 
 
-def _tables(module: str, code: bytes, taint: Taint) -> Iterator[Taint]:
-    """The globals that hold it in quotes, by which another module may patch or fetch it."""
-    for name, value in _GLOBAL.findall(b"\n" + plain(code)):
-        words = tokens.words if taint.level is Level.LISTED else tokens.quoted_words
-        if taint.word.encode() in value and taint.word in words(value):
-            table = Taint(decoded(name), Level.LISTED)
-            yield table if taint.level < Level.CALLED else Taint(table.word, Level.VALUE, module)
+def _tables(world: World, module: str, taint: Taint) -> Iterator[Taint]:
+    """The globals that hold it as a string or key, by which another module may get to it."""
+    for name, keys, words in spelling_of(world, module).tables:
+        if taint.word in (words if taint.level is Level.LISTED else keys):
+            is_fetched = taint.level >= Level.CALLED
+            yield Taint(name, Level.VALUE, module) if is_fetched else Taint(name, Level.LISTED)
 
 
 def is_listed(corpus: Corpus, word: str) -> bool:
-    """Whether a global of downstream's holds it in quotes."""
-    quoting = corpus.world.holding([word], tokens.quoted_words)
-    return any(any(_tables(m, corpus.world.code(m), Taint(word, Level.VALUE))) for m in quoting)
+    """Whether a global of downstream's holds it in that way."""
+    return any(
+        any(_tables(corpus.world, m, Taint(word, Level.VALUE))) for m in corpus.holding(word)
+    )
 
 
 def stored_values(world: World, module: str) -> set[str]:
@@ -222,6 +233,11 @@ def stored_values(world: World, module: str) -> set[str]:
     if own.calls_a_patcher:
         return own.everywhere
     return set().union(*(value for _, _, value in own.patches))
+
+
+def _keys(value: bytes) -> set[str]:
+    """`run` in `dict(run=mine)`."""
+    return set(map(decoded, _KEYWORD.findall(b" ".join(_DICT.findall(value)))))
 
 
 def _classes(code: bytes) -> Iterator[tuple[str, bytes]]:

@@ -100,15 +100,10 @@ class Sight:
         return any(each.holder == mention.holder for each in own)
 
     def _hands_on(self, module: str, mention: Mention) -> bool:
-        """A function gives only what it declares, and keeps only what its facts show.
-
-        What downstream puts in its place is held against more of it.
-        """
+        """A function that declares its result gives nothing else, except to an override's check."""
         holder = Ref(module, mention.holder)
-        if mention.part not in ("body", "parameter") or self._corpus.holding(holder.last):
+        if mention.part != "body" or self._corpus.holding(holder.last):
             return True
-        if mention.part == "parameter":
-            return f"{holder.name}({mention.parameter})" in self._carriers.index(module)
         return call_results.follows_body(self._corpus.world, holder)
 
 

@@ -64,16 +64,20 @@ class Text:
 
     def is_in_function(self, at: int) -> bool:
         """Whether the nearest `def` or `class` around a place is a `def`."""
+        nearest = next(self.definitions_around(at), None)
+        return nearest is not None and not self.data.startswith(b"class ", nearest)
+
+    def definitions_around(self, at: int) -> Iterator[int]:
+        """Where each `def` or `class` around a place starts, the nearest first."""
         line = self.line_before(at)
         depth = len(line) - len(line.lstrip())
         while depth and (at := self.data.rfind(b"\n", 0, at)) > 0:
             line = self.line_before(at)
             code = line.lstrip()
             if code[:1].isalpha() and len(line) - len(code) < depth:
-                if code.startswith((b"def ", b"async def ", b"class ")):
-                    return not code.startswith(b"class ")
                 depth = len(line) - len(code)
-        return False
+                if code.startswith((b"def ", b"async def ", b"class ")):
+                    yield at - len(code)
 
     def is_in_braces(self, at: int) -> bool:
         start = self._starts[bisect_right(self._starts, at) - 1]

@@ -293,7 +293,7 @@ def _newly_read(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differen
         readers = (
             module
             for module in change.new_reads[name]
-            if name not in tokens.held_attributes(tokens.edited(b"", old.code(module))[1])
+            if name not in tokens.held_attributes(tokens.statements(old.code(module)))
         )
         naming = [m for m in readers if any(pair.after.world.spells(m, each) for each in names)]
         read = naming and _as_read(change.new, contract.host, found, naming)

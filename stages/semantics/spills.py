@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from stages.model.facts import Onward
 from stages.model.library import KEYWORD_SINKS
 from stages.model.verdict import Ref
@@ -54,6 +56,17 @@ def is_swallowed(world: World, found: Signature, mismatch: Mismatch) -> bool:
             if rest and _takes_out(world, made[0], rest[0], mismatch.name):
                 return True
     return False
+
+
+@query(frozenset[object]())
+def keys_of(world: World, ref: Ref, parameter: str) -> frozenset[object]:
+    """All that tells one keyword's fate from another's, or refuses them, in it and its helpers."""
+    rest = world.rest(ref, parameter)
+    found: set[object] = {each.callee for each in rest.onward if each.place == ""}
+    if any((rest.read, rest.refused, rest.refused_if_set, rest.is_closed)):
+        found.add(replace(rest, onward=()))
+    helpers = (_given(world, _callee(world, ref, e), e) for e in rest.onward if e.place != "")
+    return frozenset(found).union(*(keys_of(world, *each) for each in helpers if each))
 
 
 @query(_LOST)

@@ -1,13 +1,12 @@
 """The functions that do something new with a function or object that downstream may hand them.
 
 The rules look at a call only if its callee's module, or a base's, is edited. So those are the
-candidates, and each is followed in both worlds. That costs too much in a large module, so first
-what the edits themselves handle is followed. If none of that meets a new use, nothing else can.
+candidates, and each is followed in both worlds. Where they are many, what the edits themselves
+handle is followed first: if none of that meets a new use, nothing else can.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 
 from stages.evidence import handed
 from stages.evidence.change import Change
@@ -38,10 +37,17 @@ def of_change(change: Change, corpus: Corpus, sight: Sight) -> Iterator[Taint]:
     seen = (each for each in _candidates(change, corpus) if sight.has(each.module, each.name))
     holders = [holder for module in change.changed for holder in demands.edited_holders(module)]
     reroutes = any(map(demands.reroutes, change.changed))
-    first = next(seen, None) if holders or reroutes else None
-    if first is None or not (reroutes or any(demands.grew(*each, 3) for each in holders)):
+    if not (holders or reroutes):
         return
-    for ref in filter(demands.of_function_grew, demands.affordable(chain([first], seen))):
+    functions, is_all = demands.within(seen, 0 if reroutes else demands.cost(holders))
+    if not is_all:
+        if not (reroutes or any(demands.grew(*each, 3) for each in holders)):
+            return
+        others, is_all = demands.within(seen, demands.budget)
+        functions += others
+    if not is_all:
+        raise TooWide
+    for ref in filter(demands.of_function_grew, functions):
         if ref.owner.name.endswith("<locals>"):  # the facts tell what holds or returns it
             yield Taint(ref.last, Level.CALLED, home=ref.module)
         else:
@@ -66,7 +72,7 @@ class _Demands:
         self._corpus = corpus
         self._worlds = change.old.world, change.new.world
         self._grown: dict[tuple[Ref, str], bool] = {}
-        self._budget = MAX_FOLLOWED
+        self.budget = MAX_FOLLOWED
 
     def edited_holders(self, module: str) -> Iterator[tuple[Ref, str]]:
         """The parameters, attributes and globals that an edit handles in another way."""
@@ -86,16 +92,19 @@ class _Demands:
                 elif owner.name and self._is_stored(owner, source.name):
                     yield owner, source.name
 
-    def affordable(self, functions: Iterator[Ref]) -> list[Ref]:
-        """All of them. It gives up before any is followed, if it would have to in the end."""
-        found, cost = [], 0
+    def cost(self, holders: Iterable[tuple[Ref, str]]) -> int:
+        fresh = (each for each in holders if each not in self._grown)
+        return sum(len(self._worlds[1].source(ref.module)) for ref, _ in fresh)
+
+    def within(self, functions: Iterator[Ref], cost: int) -> tuple[list[Ref], bool]:
+        """The next functions, until they cost more than so much, and whether that is all."""
+        found = []
         for ref in functions:
             found.append(ref)
-            fresh = sum((ref, each) not in self._grown for each in self._parameters(ref))
-            cost += fresh * len(self._worlds[0].source(ref.module))
-            if cost > self._budget:
-                raise TooWide
-        return found
+            cost -= self.cost((ref, each) for each in self._parameters(ref))
+            if cost < 0:
+                return found, False
+        return found, True
 
     def of_function_grew(self, ref: Ref) -> bool:
         return any(self.grew(ref, each, 2) for each in self._parameters(ref))
@@ -135,8 +144,8 @@ class _Demands:
         """Whether what is in it, or in so many containers there, meets a use that it did not."""
         old, new = self._worlds
         if (holder, name) not in self._grown:
-            self._budget -= len(new.source(holder.module))
-            if self._budget < 0:
+            self.budget -= self.cost([(holder, name)])
+            if self.budget < 0:
                 raise TooWide
             later = ((depth, _uses(new, holder, name, depth)) for depth in range(depths))
             gained = (now - _uses(old, holder, name, depth) for depth, now in later if now)

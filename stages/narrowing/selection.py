@@ -23,6 +23,9 @@ _PATCHER = pattern(
 # A string with more arguments after it, as a patcher under another name takes its target.
 _TARGET = pattern(rb"[(=]\s*+[\"']([\w.:]++)[\"']\s*+,")
 _TUPLE = pattern(rb"\n[ (]*+([\w.]++ *+,[\w., ]*+)\)? *+=(?!=)")  # of targets
+_FUNCTION = re.compile(rb"\n( *+)(?:async +)?def .*+(?:\n(?:\1[ )].*+| *+(?=\n)))*+")
+_GIVES_A_TABLE = re.compile(rb"return[\s(]*+(?:\{|dict\b)")
+_FORMATTED = rb"\}[\w.:]*%b[\"']"  # the end of an f-string, whose text the code lacks
 _DICT = re.compile(rb"dict\s*+(\((?:[^()]++|\([^()]*+\))*+)")
 _KEYWORD = pattern(rb"[(,]\s*+(\w++)\s*+=")
 _LAST = pattern(rb"(?<!\w)(\w++)\s*+\Z")
@@ -73,10 +76,6 @@ class Spelling:
     @cached_property
     def patched(self) -> set[str]:
         """The names that it stores to, or has in a string."""
-        if tokens.spells(
-            self._code, "multiple", "called"
-        ):  # `patch.multiple` takes its names as keywords
-            return self.everywhere
         return tokens.quoted_words(self._code).union(name for _, name, _ in self.patches)
 
     @cached_property
@@ -89,6 +88,19 @@ class Spelling:
     def calls_a_patcher(self) -> bool:
         """With a name that is no literal, so that `patches` lacks it."""
         return bool(_PATCHER.search(self._code))
+
+    @cached_property
+    def _given_to_a_patcher(self) -> set[str]:
+        """The strings and keys that may get to one. A function keeps its own, or gives a table."""
+
+        def kept(function: re.Match[bytes]) -> bytes:
+            is_used = _PATCHER.search(function[0]) or _GIVES_A_TABLE.search(function[0])
+            return function[0] if is_used else b""
+
+        code = _FUNCTION.sub(kept, b"\n" + self._code)
+        if tokens.spells(code, "multiple", "called"):  # `patch.multiple` takes names as keywords
+            return self.everywhere
+        return tokens.quoted_words(code) | _keys(code)
 
     @cached_property
     def tables(self) -> list[tuple[str, set[str], set[str]]]:
@@ -115,8 +127,9 @@ class Spelling:
             return word in self.everywhere and self.calls_a_patcher
         if level is Level.CALLED and any(tokens.spells(self._code, word, at) for at in _CALLING):
             return True
-        quoted = (word.encode() + each in source for each in (b'"', b"'"))  # be it in an f-string
-        if self.calls_a_patcher and (any(quoted) or word in _keys(self._code)):
+        if self.calls_a_patcher and word in self._given_to_a_patcher:
+            return True
+        if self.calls_a_patcher and re.search(_FORMATTED % re.escape(word.encode()), source):
             return True
         if level <= Level.DEFINED:
             return word in self.replaced or (level is Level.DEFINED and word in self.defined)

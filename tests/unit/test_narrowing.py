@@ -277,6 +277,8 @@ def test_a_change_is_followed(name, tmp_path):
             ),
             set(),
         ),
+        (("# up/b.py\nclass Bag:\n def other(self«|, n»): ...\n# up/a.py", "", "pass"), set()),
+        (("def helper(n):\n return «1|2»", "", "pass"), set()),
     ],
     ids=[
         "a comment",
@@ -284,6 +286,8 @@ def test_a_change_is_followed(name, tmp_path):
         "a new parameter",
         "the body of a method",
         "a constructor, beside a look-alike of type()",
+        "a namesake in a class that is out of sight",
+        "a body that does nothing new with its argument",
     ],
 )
 def test_a_harmless_edit_concerns_few_modules(edit, examined, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from pipeline.engine import narrowing
 from tests.unit.test_narrowing import check
 
 PROGRAMS = {
+    "patch.multiple": "# up/a.py\ndef run(x, size=0): ...\ndef go():\n run(1«|, size=2»)\n# down/z.py\nimport up.a\nfrom unittest import mock\ndef mine(x): ...\nmock.patch.multiple(up.a, run=mine).start()\n",
     "protocol of ctor": "# up/a.py\nimport typing\nclass Sink(typing.Protocol):\n def put(self«|, n»): ...\nclass Engine:\n def __init__(self, s: Sink): ...\n# down/z.py\nfrom up.a import Engine\nclass Mine:\n def put(self): ...\nEngine(Mine())\n",
     "protocol of ctor listed": "# up/a.py\nimport typing\nclass Sink(typing.Protocol):\n def put(self«|, n»): ...\n# up/b.py\nfrom up.a import Sink\nclass Engine:\n def __init__(self, s: Sink): print(s)\n# down/z.py\nfrom up.b import Engine\nclass Mine:\n def put(self): ...\nEngine(Mine())\n",
     "protocol of call": "# up/a.py\nimport typing\nclass Sink(typing.Protocol):\n def put(self«|, n»): ...\nclass Engine:\n def __call__(self, s: Sink): ...\n# down/z.py\nfrom up.a import Engine\nclass Mine:\n def put(self): ...\nEngine()(Mine())\n",

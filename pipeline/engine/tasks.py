@@ -1,6 +1,5 @@
 """The functions that dask runs, and what they are given. Each takes a batch through one stage."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -158,8 +157,6 @@ def stage_task(
                 modules = [each for each in modules if each in job.concerned]
             results = at.runner(job).run(stage, modules, _with_repeats(given))
             payload = at.memo.encoded(key, _without_repeats(stage, results))
-        if job.settings.is_dependency and stage.unit == "module":
-            gc.collect(0)  # compare's few cycles would keep the worlds of each of many checks
         return TaskResult(payload, at.clock.timings())
 
 

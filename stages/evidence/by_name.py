@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stages.evidence import namesakes
 from stages.evidence.change import Change
-from stages.index import tokens
+from stages.index import diffs, tokens
 from stages.model.verdict import Ref
 from stages.semantics.infer import classes, members
 from stages.world import World
@@ -26,7 +26,7 @@ def new_calls(change: Change) -> list[NamedCall]:
             methods = list(_new_methods(change, name))
             if not methods or namesakes.is_common(world, sender):
                 continue
-            sent = tokens.first_texts(tokens.statements(world.code(module)))
+            sent = tokens.first_texts(diffs.statements(world.code(module)))
             others = sorted({text for callee, text in sent if callee == sender} - {name})
             for method in methods:
                 if base := _base_with(world, method, others):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Set
 from functools import cached_property
 from typing import Any, TypeVar
 
-from stages.index import tokens
+from stages.index import diffs, tokens
 from stages.model.verdict import Ref
 from stages.semantics.infer import members
 from stages.semantics.values import UNTYPED, Instance, sole
@@ -45,7 +45,7 @@ class Change:
     @cached_property
     def statements(self) -> dict[str, tuple[bytes, bytes]]:
         """For each changed module, the statements that only old has, and only new has."""
-        return {each: self.of_edit(tokens.edited, each) for each in self.changed}
+        return {each: self.of_edit(diffs.edited, each) for each in self.changed}
 
     def of_edit(self, function: Callable[[bytes, bytes], T], module: str) -> T:
         """A function of a module's code at old and at new. Other checks of that edit share it."""

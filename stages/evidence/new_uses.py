@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from stages.evidence.change import Change
-from stages.index import tokens
+from stages.index import diffs
 
 
 class NewUse(NamedTuple):
@@ -19,7 +19,7 @@ def candidates(change: Change) -> list[NewUse]:
     return [
         NewUse(module, function, variable, frozenset(earlier), frozenset(makers))
         for module in modules
-        for function, variable, earlier, makers in change.of_edit(tokens.grown_variables, module)
+        for function, variable, earlier, makers in change.of_edit(diffs.grown_variables, module)
     ]
 
 

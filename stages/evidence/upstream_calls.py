@@ -11,7 +11,7 @@ from stages.evidence.change import Change, is_class_variable
 from stages.evidence.dispatch import Target
 from stages.index import call_shapes
 from stages.index.call_shapes import Shape
-from stages.index.tokens import edited_focus, passed_to_unnamed
+from stages.index.diffs import edited_focus, passed_to_unnamed
 from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
 from stages.model.facts import Site
 from stages.model.library import CALL_METHODS

@@ -6,7 +6,7 @@ from itertools import chain
 from keyword import iskeyword
 from typing import Literal, NamedTuple
 
-from stages.index import tokens
+from stages.index import diffs, tokens
 
 SPREAD = "*"  # among the keywords, it stands for arguments that cannot be counted
 Kind = Literal["global", "attribute", "other"]
@@ -40,7 +40,7 @@ def shapes(code: bytes) -> set[Shape]:
 
 def edited_shapes(old: bytes, new: bytes) -> set[Shape]:
     """Of the calls in the functions that differ."""
-    pairs = zip(tokens.differing(old, new), (old, new), strict=True)
+    pairs = zip(diffs.differing(old, new), (old, new), strict=True)
     return set().union(*(_shapes(b"\n".join(pieces), whole) for pieces, whole in pairs))
 
 

@@ -198,7 +198,7 @@ class InterfaceBuilder:
         ):
             self.known[name] = known
         else:
-            known = self._read(node, name, trees, outer, owner)
+            known = self._read(node, name, trees, outer, owner, is_static)
         body = known.body
         plain = name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name
         if decorators and any(decorator.startswith("abstract") for decorator in decorators):
@@ -220,9 +220,14 @@ class InterfaceBuilder:
             self._body(node.name, name, body, owner)
 
     def _read(
-        self, node: FunctionNode, name: str, trees: Trees, outer: Lookup, owner: str
+        self,
+        node: FunctionNode,
+        name: str,
+        trees: Trees,
+        outer: Lookup,
+        owner: str,
+        is_static: bool,
     ) -> Known:
-        is_static = "staticmethod" in map(last_name, node.decorator_list)
         first = next(iter(node.args.posonlyargs or node.args.args), None)
         receiver = first.arg if first and not is_static else ""
         if not owner and receiver != "self":

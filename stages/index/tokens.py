@@ -5,10 +5,7 @@ and allow any white space, so no comment, docstring or layout changes what they 
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 Position = Literal[
@@ -42,9 +39,7 @@ _PROSE = re.compile(
 _SENTENCE = re.compile(rb"\w \w")
 _FIELD = re.compile(rb"\{\{|\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[\r\n]")
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
-_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}\n"))
-_ROUND = bytes.maketrans(b"[]{}", b"()()")
-_LETTER = rb"[\w\x80-\xff]"
+LETTER = rb"[\w\x80-\xff]"
 # What must follow the word, and what must and must not end the code before it.
 _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
     "anywhere": (b"", b"", b""),
@@ -65,23 +60,15 @@ _COMPILED = {
     for position, (after, *before) in _CONTEXTS.items()
 }
 _RENAMES = re.compile(rb"\s+as\b")
-_DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % _LETTER)
-_START = re.compile(rb"\n[ \t]*+(?=[acd])(?=(?:async\s+)?(?:def|class)\s)")
-_HEAD = re.compile(rb"(?:async\s+)?(?:def|class)[\s\\]+(%b+)" % _LETTER)
+DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % LETTER)
 _DEFINING = re.compile(
     rb"^(?:class [^:\n]*:)?+(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))"
-    % ((_LETTER,) * 3),
+    % ((LETTER,) * 3),
     re.MULTILINE,
 )
-_FUNCTION = re.compile(rb"\bdef\s+(\w+)((?:[^d]++|\Bd|d(?!ef\s))*+)")
-_RESULT_HELD = re.compile(
-    rb"(?<![\w.])(\w++)\s*+=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\("
-)
 _SPACE = ord(" ")
-_ONLY_LETTERS = bytes(b if re.match(_LETTER, bytes([b])) else _SPACE for b in range(256))
-_ONLY_PATHS = bytes(b if re.match(rb"[\w.]", bytes([b])) else _SPACE for b in range(256))
-_CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (_LETTER, _LETTER))
-_UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")
+_ONLY_LETTERS = bytes(b if re.match(LETTER, bytes([b])) else _SPACE for b in range(256))
+_CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (LETTER, LETTER))
 
 
 def code_of(source: bytes) -> bytes:
@@ -133,57 +120,29 @@ def places(code: bytes, word: str, first: int, stop: int) -> Iterator[tuple[int,
         start = code.find(needle, start + 1, stop)
 
 
-def edited(old: bytes, new: bytes) -> tuple[bytes, bytes]:
-    """The statements that only `old` has, and those that only `new` has, one to a line."""
-    was, now = (Counter(chain(*map(_logical_lines, each))) for each in differing(old, new))
-    earlier, later = (Counter(_tight(each.elements())) for each in (was - now, now - was))
-    return b"\n".join(earlier - later), b"\n".join(later - earlier)
-
-
-def statements(code: bytes) -> bytes:
-    """All of them, as `edited` gives them."""
-    return edited(b"", code)[1]
-
-
-def edited_focus(old: bytes, new: bytes) -> str:
-    """A focus that takes in each function which differs, in either version."""
-    return "|".join(["", *sorted(edited_names(old, new)), ""])
-
-
-def edited_names(old: bytes, new: bytes) -> set[str]:
-    """Of the functions and classes that differ."""
-    return _decoded(each[1] for each in map(_HEAD.match, chain(*differing(old, new))) if each)
-
-
-def edited_without_return(old: bytes, new: bytes) -> set[str]:
-    """The definitions of `old` that differ, and that have no `return`, as one with no body has."""
-    pieces = (each for each in differing(old, new)[0] if b"return" not in split(each))
-    return _decoded(each[1] for each in map(_HEAD.match, pieces) if each)
-
-
 def callees(statements: bytes) -> set[str]:
-    return _decoded(_CALLEE.findall(_DEFINITION.sub(b"\n", b"\n" + statements)))
+    return decoded(_CALLEE.findall(DEFINITION.sub(b"\n", b"\n" + statements)))
 
 
 def defined(statements: bytes) -> tuple[set[str], set[str]]:
     """The members that they may define: with `def` or an annotation, and by plain assignment."""
     found = _DEFINING.findall(statements)
     declared = (name for each in found for name in each[:2] if name)
-    return _decoded(declared), _decoded(each[2] for each in found if each[2])
+    return decoded(declared), decoded(each[2] for each in found if each[2])
 
 
 def stored(statements: bytes) -> set[str]:
     """The attributes that they set on `self`."""
-    return _decoded(re.findall(rb"(?m)^self\.(%b+)=(?!=)" % _LETTER, statements))
+    return decoded(re.findall(rb"(?m)^self\.(%b+)=(?!=)" % LETTER, statements))
 
 
 def functions(code: bytes) -> set[str]:
-    return _decoded(re.findall(rb"def(?<!%bdef)[\s\\]+(%b+)" % (_LETTER, _LETTER), code))
+    return decoded(re.findall(rb"def(?<!%bdef)[\s\\]+(%b+)" % (LETTER, LETTER), code))
 
 
 def attributes(code: bytes) -> set[str]:
     """The words that follow a dot."""
-    return _decoded(re.findall(rb"\.[\s\\]*+(%b++)" % _LETTER, code))
+    return decoded(re.findall(rb"\.[\s\\]*+(%b++)" % LETTER, code))
 
 
 def quoted_words(code: bytes) -> set[str]:
@@ -198,9 +157,9 @@ def decorators(code: bytes) -> set[str]:
 
 def decorators_by_package(code: bytes) -> set[tuple[str, str]]:
     """Each with the package that it starts from, if that has a plain `import` of its own."""
-    paths = re.findall(rb"@\s*+((?:%b++\s*+\.\s*+)*+%b++)" % (_LETTER, _LETTER), code)
-    plain = _decoded(re.findall(rb"\nimport (\w+)[ \r]*(?=\n)", b"\n" + code)) if paths else set()
-    parts = (re.findall(r"\w+", each) for each in _decoded(paths))
+    paths = re.findall(rb"@\s*+((?:%b++\s*+\.\s*+)*+%b++)" % (LETTER, LETTER), code)
+    plain = decoded(re.findall(rb"\nimport (\w+)[ \r]*(?=\n)", b"\n" + code)) if paths else set()
+    parts = (re.findall(r"\w+", each) for each in decoded(paths))
     return {(each[0] if each[0] in plain else "", each[-1]) for each in parts if each}
 
 
@@ -212,53 +171,7 @@ def first_texts(statements: bytes) -> set[tuple[str, str]]:
 
 def held_attributes(statements: bytes) -> set[str]:
     """The attributes of a name other than `self`: `size` in `box.size`."""
-    return _decoded(re.findall(rb"\b(?!self\.)\w+\.(?=(\w+))", statements))
-
-
-def grown_variables(old: bytes, new: bytes) -> list[tuple[str, str, set[str], set[str]]]:
-    """The variables of which an edited function reads a member more than it did.
-
-    Each comes as the function, the variable, the members that were read on it, and the methods
-    whose result it holds.
-    """
-    was, now = (_FUNCTION.findall(b"\n".join(sorted(each))) for each in differing(old, new))
-    shared = {name for name, _ in was} & {name for name, _ in now}
-    earlier, later = (_paired(_member_reads, each, shared) for each in (was, now))
-    grown = sorted(key for key, reads in later.items() if reads - earlier.get(key, reads))
-    makers = _paired(_RESULT_HELD.findall, now, {function for function, _ in grown})
-    return [
-        (key[0].decode(), key[1].decode(), _decoded(earlier[key]), _decoded(makers.get(key, ())))
-        for key in grown
-    ]
-
-
-@lru_cache(32)  # several searches ask about one edit
-def differing(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
-    """The pieces that only one has. A piece runs from one `def` or `class` to the next."""
-    before, after = (Counter(_START.split(b"\n" + code)) for code in (old, new))
-    return [*(before - after).elements()], [*(after - before).elements()]
-
-
-def _member_reads(code: bytes) -> Iterator[list[bytes]]:
-    """Each variable but `self` and `cls`, with a member that is read on it."""
-    joined = b" ".join(code.split()).replace(b" .", b".").replace(b". ", b".")
-    paths = (
-        each.split(b".")[:2] for each in {*joined.translate(_ONLY_PATHS).split()} if b"." in each
-    )
-    return (each for each in paths if all(each) and each[0] not in (b"self", b"cls"))
-
-
-def _paired(
-    find: Callable[[bytes], Iterable[Sequence[bytes]]],
-    functions: list[tuple[bytes, bytes]],
-    names: set[bytes],
-) -> dict[tuple[bytes, bytes], set[bytes]]:
-    """By function and the first of each pair that is found in it, all the second ones."""
-    found: dict[tuple[bytes, bytes], set[bytes]] = {}
-    for function, body in functions:
-        for variable, name in find(body) if function in names else ():
-            found.setdefault((function, variable), set()).add(name)
-    return found
+    return decoded(re.findall(rb"\b(?!self\.)\w+\.(?=(\w+))", statements))
 
 
 def split(code: bytes) -> list[bytes]:
@@ -274,21 +187,10 @@ def words(code: bytes) -> set[str]:
 
 def texts(code: bytes) -> set[str]:
     """The strings that `code_of` keeps."""
-    return _decoded(each[1:-1] for each in re.findall(rb'"[^"]*"|\'[^\']*\'', code)) - {""}
+    return decoded(each[1:-1] for each in re.findall(rb'"[^"]*"|\'[^\']*\'', code)) - {""}
 
 
-def passed_to_unnamed(code: bytes) -> bytes:
-    """The statements that call a result or a class variable, as `cls(size=1)` does."""
-    return b"\n".join(
-        statement
-        for body in _DEFINITION.split(code)
-        if _UNNAMED_CALLEE.search(body.replace(b" ", b""))
-        for statement in _tight(_logical_lines(body))
-        if _UNNAMED_CALLEE.search(statement)
-    )
-
-
-def _decoded(found: Iterable[bytes]) -> set[str]:
+def decoded(found: Iterable[bytes]) -> set[str]:
     return {each.decode("utf-8", "replace") for each in set(found)}
 
 
@@ -308,22 +210,3 @@ def _is_letter(code: bytes, at: int) -> bool:
 def _ends_with(code: bytes, end: int, pattern: re.Pattern[bytes]) -> bool:
     start = code.rfind(b":", 0, end) + 1  # no pattern reaches over a colon
     return bool(pattern.search(code, start, end))
-
-
-def _logical_lines(code: bytes) -> list[bytes]:
-    lines, found, start, depth = code.splitlines(), list[bytes](), 0, 0
-    brackets = b"\n".join(lines).translate(_ROUND, _ALL_BUT_BRACKETS).split(b"\n")
-    for end, (line, own) in enumerate(zip(lines, brackets, strict=False), 1):
-        if own:
-            depth += 2 * own.count(b"(") - len(own)
-        if depth <= 0 and not line.endswith(b"\\"):
-            found.append(line if end == start + 1 else b"\n".join(lines[start:end]))
-            start, depth = end, 0
-    return found + lines[start:]
-
-
-def _tight(lines: Iterable[bytes]) -> list[bytes]:
-    """Logical lines, with a space only between two words."""
-    spaced = [b" ".join(each.replace(b"\\\n", b" ").split()) for each in lines]
-    tight = re.sub(rb"(?<!\w) | (?!\w)|,(?= ?[)\]}])", b"", b"\n".join(spaced))
-    return tight.replace(b"'", b'"').split(b"\n") if spaced else []

@@ -6,7 +6,7 @@ from keyword import kwlist
 
 from stages.evidence import upstream_reads
 from stages.evidence.change import Change, is_class_variable
-from stages.index import tokens
+from stages.index import diffs, tokens
 from stages.model.expr import Import
 from stages.model.library import CALL_METHODS
 from stages.model.verdict import Ref
@@ -87,7 +87,7 @@ def _setters(change: Change, corpus: Corpus, name: str, readers: list[str]) -> I
 def _makers(change: Change, module: str) -> set[str]:
     """The methods whose result may reach an edited statement, where an override may give it."""
     code, entered = change.new.world.code(module), _entered(change, module)
-    handing = (each for each in tokens.statements(code).split(b"\n") if b"(" in each)
+    handing = (each for each in diffs.statements(code).split(b"\n") if b"(" in each)
     used = b"\n".join(each for each in handing if tokens.callees(each) & entered)
     text = b"\n".join([used, *change.statements[module]])
     words = {each.decode() for each in re.findall(rb"(\w+)(?=[.,()]|$)", text, re.MULTILINE)}
@@ -99,9 +99,7 @@ def _makers(change: Change, module: str) -> set[str]:
 def _entered(change: Change, module: str) -> set[str]:
     """The names by which a module calls an edited definition, at any remove."""
     facts, lines = change.new.world.interface(module), change.new.world.code(module).splitlines()
-    found = set[str]().union(
-        *(change.of_edit(tokens.edited_names, each) for each in change.changed)
-    )
+    found = set[str]().union(*(change.of_edit(diffs.edited_names, each) for each in change.changed))
     spans = ((Ref(module, name), *facts.places[name]) for name in facts.functions)
     calling = [(ref, tokens.callees(b"\n".join(lines[a - 1 : z]))) for ref, a, z in spans]
     while (

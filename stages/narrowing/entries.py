@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from stages.evidence import handed
 from stages.evidence.change import Change
-from stages.index import tokens
+from stages.index import diffs
 from stages.model.expr import Global, Param
 from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
@@ -164,7 +164,7 @@ def _is_fed(world: World, module: str, target: str) -> bool:
     """Whether a statement may put an argument in a global, or in `self.name`."""
     if target.rpartition(".")[2].encode() not in world.source(module):
         return False
-    lines, name = world.of_code(tokens.statements, module), re.escape(target.encode())
+    lines, name = world.of_code(diffs.statements, module), re.escape(target.encode())
     stores = re.findall(
         rb"%b(?:%b|(?:\[.*\]|:[^=\n]+|(?:,[\w.]+)*)=(?!=)(.*))" % (name, _ADDS), lines
     )

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from stages.model.verdict import Ref
 from stages.narrowing.corpus import Corpus
-from stages.narrowing.selection import has_computed_base, spelling_of, stored_values
+from stages.narrowing.selection import has_computed_base
+from stages.narrowing.spelling import spelling_of, stored_values
 from stages.narrowing.text import plain
 from stages.verify.imports import imports_in
 from stages.verify.modules import is_within
@@ -86,24 +87,20 @@ def importers(world: World, module: str) -> dict[str, bool]:
         ):
             continue
         home = other if modules[other].is_package else other.rpartition(".")[0]
-        for level, path, is_plain in _imported(world, other):
+        for level, path, is_plain in world.of_code(_imported, other):
             above = home.split(".")[: home.count(".") + 2 - level] if level else []
             if is_within(".".join([*above, path]), module):
                 found[other] = is_plain or found.get(other, False)
     return found
 
 
-def _imported(world: World, module: str) -> list[tuple[int, str, bool]]:
-    """The level and the path of each of its imports, and whether no block is around it."""
-
-    def listed() -> list[tuple[int, str, bool]]:
-        code = plain(world.code(module))
-        top = b"\n".join(_TOP_LEVEL.findall(b"\n" + code))
-        return [
-            (len(name) - len(name.lstrip(".")), name.lstrip("."), text is top)
-            for text in (code, top)
-            for each in imports_in(text)
-            for name in each.dotted
-        ]
-
-    return world.roots.downstream.kept((_imported, world.blob(module)), listed)
+def _imported(code: bytes) -> list[tuple[int, str, bool]]:
+    """The level and the path of each import, and whether no block is around it."""
+    code = plain(code)
+    top = b"\n".join(_TOP_LEVEL.findall(b"\n" + code))
+    return [
+        (len(name) - len(name.lstrip(".")), name.lstrip("."), text is top)
+        for text in (code, top)
+        for each in imports_in(text)
+        for name in each.dotted
+    ]

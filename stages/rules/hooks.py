@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stages.evidence import by_name, handed
 from stages.evidence.change import Change
-from stages.index import tokens
+from stages.index import diffs, tokens
 from stages.model.difference import Difference, Proof
 from stages.model.expr import Call, Def
 from stages.model.facts import UNGUARDED, Body
@@ -161,7 +161,7 @@ def _specifications(change: Change, name: str, may_be_method: bool) -> Iterator[
     """Upstream's functions by that name that have no body in either world."""
     assert change.old
     modules = change.edited_functions[name]
-    for module in (m for m in modules if name in change.of_edit(tokens.edited_without_return, m)):
+    for module in (m for m in modules if name in change.of_edit(diffs.edited_without_return, m)):
         for each, facts in change.old.world.interface(module).functions.items():
             ref = Ref(module, each)
             if ref.last == name and (may_be_method or not facts.owner) and not facts.overloads:

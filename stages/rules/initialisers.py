@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from stages.evidence import conditions, upstream_calls, upstream_reads
 from stages.evidence.change import Change
 from stages.evidence.mentions import is_called_downstream
-from stages.index import tokens
+from stages.index import diffs, tokens
 from stages.model.difference import Difference, Proof, Ruling
 from stages.model.expr import UNBOUND, Attr, Param, children
 from stages.model.facts import Site
@@ -293,7 +293,7 @@ def _newly_read(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differen
         readers = (
             module
             for module in change.new_reads[name]
-            if name not in tokens.held_attributes(tokens.statements(old.code(module)))
+            if name not in tokens.held_attributes(diffs.statements(old.code(module)))
         )
         naming = [m for m in readers if any(pair.after.world.spells(m, each) for each in names)]
         read = naming and _as_read(change.new, contract.host, found, naming)

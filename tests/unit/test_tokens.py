@@ -4,7 +4,8 @@ import pytest
 
 from stages.index import index
 from stages.index.call_shapes import shapes
-from stages.index.tokens import callees, code_of, edited, edited_focus, spells
+from stages.index.diffs import edited, edited_focus
+from stages.index.tokens import callees, code_of, spells
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from stages.narrowing.text import Text, decoded, pattern, plain
 from stages.world import World
 
 MAX_CONTEXT = 6000  # modules; a whole environment would cost more to read than a check does
+MAX_PLACES = 500  # of a word in a module; with more, the module is taken without a look at each
 
 _GETTER = re.compile(rb"\ndef __getattr__\b.*+(?:\n(?!\w).*+)*+")
 _LOOKED_IN = re.compile(rb"getattr\s*\(([^,]*),")
@@ -75,7 +76,7 @@ class Corpus:
     def may_carry(self, taint: Taint) -> list[str]:
         """The modules whose bytes leave room for a carrier."""
         if taint.home:
-            holding = {self._text.module_at(at) for at, _ in self._text.places(taint.word)}
+            holding = self._text.by_module(taint.word)
             found = {m for m in holding if m == taint.home or self.takes(m, taint)}
             passing = (m for m in (*self._stars, *self._lazy) if self.has_all_of(m, taint.home))
             return sorted(found.union(passing))
@@ -90,13 +91,12 @@ class Corpus:
             return places.may_carry(text, start, end, taint, is_class=is_class)
 
         found = set(self.homes(taint.owner))  # the body of its class has it as a bare name
-        asked = set(found)
-        for start, end in self._text.places(taint.word):
-            module = self._text.module_at(start)
-            if module not in asked and has_place(self._text, start, end):
-                asked.add(module)
+        for module, own in self._text.by_module(taint.word).items():
+            if module in found or len(own) > MAX_PLACES:
+                found.add(module)
+            elif any(has_place(self._text, *each) for each in own):
                 code = self._without_prose(module)
-                if any(has_place(code, *each) for each in code.places(taint.word)):
+                if any(has_place(code, *each) for each in code.places_in(module, taint.word)):
                     found.add(module)
         return sorted(found)
 
@@ -146,8 +146,10 @@ class Corpus:
             return True
         if taint.level is Level.SPELT and not is_held and module not in self.own:
             return False  # no line of upstream's that is as it was can have used a new name
-        starts = (at for at, _ in self._text.places_in(module, taint.word))
-        return any(self._may_be_of_a_module(module, at, is_held=is_held) for at in starts)
+        starts = [at for at, _ in self._text.places_in(module, taint.word)]
+        return len(starts) > MAX_PLACES or any(
+            self._may_be_of_a_module(module, at, is_held=is_held) for at in starts
+        )
 
     def taken_from(self, module: str, home: str) -> tuple[set[str], bool]:
         """The names that follow a home's own, and whether it is passed on, or held by a string."""

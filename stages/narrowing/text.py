@@ -1,7 +1,7 @@
 """Many modules' bytes as one text, in a layout that regular expressions can rely on."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -11,6 +11,8 @@ from stages.index import tokens
 Place = tuple[int, int]  # a start and an end
 
 _LETTERS = rb"\w\x80-\xff"
+_WORD_LINE = re.compile(rb"\n *+(?=[a-zA-Z])")
+_DEFINES = b"def ", b"async def ", b"class "
 
 
 def pattern(spelt: bytes) -> re.Pattern[bytes]:
@@ -46,7 +48,8 @@ class Text:
         self.data = b"\n".join([b"", *parts, b""])
         self._modules = [*sources]
         self._numbers = {module: number for number, module in enumerate(sources)}
-        self._places: dict[str, list[Place]] = {}
+        self._places: dict[str, dict[str, list[Place]]] = {}
+        self._outlines: dict[int, list[tuple[int, int, int]]] = {}
         self._starts = [*accumulate((len(each) + 1 for each in parts), initial=0)]
 
     def module_at(self, at: int) -> str:
@@ -71,22 +74,34 @@ class Text:
         """Where each `def` or `class` around a place starts, the nearest first."""
         line = self.line_before(at)
         depth = len(line) - len(line.lstrip())
-        while depth and (at := self.data.rfind(b"\n", 0, at)) > 0:
-            line = self.line_before(at)
-            code = line.lstrip()
-            if code[:1].isalpha() and len(line) - len(code) < depth:
-                depth = len(line) - len(code)
-                if code.startswith((b"def ", b"async def ", b"class ")):
-                    yield at - len(code)
+        lines = self._outline(bisect_right(self._starts, at) - 1) if depth else []
+        number = bisect_left(lines, (at - len(line),)) - 1
+        while number >= 0:
+            start, indent, number = lines[number]
+            if indent < depth and self.data.startswith(_DEFINES, start):
+                yield start
+
+    def _outline(self, module: int) -> list[tuple[int, int, int]]:
+        """Each line that starts with a word: where, how far in, and the last line less far in."""
+        if module not in self._outlines:
+            lines = self._outlines[module] = []
+            for match in _WORD_LINE.finditer(self.data, *self._starts[module : module + 2]):
+                indent, above = len(match[0]) - 1, len(lines) - 1
+                while above >= 0 and lines[above][1] >= indent:
+                    above = lines[above][2]
+                lines.append((match.end(), indent, above))
+        return self._outlines[module]
 
     def is_in_braces(self, at: int) -> bool:
         start = self._starts[bisect_right(self._starts, at) - 1]
         return self.data.count(b"{", start, at) != self.data.count(b"}", start, at)
 
-    def places(self, word: str) -> list[Place]:
+    def by_module(self, word: str) -> dict[str, list[Place]]:
         """Each time that it stands as a whole word."""
         if word not in self._places:
-            self._places[word] = [*self._within(word, 0, len(self.data))]
+            found = self._places[word] = {}
+            for place in self._within(word, 0, len(self.data)):
+                found.setdefault(self.module_at(place[0]), []).append(place)
         return self._places[word]
 
     def places_in(self, module: str, word: str) -> Iterator[Place]:

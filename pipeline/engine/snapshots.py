@@ -63,25 +63,14 @@ class StoredSnapshot:
         return self._memo.code(self.manifest.modules[module].blob, self.read)
 
     def spelling(self, word: str, position: Position) -> Iterator[str]:
-        memo = self._memo
-        holding = memo.searches[self.manifest.name].holding(word, self._blobs, self._read_each)
-        for blob, known in holding.items():
-            if position not in known:
-                known[position] = spells(memo.code(blob, self.read), word, position)
-            yield from self._shipped[blob] if known[position] else ()
-
-    @cached_property
-    def _shipped(self) -> dict[str, list[str]]:
-        """The modules that have each blob."""
-        found: dict[str, list[str]] = {}
-        for module, entry in self.manifest.modules.items():
-            if entry.blob and entry.is_shipped:
-                found.setdefault(entry.blob, []).append(module)
-        return found
-
-    @cached_property
-    def _blobs(self) -> frozenset[str]:
-        return frozenset(self._shipped)
+        searches, entries = self._memo.searches[self.manifest.name], self.manifest.modules
+        known = searches.verdicts(word, position)
+        for module in searches.holding(word, entries, self._read_each):
+            if (entry := entries[module]).is_shipped:
+                if entry.blob not in known:
+                    known[entry.blob] = spells(self.code(module), word, position)
+                if known[entry.blob]:
+                    yield module
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:
         return self._memo.kept(key, make)

@@ -14,7 +14,7 @@ Kind = Literal["global", "attribute", "other"]
 # The commas of a lambda's parameters or a loop's variables cannot be told from a call's.
 _MARK = re.compile(rb"[(,]\s*+\*|[()\[\]{},]|=(?<![=!<>:]=)(?!=)|lambda\b|for\b")
 _LETTERS = bytes(each for each in range(256) if re.match(rb"[\w\x80-\xff]", bytes([each])))
-_IMPORT = re.compile(rb"\bimport\b(?:[^\n(]++|\([^)]*+\))*+")
+_IMPORT = re.compile(rb"\bimport\b(?>[^\n(]++|\([^)]*+\))*+")
 # What binds a variable, but for a parameter.
 _BINDING = re.compile(
     rb"\n[ \t]++([\w, ()]*+)(?::[^=\n]*+)?=|\bas\s++(\w++)|for\s++([\w, ()]*?)\sin\b"

@@ -15,9 +15,9 @@ _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"()[]{}\n"))
 _ROUND = bytes.maketrans(b"[]{}", b"()()")
 _START = re.compile(rb"\n[ \t]*+(?=[acd])(?=(?:async\s+)?(?:def|class)\s)")
 _HEAD = re.compile(rb"(?:async\s+)?(?:def|class)[\s\\]+(%b+)" % LETTER)
-_FUNCTION = re.compile(rb"\bdef\s+(\w+)((?:[^d]++|\Bd|d(?!ef\s))*+)")
+_FUNCTION = re.compile(rb"\bdef\s+(\w+)((?>[^d]++|\Bd|d(?!ef\s))*+)")
 _RESULT_HELD = re.compile(
-    rb"(?<![\w.])(\w++)\s*+=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\("
+    rb"(?<![\w.])(\w++)\s*+=[\s(]*+(?:await\s++)?(?>\w++\s*+\.\s*+)++(\w++)\s*+\("
 )
 _ONLY_PATHS = bytes(b if re.match(rb"[\w.]", bytes([b])) else ord(" ") for b in range(256))
 _UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")

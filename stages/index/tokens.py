@@ -20,24 +20,24 @@ Position = Literal[
     "base",  # class C(word), or import word as other
 ]
 
-_LONG = rb'"""(?:[^"\\]++|\\.|"(?!""))*+"""' + rb"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
-_SHORT = rb'"(?:[^"\\\r\n]++|\\\r\n|\\.)*+"' + rb"|'(?:[^'\\\r\n]++|\\\r\n|\\.)*+'"
+_LONG = rb'"""(?>[^"\\]++|\\.|"(?!""))*+"""' + rb"|'''(?>[^'\\]++|\\.|'(?!''))*+'''"
+_SHORT = rb'"(?>[^"\\\r\n]++|\\\r\n|\\.)*+"' + rb"|'(?>[^'\\\r\n]++|\\\r\n|\\.)*+'"
 _FORMATTED = rb"(?:(?<=\W[fFtT])|(?<=\W[fFtT][rR])|(?<=\W[rR][fFtT]))(?:%b|%b)" % (_LONG, _SHORT)
 _NAMED = rb'"(?!"")[\w.:+!\-\x80-\xff]*+"' + rb"|'(?!'')[\w.:+!\-\x80-\xff]*+'"
 # Code that stays, and then a comment, an f-string, another text, or a quote that nothing closes.
 _PIECE = re.compile(
-    rb"""((?:[^#"']++|%b)*+)(?:#[^\r\n]*+|(%b)|(%b|%b|["'])|\Z)"""
+    rb"""((?>[^#"']++|%b)*+)(?:#[^\r\n]*+|(%b)|(%b|%b|["'])|\Z)"""
     % (_NAMED, _FORMATTED, _LONG, _SHORT),
     re.DOTALL,
 )
 # Code and strings that stay, and then a comment or a long string that starts a line.
 _PROSE = re.compile(
-    rb"""((?:[^#"'\n]++|\n(?! *+(?:\"{3}|'{3}))|%b|%b|["'])*+)(?:#[^\n]*+|(\n)\s*+(%b)?|\Z)"""
+    rb"""((?>[^#"'\n]++|\n(?! *+(?:\"{3}|'{3}))|%b|%b|["'])*+)(?:#[^\n]*+|(\n)\s*+(%b)?|\Z)"""
     % (_LONG, _SHORT, _LONG),
     re.DOTALL,
 )
 _SENTENCE = re.compile(rb"\w \w")
-_FIELD = re.compile(rb"\{\{|\{((?:[^{}]++|\{[^{}]*+\})*+)\}|[\r\n]")
+_FIELD = re.compile(rb"\{\{|\{((?>[^{}]++|\{[^{}]*+\})*+)\}|[\r\n]")
 _ALL_BUT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
 LETTER = rb"[\w\x80-\xff]"
 # What must follow the word, and what must and must not end the code before it.
@@ -62,7 +62,7 @@ _COMPILED = {
 _RENAMES = re.compile(rb"\s+as\b")
 DEFINITION = re.compile(rb"\n[ \t]*(?:async\s+)?(?:def|class)\s+%b+" % LETTER)
 _DEFINING = re.compile(
-    rb"^(?:class [^:\n]*:)?+(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))"
+    rb"^(?>class [^:\n]*:)?+(?:(?:async )?def (%b+)|(?:self\.|cls\.)?(?:(%b+):(?=.)|(%b+)=(?!=)))"
     % ((LETTER,) * 3),
     re.MULTILINE,
 )
@@ -157,7 +157,7 @@ def decorators(code: bytes) -> set[str]:
 
 def decorators_by_package(code: bytes) -> set[tuple[str, str]]:
     """Each with the package that it starts from, if that has a plain `import` of its own."""
-    paths = re.findall(rb"@\s*+((?:%b++\s*+\.\s*+)*+%b++)" % (LETTER, LETTER), code)
+    paths = re.findall(rb"@\s*+((?>%b++\s*+\.\s*+)*+%b++)" % (LETTER, LETTER), code)
     plain = decoded(re.findall(rb"\nimport (\w+)[ \r]*(?=\n)", b"\n" + code)) if paths else set()
     parts = (re.findall(r"\w+", each) for each in decoded(paths))
     return {(each[0] if each[0] in plain else "", each[-1]) for each in parts if each}

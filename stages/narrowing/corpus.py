@@ -16,11 +16,11 @@ from stages.world import World
 MAX_CONTEXT = 6000  # modules; a whole environment would cost more to read than a check does
 MAX_PLACES = 500  # of a word in a module; with more, the module is taken without a look at each
 
-_GETTER = re.compile(rb"\ndef __getattr__\b.*+(?:\n(?!\w).*+)*+")
+_GETTER = re.compile(rb"\ndef __getattr__\b.*+(?>\n(?!\w).*+)*+")
 _LOOKED_IN = re.compile(rb"getattr\s*\(([^,]*),")
 _STAR = re.compile(rb"import *\*")
 # What stands between two brackets on one line, five deep.
-_BRACKETED = rb"(?:[^()\n]|\(" * 5 + rb"[^()\n]*" + rb"\))*+" * 5
+_BRACKETED = rb"(?>[^()\n]|\(" * 5 + rb"[^()\n]*" + rb"\))*+" * 5
 # `type(x)` or `x.__class__` at the end of a line.
 _CLASS_OF = (
     re.compile(rb"type\((?:(?<![\w.]type\()|(?<=builtins\.type\())%b\) *[\n#]" % _BRACKETED),
@@ -31,9 +31,9 @@ _DOTS = re.compile(rb"\s*\.+")
 _DOTTED = pattern(
     rb"[\"']?\s*+[.:,]\s*+[\"']?(\w+)"
 )  # `home.word`, `"home:word"` or `home, "word"`
-_LISTED = re.compile(rb"\s*import\s*(?:\((?:#[^\n]*+|[^)#])*+|[^\n(]*+)")
+_LISTED = re.compile(rb"\s*import\s*(?:\((?>#[^\n]*+|[^)#])*+|[^\n(]*+)")
 _HELD = re.compile(rb"[\"']|\s*[,)\]}]")
-_ROOT = pattern(rb"(?<![\w.])(\w++)((?:\.\w++)*+)\.\Z")  # of a chain of attributes
+_ROOT = pattern(rb"(?<![\w.])(\w++)((?>\.\w++)*+)\.\Z")  # of a chain of attributes
 _ASSIGNED = pattern(rb"(?:self\.|cls\.)?(\w+) *(?::[^=]+)?= *[\w.()]*")
 
 

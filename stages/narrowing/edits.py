@@ -19,9 +19,9 @@ from stages.world import World
 
 # A method call on anything but `self` or `super()`.
 _ON_OTHERS = pattern(rb"(?<!\bself)(?<!super\(\))\.(\w+)(?:\[[^\]]*\])?\(")
-_DOTTED_CALL = pattern(rb"(?<![\w.])(\w++)(?:\.\w++)++\(")
+_DOTTED_CALL = pattern(rb"(?<![\w.])(\w++)(?>\.\w++)++\(")
 # `variable = x.method(`
-_HELD = pattern(rb"(\w++)\s*+(?::[^=\n]++)?=[\s(]*+(?:await\s++)?(?:\w++\s*+\.\s*+)++(\w++)\s*+\(")
+_HELD = pattern(rb"(\w++)\s*+(?::[^=\n]++)?=[\s(]*+(?:await\s++)?(?>\w++\s*+\.\s*+)++(\w++)\s*+\(")
 _UNSPELT = (*CONSTRUCTORS, *CALL_METHODS.values())  # their calls name the class instead
 
 

@@ -7,13 +7,13 @@ from stages.index import tokens
 from stages.narrowing.text import Text, decoded, pattern
 
 # A class's name, and all from there to the bracket that a colon follows.
-_CLASS = pattern(rb"class ++(\w++) *+(?=(:|[(\[](?:[^#)\]]++|#[^\n]*+|[)\]](?! *:))*+))")
-_RENAMED = pattern(rb"as(?<=[ \n]as)\s++(?:#[^\n]*+\s*+)*+(\w++)")
+_CLASS = pattern(rb"class ++(\w++) *+(?=(:|[(\[](?>[^#)\]]++|#[^\n]*+|[)\]](?! *:))*+))")
+_RENAMED = pattern(rb"as(?<=[ \n]as)\s++(?>#[^\n]*+\s*+)*+(\w++)")
 # What stands before the `as` of an import, and not of prose, `with` or `except`.
-_IMPORTED = pattern(rb"(?:.*?\bimport\b[ (]*)?(?:[\w.]+(?: +as +\w+)? *, *)*(?:\w++\.)*+(\w++)")
+_IMPORTED = pattern(rb"(?:.*?\bimport\b[ (]*)?(?:[\w.]+(?: +as +\w+)? *, *)*(?>\w++\.)*+(\w++)")
 # An assignment at the top level, or to a name that is spelt like a class.
 _ALIAS = pattern(
-    rb"\n(?: ++(?=_*+[A-Z][A-Z0-9]*+[a-z]))?+(\w++) *+(?::[^=\n]*+)?= *+((?!\d)[\w(][^\n#]*+)"
+    rb"\n(?> ++(?=_*+[A-Z][A-Z0-9]*+[a-z]))?+(\w++) *+(?::[^=\n]*+)?= *+((?!\d)[\w(][^\n#]*+)"
 )
 _DOTTED = pattern(rb"[\w.]+")
 _WORD = pattern(rb"(?!\d)\w+")

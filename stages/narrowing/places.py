@@ -14,7 +14,7 @@ _BRACKET_OR_STAR = re.compile(rb"[()]|(?<=[(,])\s*\*")
 _ANNOTATED = pattern(rb"(?:(?:\w:|->|\||\w\[) *[\"']?|isinstance\(.*)\Z")
 _GIVES_A_CLASS = re.compile(rb"[tT]ype\[|\b(?:lambda|return|yield)\b")
 FUNCTION = pattern(rb"def +(\w+)")
-_HEADER = re.compile(rb"(?:[^#)]++|#.*+|\)(?! *(?::|->)))*+")
+_HEADER = re.compile(rb"(?>[^#)]++|#.*+|\)(?! *(?::|->)))*+")
 _OWN_CLASS = re.compile(rb"(return +cls *(?:[\n#]|\Z))|(?:cls|type\(self\)|__class__)(?=\()")
 _METHOD_CALL = pattern(rb" *\.\w+ *(?=\()")
 
@@ -49,7 +49,7 @@ def may_carry(text: Text, start: int, end: int, taint: Taint, *, is_class: bool)
 
 def makers(source: bytes, owner: str) -> Iterator[tuple[str, Level]]:
     """The methods of a class in which it stands unnamed, and what they are tainted with."""
-    for body in re.findall(rb"class +%b(?!\w).*+(?:\n(?!class ).*+)*+" % owner.encode(), source):
+    for body in re.findall(rb"class +%b(?!\w).*+(?>\n(?!class ).*+)*+" % owner.encode(), source):
         for match in _OWN_CLASS.finditer(body):
             named = FUNCTION.match(body, max(body.rfind(b"def ", 0, match.start()), 0))
             if named and (match[1] or _spreads(body, match.end())):

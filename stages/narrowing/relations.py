@@ -13,7 +13,7 @@ from stages.verify.imports import imports_in
 from stages.verify.modules import is_within
 from stages.world import Read, World
 
-_TOP_LEVEL = re.compile(rb"\n((?:from|import)\b(?:[^\n(]++|\([^)]*+\))*+)")
+_TOP_LEVEL = re.compile(rb"\n((?:from|import)\b(?>[^\n(]++|\([^)]*+\))*+)")
 
 
 def contributors(corpus: Corpus, reads: Iterable[Read]) -> set[str]:

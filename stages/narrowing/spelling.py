@@ -20,18 +20,18 @@ _PATCHER = pattern(
 # A string with more arguments after it, as a patcher under another name takes its target.
 _TARGET = pattern(rb"[(=]\s*+[\"']([\w.:]++)[\"']\s*+,")
 _TUPLE = pattern(rb"\n[ (]*+([\w.]++ *+,[\w., ]*+)\)? *+=(?!=)")  # of targets
-_FUNCTION = re.compile(rb"\n( *+)(?:async +)?def .*+(?:\n(?:\1[ )].*+| *+(?=\n)))*+")
+_FUNCTION = re.compile(rb"\n( *+)(?:async +)?def .*+(?>\n(?:\1[ )].*+| *+(?=\n)))*+")
 _GIVES_A_TABLE = re.compile(rb"return[\s(]*+(?:\{|dict\b)")
 _FORMATTED = rb"\}[\w.:]*%b[\"']"  # the end of an f-string, whose text the code lacks
-_DICT = re.compile(rb"dict\s*+(\((?:[^()]++|\([^()]*+\))*+)")
+_DICT = re.compile(rb"dict\s*+(\((?>[^()]++|\([^()]*+\))*+)")
 _KEYWORD = pattern(rb"[(,]\s*+(\w++)\s*+=")
 _LAST = pattern(rb"(?<!\w)(\w++)\s*+\Z")
 _CALLING: tuple[tokens.Position, ...] = ("called", "decorator")
 # The indentation of a class and of its body, and the body.
-_CLASS_BODY = pattern(rb"\n([ \t]*+)class\s[^:]*+:\s*\n([ \t]++)((?:.*+\n(?:\2|\s*?(?=\n)))*+.*+)")
+_CLASS_BODY = pattern(rb"\n([ \t]*+)class\s[^:]*+:\s*\n([ \t]++)((?>.*+\n(?:\2|\s*?(?=\n)))*+.*+)")
 _BASES = pattern(rb"\bclass\s++\w++\s*+([(\[](?s:.)*?[)\]])\s*:")
 # A top-level assignment, with the lines that go on with it.
-_GLOBAL = pattern(rb"\n(\w++) *+(?::[^=\n]++)?=(.*+(?:\n(?![\w@]).*+)*+)")
+_GLOBAL = pattern(rb"\n(\w++) *+(?::[^=\n]++)?=(.*+(?>\n(?![\w@]).*+)*+)")
 
 
 class Spelling:

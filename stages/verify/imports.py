@@ -39,7 +39,7 @@ def mentions_any(source: bytes, packages: Sequence[str]) -> bool:
 
 _STATEMENT = re.compile(
     r"(?m)(?:^|[;:])[ \t]*+(?:from\b[ \t]*+([. \t]*+(?:(?!import\b)[\w.]++)?)[ \t]*+)?"
-    r"c?import\b[ \t]*+(\((?:[^()#]++|#.*+)*+\)|[^\n;#]*+)"
+    r"c?import\b[ \t]*+(\((?>[^()#]++|#.*+)*+\)|[^\n;#]*+)"
 )
 _FIRST_WORDS = re.compile(r"(?:^|,)\s*+(\w[\w.]*)")
 _BY_TEXT = re.compile(

@@ -13,17 +13,17 @@ from stages.index.grammar.native import ParseFailure
 MAX_NESTING = 200  # brackets and f-strings inside each other; CPython's own limit on brackets
 
 _TOKEN = re.compile(
-    r"""(?:[ \t\f]+|\\\n|\#[^\n]*)*+
+    r"""(?>[ \t\f]+|\\\n|\#[^\n]*)*+
     (?: (?P<string>(?i:[uftbr]|[ftb]r|r[ftb])?(?:'''|\"\"\"|'|"))
       | (?P<word>[\w\x80-\U0010ffff]+)
       | (?P<mark>[=!<>]=|.|\Z) )""",
     re.VERBOSE | re.DOTALL,
 )
 _STRING_REST = {
-    "'": re.compile(r"(?:[^'\\\n]|\\.)*+'", re.DOTALL),
-    '"': re.compile(r'(?:[^"\\\n]|\\.)*+"', re.DOTALL),
-    "'''": re.compile(r"(?:[^'\\]|\\.|'(?!''))*+'''", re.DOTALL),
-    '"""': re.compile(r'(?:[^"\\]|\\.|"(?!""))*+"""', re.DOTALL),
+    "'": re.compile(r"(?>[^'\\\n]|\\.)*+'", re.DOTALL),
+    '"': re.compile(r'(?>[^"\\\n]|\\.)*+"', re.DOTALL),
+    "'''": re.compile(r"(?>[^'\\]|\\.|'(?!''))*+'''", re.DOTALL),
+    '"""': re.compile(r'(?>[^"\\]|\\.|"(?!""))*+"""', re.DOTALL),
 }
 _IN_TEMPLATE = re.compile(r"""\\[^{}]|[{}'"\n]""")
 _NAMED_ESCAPE = re.compile(r"\{[\w -]*\}")

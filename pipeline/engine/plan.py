@@ -128,17 +128,14 @@ class Engine:
 
     def check_graph(self, question: Question) -> tuple[GraphBuilder, Key]:
         """The second graph, and the key of its last task. The first one is run if it must be."""
-        builder = GraphBuilder(self._session, self.workers)
-        return builder, self.add_check(builder, question, 1 if _is_mostly_change(question) else 0)
-
-    def add_check(self, builder: GraphBuilder, question: Question, workers: int = 0) -> Key:
-        """Add a whole check to a graph, for all workers or so many. Gives its last task's key."""
-        _, job, inputs, lanes = self.plan(question, builder, workers)
-        return builder.check(job, lanes, inputs)
+        workers = 1 if _is_mostly_change(question) else 0
+        builder, job, inputs, lanes = self.plan(question, workers=workers)
+        return builder, builder.check(job, lanes, inputs)
 
     def plan(
         self, question: Question, builder: GraphBuilder | None = None, workers: int = 0
     ) -> Plan:
+        """With a lane for each of the workers, or for so many."""
         summaries = self._summaries(question.downstream)
         builder = builder or GraphBuilder(self._session, self.workers)
         job, inputs = self.shipper.job(builder, question)

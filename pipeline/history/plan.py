@@ -1,18 +1,19 @@
 """From a range's diffs to its history: the graph of segments, and the probes after it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, islice
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from pipeline.digests import digest
-from pipeline.engine.graph import ANY_LANE
+from pipeline.engine.graph import InputKeys
 from pipeline.engine.plan import Engine, merged_of
 from pipeline.engine.question import Question
 from pipeline.engine.shipping import blobs_of
 from pipeline.history.fold import applied, segment_task
 from pipeline.history.reconcile import Introduced, Probes, reconciled
+from pipeline.history.segments import MAX_SEGMENT, segments
 from pipeline.reports import assemble
 from pipeline.schedulers import Key
 from pipeline.sources.load import Inputs, Source
@@ -21,10 +22,7 @@ from stages.merge import Merged
 from stages.model.manifest import Manifest
 from stages.model.report import History
 
-SEGMENTS_PER_WORKER = 6
-MIN_SEGMENT = 25  # commits: a worker's first world costs as much as a few hundred of them
-MAX_SEGMENT = 500  # with this, memory does not grow with the range
-SEGMENTS_PER_GRAPH = 16  # at least
+SEGMENTS_PER_WORKER, SEGMENTS_PER_GRAPH = 6, 16  # of the longest kind; the larger count holds
 # A probe costs the modules that differ from old's, and this for the downstream.
 PROBE_COST = 10
 # The search for corrections may cost this share of the commits' own edits, and at least this much.
@@ -96,18 +94,21 @@ def _run_segments(
 ) -> list[Merged]:
     """One graph's result for each diff. The last also checks the whole range, beside them."""
     builder, job, shared, _ = engine.plan(whole._replace(upstream={"new": (start,)}))
-    # Each of its lanes repeats much of the work, and the segments keep the other workers busy.
-    last = engine.add_check(builder, whole, max(engine.workers // 4, 1)) if is_last else None
+    last, probing = None, list[int]()
+    if is_last:
+        # Each of its lanes repeats much of the work, and the segments keep the other workers busy.
+        probe = engine.plan(whole, builder, max(engine.workers // 4, 1))
+        last = builder.check(probe.job, probe.lanes, probe.inputs)
+        shared = shared.plus(InputKeys(facts=probe.inputs.facts))  # or they would hold the probe up
+        before, after = (whole.upstream[side][0].manifest.modules for side in ("old", "new"))
+        probing = [len(after.items() - before.items())] * len(probe.lanes)
     shipped, sizes = blobs_of(start), dict[Key, int]()
-    count = SEGMENTS_PER_WORKER * engine.workers if engine.workers > 1 else 1
-    segments = [*_cut(diffs, max(count, -(-len(diffs) // MAX_SEGMENT)))]
-    for number, segment in enumerate(segments):
+    for lane, segment in segments(diffs, engine.workers, probing):
         entries = (entry for diff in segment for entry in diff.changed.values() if entry)
         edited = {blob for entry in entries for blob in entry.blobs}
         ref, own = engine.shipper.snapshot(builder, start, (blobs_of(start) | edited) - shipped)
         here, encoded = job._replace(upstream={"new": (ref,)}), msgpack.encode(segment)
         content = [here.digest, digest(encoded)]
-        lane = _lane(number, len(segments), engine.workers)
         inputs = shared.plus(own)
         key = builder.task("segment", content, inputs, segment_task, here, encoded, lane=lane)
         sizes[key] = len(segment)
@@ -116,28 +117,6 @@ def _run_segments(
     decoded = (msgpack.decode(results[key].payload.data, type=list[Merged]) for key in sizes)
     folded = [merged for each in decoded for merged in each]
     return [*folded, merged_of(results[last].payload.data)] if last else folded
-
-
-def _lane(number: int, count: int, workers: int) -> int:
-    """Each worker has a run of segments, and goes on from its own last world.
-
-    The last third of each run is for whichever worker is free.
-    """
-    lane, place = divmod(number * workers, count)
-    return lane if 3 * place < 2 * count else ANY_LANE
-
-
-def _cut(diffs: Sequence[CommitDiff], count: int) -> Iterator[Sequence[CommitDiff]]:
-    """Up to `count` segments with about as many changed modules each."""
-    count = max(1, min(count, len(diffs) // MIN_SEGMENT))
-    totals = list(accumulate(len(diff.changed) + 1 for diff in diffs))
-    start = 0
-    for number in range(1, count):
-        end = next(i for i, total in enumerate(totals, 1) if total * count >= totals[-1] * number)
-        if start < end < len(diffs):
-            yield diffs[start:end]
-            start = end
-    yield diffs[start:]
 
 
 def _after(source: Source, diffs: Sequence[CommitDiff]) -> Source:

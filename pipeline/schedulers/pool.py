@@ -38,12 +38,14 @@ class Pool:
         self._workers: dict[int, _Worker] = {}
         self._queues: dict[int, list[QueuedTask]] = {slot: [] for slot in range(_ANY, size)}
         self._busy: dict[int, QueuedTask] = {}
+        self._last: dict[int, int] = {}  # the place of each worker's latest task
         self._answered: SimpleQueue[int] = SimpleQueue()
         weakref.finalize(self, _stop_all, self._workers, os.getpid())  # also runs at exit
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """One run: it starts with a full pool, and leaves no worker if it fails."""
+        self._last.clear()
         try:
             for slot in range(self._size):
                 self._revive(slot)
@@ -80,12 +82,24 @@ class Pool:
             queue.clear()
 
     def _dispatch(self) -> None:
-        # A worker's own lane comes first, since no other worker will take it.
         for slot in range(self._size):
-            queue = self._queues[slot] or self._queues[_ANY]
-            if queue and slot not in self._busy:
-                task = self._busy[slot] = heapq.heappop(queue)
+            if slot not in self._busy and (task := self._take(slot)):
+                self._busy[slot], self._last[slot] = task, task.place
                 self._revive(slot).begin(task, slot, self._answered)
+
+    def _take(self, slot: int) -> QueuedTask | None:
+        """Its own lane comes first, since no other worker will take it.
+
+        Of the other tasks it takes the nearest after its last one, which its memo serves best.
+        """
+        queue, last = self._queues[slot], self._last.get(slot, -1)
+        if queue:
+            return heapq.heappop(queue)
+        queue = self._queues[_ANY]
+        task = min(queue, key=lambda each: (each.place < last, each.place), default=None)
+        if task:
+            queue[:] = [each for each in queue if each is not task]
+        return task
 
     def _revive(self, slot: int) -> "_Worker":
         current = self._workers.get(slot)

@@ -9,16 +9,19 @@ Terms:
 
 For each unit that a world has not finished:
 
-1. Hold all that the donor has read against this world, which gives the reads that differ. The
-   answers of queries that read none of them are taken over (`World.inherit`).
+1. Hold all that the donor's units have read against this world, which gives the reads that
+   differ. The answers of queries that read none of them are taken over (`World.inherit`).
 2. If the stage takes the relations, add the entries in which they differ from the donor's.
 3. Take the donor's unit if none of its reads differs. Else run the function, and record its reads.
+   Where the stage cuts a module into parts, the same holds for each part.
 """
 
+import pkgutil
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pipeline.engine.stages import Stage
@@ -30,6 +33,7 @@ from stages.world import Joined, Read, Reads, World, changed_relations
 class Finished(NamedTuple):
     result: Any
     reads: Reads
+    parts: Mapping[range, "Finished"] = {}
 
 
 class _Units(NamedTuple):
@@ -44,6 +48,7 @@ class WorldState:
         self.world = world
         self.computed: set[str] = set()  # the modules with a unit that no donor had
         self._units: dict[str, _Units] = {}  # by stage
+        self._needed: set[Read] = set()  # by its units, and perhaps by its donors'
         self._join: tuple[dict[str, Related], Relations] | None = None
         self._inherited: tuple[object, set[Read]] | None = None
 
@@ -67,21 +72,26 @@ class WorldState:
         """Each module's unit, and how many of them had to be computed."""
         mine = self._units.setdefault(stage.name, _Units(relations, {})).by_module
         missing = [module for module in modules if module not in mine]
+        changed, spoilt = set[Read](), dict[str, Finished]()
         if missing and donor and (theirs := donor._units.get(stage.name)):
             with blamed_on(stage.name, ""):
                 changed = self._inherit(donor)
             if relations is not None and theirs.relations is not None:
                 changed = changed | changed_relations(theirs.relations, relations)
             for module in missing:
-                known = theirs.by_module.get(module)
-                if known and changed.isdisjoint(known.reads):
-                    mine[module] = known
+                if known := theirs.by_module.get(module):
+                    (mine if changed.isdisjoint(known.reads) else spoilt)[module] = known
             missing = [module for module in missing if module not in mine]
         within = self.world if relations is None else Joined(self.world, relations)
-        function = stage.function
         for module in missing:
             with blamed_on(stage.name, module):
-                mine[module] = Finished(*self.world.recorded(partial(function, within, module)))
+                work = partial(stage.function, within, module)
+                if stage.parts:
+                    parts = pkgutil.resolve_name(stage.parts)(self.world, module)
+                    mine[module] = self._in_parts(work, parts, spoilt.get(module), changed)
+                else:
+                    mine[module] = Finished(*self.world.recorded(work))
+            self._needed |= mine[module].reads
         self.computed.update(missing)
         return {module: mine[module] for module in modules}, len(missing)
 
@@ -97,11 +107,30 @@ class WorldState:
         self._join = related, found
         return found
 
+    def _in_parts(
+        self,
+        work: Callable[[range], tuple[Any, ...]],
+        parts: Sequence[range],
+        spoilt: Finished | None,
+        changed: Set[Read],
+    ) -> Finished:
+        done: dict[range, Finished] = {}
+        for part in parts:
+            known = spoilt.parts.get(part) if spoilt else None
+            if not (known and changed.isdisjoint(known.reads)):
+                known = Finished(*self.world.recorded(partial(work, part)))
+            done[part] = known
+        results, reads, _ = zip(*done.values(), strict=True)
+        return Finished(tuple(chain(*results)), frozenset().union(*reads), done)
+
     def _inherit(self, donor: "WorldState") -> set[Read]:
         """`World.inherit`, done again only if the donor has finished more units since."""
         state = weakref.ref(donor), sum(len(units.by_module) for units in donor._units.values())
         if self._inherited is None or self._inherited[0] != state:
-            self._inherited = state, self.world.inherit(donor.world)
+            self._inherited = state, self.world.inherit(donor.world, donor._needed)
+            if self._needed is not donor._needed:  # shared, as a copy for each commit would be slow
+                donor._needed |= self._needed
+                self._needed = donor._needed
         return self._inherited[1]
 
 

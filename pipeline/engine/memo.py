@@ -7,7 +7,7 @@ that were finished in them. Those worlds are what early cutoff works from.
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -25,7 +25,7 @@ from stages.index import Parsed
 from stages.index.excerpt import mentions_with, uses_with
 from stages.index.tokens import code_of
 from stages.index.unchanged import Version, reindexed
-from stages.model.facts import Interface, Mention, Uses
+from stages.model.facts import Focus, Interface, Mention, Uses
 from stages.world import World
 
 K = TypeVar("K")
@@ -66,7 +66,7 @@ class Memo:
         self._interfaces: LRUCache[str, Interface] = bounded(
             36 * MIB, lambda facts: 300 * (len(facts.names) + len(facts.places)) + 1000
         )
-        self._uses: LRUCache[tuple[str, str], Uses] = bounded(
+        self._uses: LRUCache[tuple[str, Focus], Uses] = bounded(
             28 * MIB, lambda uses: 50 * len(uses.nodes) + 1000
         )
         self._versions: LRUCache[str, Version] = bounded(  # by module
@@ -95,6 +95,15 @@ class Memo:
             del self._worlds[family, key]
             self._worlds.pop((family, ""), None)
             self._worlds[family, ""] = later
+
+    def retire(self, blobs: Set[str]) -> None:
+        """Drop what a history has passed, which would else crowd out what it still needs."""
+        for blob in blobs:
+            self._sources.pop(blob, None)
+            self._code.pop(blob, None)
+            self._interfaces.pop(blob, None)
+        for key in [key for key in self._uses if key[0] in blobs]:
+            del self._uses[key]
 
     def donor(self, family: str, state: WorldState) -> WorldState | None:
         """The other world of the family that has got furthest; of several, the latest."""
@@ -153,7 +162,7 @@ class Memo:
             self._interfaces[blob] = found
         return found
 
-    def uses(self, blob: str, focus: str, read: Reader, module: str = "") -> Uses:
+    def uses(self, blob: str, focus: Focus, read: Reader, module: str = "") -> Uses:
         """Uses that were indexed whole serve only an empty focus, so a focus has one answer."""
         found = self._uses.get((blob, focus))
         if found is None:
@@ -229,9 +238,9 @@ class Memo:
 
     def _in_part(
         self,
-        find: Callable[[bytes, bytes, Interface, str], V | None],
+        find: Callable[[bytes, bytes, Interface, K], V | None],
         blob: str,
-        word: str,
+        word: K,
         read: Reader,
         module: str,
     ) -> V | None:

@@ -13,7 +13,7 @@ from pipeline.errors import KnockonError
 from pipeline.schedulers.payload import Payload
 from pipeline.sources import standard
 from stages.index.tokens import Position, spells, words
-from stages.model.facts import Interface, Mention, Uses
+from stages.model.facts import Focus, Interface, Mention, Uses
 from stages.model.manifest import Manifest
 from stages.model.snapshot import Vocabulary
 
@@ -56,7 +56,7 @@ class StoredSnapshot:
     def stub(self, module: str) -> Interface:
         return self._memo.interface(self.manifest.modules[module].stub, self.read)
 
-    def uses(self, module: str, focus: str = "") -> Uses:
+    def uses(self, module: str, focus: Focus = "") -> Uses:
         return self._memo.uses(self.manifest.modules[module].blob, focus, self.read, module)
 
     def code(self, module: str) -> bytes:

@@ -18,6 +18,7 @@ class Stage(NamedTuple):
     path: str  # of its function
     gives: str = ""  # its field of `Results`
     part_of: str = ""  # the stage that it counts as, outside the graph
+    parts: str = ""  # the path of a function that cuts a module into parts, each a call of its own
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -55,6 +56,7 @@ _TABLE = (
         "module in a world",
         "stages.call_discover:call_discover",
         "calls",
+        parts="stages.call_discover:parts",
     ),
     Stage(
         "compare",

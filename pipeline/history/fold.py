@@ -79,7 +79,10 @@ class _Fold:
         with new.world.detour():
             with self._at.clock.timed("compare"):
                 modules = self._may_differ(runner, results)
-            return _merged(runner, modules, results)
+            merged = _merged(runner, modules, results)
+        passed = (manifest.modules.get(module) for module in diff.changed)
+        self._at.memo.retire({entry.blob for entry in passed if entry})
+        return merged
 
     def _runner(self, old: WorldState, new: WorldState, edited: list[str]) -> Runner:
         job, at = self._job, self._at
@@ -102,7 +105,9 @@ class _Fold:
         near = (module for module, own in self._watched.items() if not own.signs.isdisjoint(signs))
         watched = (module for module in near if self._watched[module].is_edited(change))
         reached = (module for module, _ in before ^ after)
-        return sorted({*self._state.computed, *reached, *watched, *scanned & self._watched.keys()})
+        outcomes = results.outcomes
+        differing = (m for m in self._state.computed if outcomes("old", m) != outcomes("new", m))
+        return sorted({*differing, *reached, *watched, *scanned & self._watched.keys()})
 
     def _watch(self, results: Results, modules: Sequence[str]) -> None:
         world = self._state.world

@@ -19,7 +19,7 @@ from stages.rules.family import Pair
 from stages.rules.sites import judged
 from stages.semantics import shapes
 from stages.semantics.unit import Unit
-from stages.semantics.values import UNTYPED, Value, present
+from stages.semantics.values import UNTYPED, present
 from stages.world import OverBudget
 
 
@@ -59,22 +59,32 @@ def looks(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterato
     before, after = (flow.unit(unit.module) for flow in flows)
     yield from (Look(pair, None) for pair in _pairs(change, before, after, rows))
     for read in dict.fromkeys(reads[sites[at].node] for at in rows):
-        if guess := _guess(change, before, after, read):
-            before, after = (flow.assuming(unit.module, read.base, guess) for flow in flows)
-            own = [at for at in rows if reads[sites[at].node] == read]
+        guess = _guess(change, before, after, read)
+        if guess is None:
+            continue
+        old, new = (flow.assuming(unit.module, read.base, guess.value) for flow in flows)
+        own = [at for at in rows if reads[sites[at].node] == read]
+        pairs = [*_pairs(change, old, new, own)]
+        if pairs and _is_borne_out(before, read, guess):
             is_sure = by_use.is_only_explanation(change, unit.module, read)
-            doubt = None if is_sure else Why.TYPED_BY_USE(shapes.spelled(before.world, guess))
-            yield from (Look(pair, doubt) for pair in _pairs(change, before, after, own))
-            before, after = (flow.unit(unit.module) for flow in flows)
+            doubt = Why.TYPED_BY_USE(shapes.spelled(before.world, guess.value))
+            yield from (Look(pair, None if is_sure else doubt) for pair in pairs)
 
 
-def _guess(change: Change, before: Unit, after: Unit, read: Attr) -> Value:
+def _guess(change: Change, before: Unit, after: Unit, read: Attr) -> by_use.Guess | None:
     try:
         known = (each for unit in (before, after) for each in present(unit.scope.value(read.base)))
         is_unknown = all(each is UNTYPED for each in known)
         return by_use.candidates(change, before, read) if is_unknown else None
     except OverBudget:  # it stays unknown, as it was
         return None
+
+
+def _is_borne_out(unit: Unit, read: Attr, guess: by_use.Guess) -> bool:
+    try:
+        return by_use.is_borne_out(unit, read, guess)
+    except OverBudget:  # likewise
+        return False
 
 
 def _pairs(change: Change, before: Unit, after: Unit, rows: list[int]) -> Iterator[Pair]:

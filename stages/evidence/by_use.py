@@ -7,6 +7,7 @@ annotations and callers.
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import NamedTuple
 
 from stages.evidence import namesakes, reaching
 from stages.evidence.budget import within_budget
@@ -23,7 +24,13 @@ MIN_SIGNS = 2  # names that must point to one class
 _SIDES: tuple[Role, ...] = ("upstream", "downstream")
 
 
-def candidates(change: Change, unit: Unit, read: Attr) -> Value:
+class Guess(NamedTuple):
+    value: Value
+    fitting: list[Ref]
+    used: set[str]  # the members that are read on it
+
+
+def candidates(change: Change, unit: Unit, read: Attr) -> Guess | None:
     """What the receiver of a redefined member may be. `unit` is in the old world."""
     world, used = unit.world, _used(unit, read.base)
     owners = [
@@ -36,18 +43,23 @@ def candidates(change: Change, unit: Unit, read: Attr) -> Value:
         used -= stray
     staying = filter(change.new.world.is_class, owners)  # what took another's place is not known
     fitting = [owner for owner in staying if _has_all(world, owner, used)]
+    if not fitting or namesakes.is_common(world, *sorted(used)):
+        return None
+    return Guess(either(map(Instance, _outermost(world, fitting))), fitting, used)
+
+
+def is_borne_out(unit: Unit, read: Attr, guess: Guess) -> bool:
+    """Whether enough points to those classes, and no other fits. It may parse much of upstream."""
+    world, (_, fitting, used) = unit.world, guess
     if not any(_signs(unit, read.base, used, owner) >= MIN_SIGNS for owner in fitting):
-        return None
-    if namesakes.is_common(world, *sorted(used)):
-        return None
+        return False
     others = (ref for role in _SIDES for ref in namesakes.owners(world, role, read.name))
     rivals = (
         ref
         for ref in _with_heirs(world, others)
         if _has_all(world, ref, used) and ref not in fitting
     )
-    is_alone = all(any(classes.is_subclass(world, r, each) for each in fitting) for r in rivals)
-    return either(map(Instance, _outermost(world, fitting))) if is_alone else None
+    return all(any(classes.is_subclass(world, r, each) for each in fitting) for r in rivals)
 
 
 def is_only_explanation(change: Change, module: str, read: Attr) -> bool:

@@ -6,6 +6,7 @@ change may concern.
 
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 
 from stages.evidence import dispatch, handed
@@ -16,7 +17,7 @@ from stages.model.verdict import Contract, Ref
 from stages.semantics.binding import POSITIONAL
 from stages.semantics.guards import Gates
 from stages.semantics.infer import classes, evaluate, functions, members, signatures
-from stages.semantics.local_calls import Calls
+from stages.semantics.local_calls import Calls, by_name
 from stages.semantics.unit import Unit
 from stages.semantics.values import (
     UNTYPED,
@@ -186,7 +187,7 @@ class Flow:
             self._gates[unit] = Gates(
                 evaluate.Scope(self._world, unit.module, rows=unit.uses.nodes),
                 unit.uses,
-                Calls(unit.uses),
+                Calls(unit.uses, partial(by_name, unit.uses)),
             )
         return self._gates[unit].at(site.guard).dead
 

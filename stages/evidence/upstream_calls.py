@@ -1,8 +1,9 @@
 """Upstream's calls that can reach an override or a patch, and what is wrong with each."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache, partial
 from typing import NamedTuple
 
 from stages.evidence import dispatch, namesakes
@@ -10,10 +11,10 @@ from stages.evidence.budget import within_budget
 from stages.evidence.change import Change, is_class_variable
 from stages.evidence.dispatch import Target
 from stages.index import call_shapes
-from stages.index.call_shapes import Shape
-from stages.index.diffs import edited_focus, passed_to_unnamed
+from stages.index.call_shapes import Block, Shape
+from stages.index.diffs import passed_to_unnamed
 from stages.model.expr import Attr, Call, Expr, Global, Import, Lit, Op, children
-from stages.model.facts import Site
+from stages.model.facts import Focus, Site
 from stages.model.library import CALL_METHODS
 from stages.model.verdict import Contract, Ref
 from stages.semantics.binding import Arguments, Signature, Slot, Wrong, mismatches
@@ -50,12 +51,11 @@ def callers(side: Joined, contract: Contract, keyword: str = "") -> Iterator[Cal
 
 def passing(side: Joined, contract: Contract, name: str, position: int | None) -> Iterator[Caller]:
     """Those that pass a parameter, by its name or at its position, and perhaps some others."""
-    world, words = side.world, call_words(side.world, contract)
+    world = side.world
 
     def may_pass(module: str) -> bool:
-        shapes = world.of_code(call_shapes.shapes, module)
-        giving = (each for each in shapes if each.may_pass(name, position))
-        return any(_may_be_it(world, each, contract, words) for each in giving)
+        blocks = call_shapes.blocks(world.code(module))
+        return any(_having(world, module, blocks, contract, lambda e: e.may_pass(name, position)))
 
     return callers_in(side, contract, filter(may_pass, _calling(world, contract, name)))
 
@@ -72,14 +72,29 @@ def _calling(world: World, contract: Contract, keyword: str) -> Iterator[str]:
     )
 
 
-def callers_in(
-    side: Joined, contract: Contract, modules: Iterable[str], edited_by: Change | None = None
+def callers_in(side: Joined, contract: Contract, modules: Iterable[str]) -> Iterator[Caller]:
+    """Those in the given modules."""
+    return _callers_at(side, contract, modules, lambda _: _focus(contract))
+
+
+def edited_callers(
+    change: Change, side: Joined, contract: Contract, modules: Iterable[str]
 ) -> Iterator[Caller]:
-    """Those in the given modules. With a change, those in the functions that it edits will do."""
+    """Those in the functions that the change edits, where by its text a call may not suit."""
+    world, foci = side.world, dict[str, Focus]()
+    for module in modules:
+        blocks = change.of_edit(call_shapes.edited_blocks, module)[side is change.new]
+        if suspect := [*_having(world, module, blocks, contract, partial(_may_misfit, contract))]:
+            foci[module] = call_shapes.focus_on(suspect, world.code(module))
+    return _callers_at(side, contract, foci, foci.__getitem__)
+
+
+def _callers_at(
+    side: Joined, contract: Contract, modules: Iterable[str], focus_of: Callable[[str], Focus]
+) -> Iterator[Caller]:
     world, target, is_whole = side.world, dispatch.target(side, contract), True
     for module in within_budget(modules):
-        focus = edited_by.of_edit(edited_focus, module) if edited_by else _focus(contract)
-        found, is_decided = _callers_in(world, target, module, focus)
+        found, is_decided = _callers_in(world, target, module, focus_of(module))
         is_whole &= is_decided
         for caller in found:
             is_doubtful = caller.problems and not caller.is_certain
@@ -158,7 +173,7 @@ def _passes_to_some_class(world: World, module: str, keyword: str) -> bool:
 
 @query(((), False))
 def _callers_in(
-    world: World, target: Target, module: str, focus: str
+    world: World, target: Target, module: str, focus: Focus
 ) -> tuple[tuple[Caller, ...], bool]:
     """A module's calls, and whether every one that is spelt right could be followed."""
     if _TEST_MODULE.search(module):
@@ -200,26 +215,34 @@ def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
     return method in CALL_METHODS.values() and isinstance(callee, Attr)
 
 
-def _may_be_it(world: World, call: Shape, contract: Contract, words: list[str]) -> bool:
-    """The same, from the code alone."""
-    if call.callee == "__init__":  # as in `super().__init__(...)`, which only a patch can meet
-        return contract.name == call.callee and world.is_upstream(contract.host.module)
-    callee = Attr(None, call.callee) if call.kind == "attribute" else Global(call.callee)
-    return call.kind == "other" or _is_spelled_right(callee, contract.name, words)
+def _having(
+    world: World,
+    module: str,
+    blocks: Iterable[Block],
+    contract: Contract,
+    test: Callable[[Shape], bool],
+) -> Iterator[Block]:
+    """The blocks with a call that passes a test and, by the code alone, may be of the contract."""
+    focus, words = _focus(contract).encode(), call_words(world, contract)
+
+    def may_be_it(call: Shape) -> bool:
+        if call.callee == "__init__":  # as in `super().__init__(...)`, which only a patch can meet
+            return contract.name == call.callee and world.is_upstream(contract.host.module)
+        callee = Attr(None, call.callee) if call.kind == "attribute" else Global(call.callee)
+        return _is_spelled_right(callee, contract.name, words) or (
+            call.kind != "attribute" and call_shapes.may_be_variable(call, named())
+        )
+
+    named = cache(lambda: world.of_code(call_shapes.named_in, module))
+    for block in (each for each in blocks if focus in each.code):
+        if any(test(each) and may_be_it(each) for each in call_shapes.shapes(block.code)):
+            yield block
 
 
-def may_misfit(change: Change, contract: Contract, module: str) -> bool:
-    """False if each call in the edited functions that may be of it suits the replacement."""
-    if contract.takes is None or contract.arity is not None:
+def _may_misfit(contract: Contract, call: Shape) -> bool:
+    if contract.takes is None or contract.arity is not None or call_shapes.SPREAD in call.keywords:
         return True
-    world = change.new.world
-    words = call_words(world, contract)
-    return any(
-        call_shapes.SPREAD in each.keywords
-        or mismatches(_signature(contract), Arguments(each.positional, each.keywords))
-        for each in change.of_edit(call_shapes.edited_shapes, module)
-        if _may_be_it(world, each, contract, words)
-    )
+    return bool(mismatches(_signature(contract), Arguments(call.positional, call.keywords)))
 
 
 def _signature(contract: Contract) -> Signature:

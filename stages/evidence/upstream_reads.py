@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stages.evidence import dispatch, namesakes, successors
 from stages.evidence.budget import within_budget
 from stages.evidence.upstream_calls import likeliest, never_runs
+from stages.index.tokens import Position
 from stages.model.expr import Attr
 from stages.model.facts import Site
 from stages.model.verdict import Contract, Ref
@@ -38,7 +39,8 @@ def reader(
     """
     target = dispatch.target(side, Contract(name, host.child(name), host))
     target = target._replace(by_protocol=not certain)
-    for unit, site, node in _reads(side.world, target.contract, within):
+    position: Position = "attribute" if on_self else "held"
+    for unit, site, node in _reads(side.world, target.contract, within, position):
         is_on_self = getattr(unit.scope.node(node.base), "name", "") == "self"
         if never_runs(unit, site) or (is_on_self and not on_self):
             continue
@@ -127,11 +129,11 @@ def first_use(world: World, name: str, nearby: list[str]) -> Line | None:
 
 
 def _reads(
-    world: World, contract: Contract, within: Sequence[str] = ()
+    world: World, contract: Contract, within: Sequence[str] = (), position: Position = "attribute"
 ) -> Iterator[tuple[Unit, Site, Attr]]:
     """The reads of an attribute with the member's name, on any receiver."""
     modules = within or likeliest(
-        world, contract, world.spelling("upstream", contract.name, "attribute")
+        world, contract, world.spelling("upstream", contract.name, position)
     )
     for module in within_budget(modules):
         unit = Unit(world, module, contract.name)

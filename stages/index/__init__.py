@@ -11,7 +11,7 @@ from stages.index.syntax import lines_with
 from stages.index.tokens import code_of
 from stages.index.unchanged import Version
 from stages.index.uses import uses_of
-from stages.model.facts import Header, Interface, Mention, Uses
+from stages.model.facts import Focus, Header, Interface, Mention, Uses
 
 
 def index(source: bytes, code: bytes | None = None) -> "Parsed":
@@ -43,7 +43,7 @@ class Parsed:
         """What `unchanged.reindexed` needs for a later version of the module."""
         return Version(self._source, self._built[2])
 
-    def uses(self, focus: str = "") -> Uses:
+    def uses(self, focus: Focus = "") -> Uses:
         """Its sites and guards. With a focus, functions whose code lacks it are passed over."""
         interface, qualified, _ = self._built
         wanted = in_focus(self._code, focus)

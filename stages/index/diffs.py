@@ -35,11 +35,6 @@ def statements(code: bytes) -> bytes:
     return edited(b"", code)[1]
 
 
-def edited_focus(old: bytes, new: bytes) -> str:
-    """A focus that takes in each function which differs, and those that mention one."""
-    return "|".join(["", *sorted(edited_names(old, new)), ""])
-
-
 def edited_names(old: bytes, new: bytes) -> set[str]:
     """Of the functions and classes that differ."""
     return decoded(each[1] for each in map(_HEAD.match, chain(*differing(old, new))) if each)

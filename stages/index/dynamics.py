@@ -8,7 +8,7 @@ from stages.model.facts import Header
 
 _HINTS = (
     *(b"globals", b"locals", b"vars(", b"vars (", b"exec(", b"exec (", b".modules", b". modules"),
-    *(b"meta_path", b"__path__", b"global_enum", b"_convert_"),
+    *(b"meta_path", b"__path__", b"global_enum", b"_convert_(", b"_convert_ ("),
 )
 
 

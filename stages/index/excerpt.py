@@ -2,21 +2,21 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from functools import lru_cache
 
 from stages.index.mentions import mentions_of
 from stages.index.parse import ParseFailure, decode_lines, parse
 from stages.index.rest import rest_of
 from stages.index.syntax import FunctionNode, last_name, lines_with, statements
-from stages.index.tokens import split
-from stages.index.uses import uses_of
+from stages.index.uses import Wanted, uses_of
 from stages.model.expr import Global, Param, children
-from stages.model.facts import Body, Interface, Mention, Outline, Rest, Uses
+from stages.model.facts import Body, Focus, Interface, Mention, Outline, Rest, Uses
 from stages.model.library import DEPRECATION_WARNINGS, DEPRECATORS
 
 _LITERAL = (ast.Constant, ast.UnaryOp, ast.USub, ast.Tuple, ast.List, ast.Dict, ast.Load)
-_HEAD = re.compile(rb"([ \t]*+)(?:async +)?def +[\w\x80-\xff]+")
+_HEAD = re.compile(rb"[ \t]*+(?:class|(?:async +)?def) +[\w\x80-\xff]+")
 _lines_of = lru_cache(8)(decode_lines)  # the functions of one file are asked about together
 
 
@@ -38,7 +38,7 @@ def excerpt(source: bytes, facts: Interface, function: str) -> Uses:
     }
     definitions = (n for n in ast.walk(tree) if isinstance(n, FunctionNode | ast.ClassDef))
     qualified: dict[ast.AST, str] = {n: at[n.lineno] for n in definitions if n.lineno in at}
-    return uses_of(tree, qualified, lambda _: True)
+    return uses_of(tree, qualified, lambda *_: True)
 
 
 def outline_of(source: bytes, facts: Interface, function: str) -> Outline:
@@ -154,9 +154,10 @@ def _deprecated_names(nodes: list[ast.AST], warnings: list[ast.AST]) -> list[str
     return re.findall(r"\w+", " ".join(map(ast.unparse, (*warnings, *tests))))
 
 
-def uses_with(source: bytes, code: bytes, facts: Interface, focus: str) -> Uses | None:
-    """`Parsed.uses(focus)`, from the functions that hold the word. None if they do not parse."""
-    if (tree := _without_others(source, code, facts, focus)) is None:
+def uses_with(source: bytes, code: bytes, facts: Interface, focus: Focus) -> Uses | None:
+    """`Parsed.uses(focus)`, from the definitions in focus. None if they do not parse."""
+    wanted = in_focus(code, focus)
+    if (tree := _without_others(source, facts, wanted)) is None:
         return None
     at = {facts.places[name][0]: name for name in (*facts.classes, *facts.functions)}
     qualified: dict[ast.AST, str] = {}
@@ -165,45 +166,34 @@ def uses_with(source: bytes, code: bytes, facts: Interface, focus: str) -> Uses 
         if isinstance(node, FunctionNode | ast.ClassDef) and node.lineno in at:
             qualified[node] = at[node.lineno]
             pending += statements(node.body)
-    return uses_of(tree, qualified, in_focus(code, focus))
+    return uses_of(tree, qualified, wanted)
 
 
-def in_focus(code: bytes, focus: str) -> Callable[[FunctionNode], bool]:
-    lines, holds = code.splitlines() if focus else [], _holds(focus)
-    return lambda node: not focus or holds(b" ".join(lines[node.lineno - 1 : node.end_lineno]))
-
-
-def _holds(focus: str) -> Callable[[bytes], bool]:
-    """Whether some code has the focus in it or, of `this|that`, one of the words."""
-    if "|" not in focus:
-        return lambda code: focus.encode() in code
-    names = set(focus.encode().split(b"|"))
-    return lambda code: not names.isdisjoint(split(code))
+def in_focus(code: bytes, focus: Focus) -> Wanted:
+    if not focus:
+        return lambda first, last: True
+    lines = lines_with(code, [focus.encode()]) if isinstance(focus, str) else focus
+    return lambda first, last: bisect_left(lines, first) < bisect_right(lines, last)
 
 
 def mentions_with(
     source: bytes, code: bytes, facts: Interface, name: str
 ) -> tuple[Mention, ...] | None:
     """The same for `Parsed.mentions(name)`."""
-    tree = _without_others(source, code, facts, name)
-    return mentions_of(tree, lines_with(code, [name.encode()]), name) if tree else None
+    lines = lines_with(code, [name.encode()])
+    tree = _without_others(source, facts, in_focus(code, name))
+    return mentions_of(tree, lines, name) if tree else None
 
 
-def _without_others(source: bytes, code: bytes, facts: Interface, focus: str) -> ast.Module | None:
-    """The tree with a stub for each function that lacks the focus. Lines stay put."""
-    lines, plain, holds = source.splitlines(), code.splitlines(), _holds(focus)
-    if facts.header.error or len(lines) != len(plain):
+def _without_others(source: bytes, facts: Interface, wanted: Wanted) -> ast.Module | None:
+    """The tree with a stub for each definition that is not wanted. Lines stay put."""
+    if facts.header.error:
         return None
-    for name in facts.functions:
-        first, last = facts.places[name]
-        if "<locals>" not in name and not holds(b" ".join(plain[first - 1 : last])):
-            head = _HEAD.match(lines[first - 1])
-            if head and last > first:
-                lines[first - 1 : last] = [
-                    head[0] + b"():",
-                    *[b""] * (last - first - 1),
-                    head[1] + b" 0",
-                ]
+    lines, passed = source.splitlines(), 0
+    for first, last in sorted(facts.places[name] for name in (*facts.classes, *facts.functions)):
+        if first > passed and not wanted(first, last) and (head := _HEAD.match(lines[first - 1])):
+            lines[first - 1 : last] = [head[0] + b"():pass", *[b""] * (last - first)]
+            passed = last
     try:
         return parse(b"\n".join([*lines, b""]))
     except ParseFailure:

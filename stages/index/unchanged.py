@@ -40,7 +40,7 @@ def reindexed(source: bytes, code: bytes, earlier: Version) -> tuple[Interface, 
         indent = len(following) - len(following.lstrip())
         if head and indent <= len(head[1]) and not text[-1].rstrip().endswith(b"\\"):
             blank = [b"\n"] * (len(text) - 2)
-            lines[at:end] = [head[0][1:] + b"():\n", *blank, head[1] + b" 0\n"]
+            lines[at:end] = [head[0][1:] + b"():\n", *blank, head[1] + b" pass\n"]
             stubs[at + 1] = known._replace(first=at + 1, last=end)
     if not stubs:
         return None

@@ -23,12 +23,11 @@ from stages.model.facts import Body, Exit, Site, Uses, When
 from stages.model.library import SKIPPERS
 
 Deferred = tuple[FunctionNode, int, str, dict[str, Expr]]
+Wanted = Callable[[int, int], bool]  # of a definition's first and last line
 
 
-def uses_of(
-    tree: ast.Module, qualified: dict[ast.AST, str], wanted: Callable[[FunctionNode], bool]
-) -> Uses:
-    """`qualified` names the definitions. Only the bodies of `wanted` functions are visited."""
+def uses_of(tree: ast.Module, qualified: dict[ast.AST, str], wanted: Wanted) -> Uses:
+    """`qualified` names the definitions. Of one that is not `wanted`, only the decorators count."""
     walk = _Walk(qualified, wanted)
     try:
         walk.module(tree)
@@ -43,9 +42,7 @@ def uses_of(
 
 
 class _Walk(Flow):
-    def __init__(
-        self, qualified: dict[ast.AST, str], wanted: Callable[[FunctionNode], bool]
-    ) -> None:
+    def __init__(self, qualified: dict[ast.AST, str], wanted: Wanted) -> None:
         super().__init__()
         self.exits: dict[str, list[Exit]] = {}
         self._qualified = qualified
@@ -159,9 +156,9 @@ class _Walk(Flow):
             self.env.set(name, self.row(value))
 
     def _function(self, node: FunctionNode) -> None:
-        args = node.args
-        evaluated = [*args.defaults, *args.kw_defaults]
-        if not self._lazy_annotations:
+        args, is_wanted = node.args, self._wanted(node.lineno, node.end_lineno or 0)
+        evaluated = [*args.defaults, *args.kw_defaults] if is_wanted else []
+        if is_wanted and not self._lazy_annotations:
             evaluated += [a.annotation for a in (*args.posonlyargs, *args.args, *args.kwonlyargs)]
             evaluated.append(node.returns)
         plain = (ast.Constant,) if self.has_star else (ast.Name, ast.Constant)
@@ -175,7 +172,7 @@ class _Walk(Flow):
         inside, self.guard = self.guard, guard
         name = self._qualified.get(node)
         self.env.set(node.name, self.row(Def(name)) if name else None)
-        if name and self._wanted(node):
+        if name and is_wanted:
             self._deferred.append((node, inside, self.owner, self._saved(args, rows)))
 
     def _decorator(self, node: ast.expr) -> Expr:
@@ -228,7 +225,8 @@ class _Walk(Flow):
     def _class(self, node: ast.ClassDef) -> None:
         for decorator in node.decorator_list:
             self._decorator(decorator)
-        for part in (*node.bases, *(k.value for k in node.keywords)):
+        is_wanted = self._wanted(node.lineno, node.end_lineno or 0)
+        for part in (*node.bases, *(k.value for k in node.keywords)) if is_wanted else ():
             self.visit(part)
         name = self._qualified.get(node)
         made = self.row(Def(name, True)) if name else None
@@ -239,7 +237,7 @@ class _Walk(Flow):
             )
         owner, guard, mark = self.owner, self.guard, self.env.mark()
         self.owner = node.name
-        self._block(node.body)
+        self._block(node.body if is_wanted else [])
         self.env.rewind(mark)
         self.owner, self.guard = owner, guard
         self.env.set(node.name, made)

@@ -192,6 +192,10 @@ class Exit(_Fact, frozen=True):
     raises: bool
 
 
+# The functions and classes to look into: those whose code holds a text, or one of some lines.
+Focus = str | tuple[int, ...]
+
+
 class Uses(_Fact, frozen=True):
     """What a module does. A row of `nodes` or `guards` refers to earlier rows only."""
 

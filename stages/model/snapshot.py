@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from typing import Any, Protocol, TypeVar
 
-from stages.model.facts import Interface, Mention, Uses
+from stages.model.facts import Focus, Interface, Mention, Uses
 from stages.model.manifest import Manifest
 
 T = TypeVar("T")
@@ -48,7 +48,7 @@ class Snapshot(Protocol):
         """That of the `.pyi` beside the module's source, if its entry has one."""
         ...
 
-    def uses(self, module: str, focus: str = "") -> Uses:
+    def uses(self, module: str, focus: Focus = "") -> Uses:
         """With a focus, only functions that hold it, or a word of `this|that`, are looked into."""
         ...
 

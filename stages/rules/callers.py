@@ -116,12 +116,8 @@ def _changed_problems(pair: Pair, kind: Replacement) -> Iterator[Difference]:
         old: replace(contract, takes=was.takes) if was and was.takes else contract,
         new: contract,
     }
-    modules = [
-        module
-        for module in _edited_modules(pair.change, contract)
-        if any(upstream_calls.may_misfit(pair.change, each, module) for each in {*own.values()})
-    ]
-    calls = (upstream_calls.callers_in(s, own[s], modules, pair.change) for s in (old, new))
+    modules = _edited_modules(pair.change, contract)
+    calls = (upstream_calls.edited_callers(pair.change, s, own[s], modules) for s in (old, new))
     before, after = ({p: caller for caller in each for p in caller.problems} for each in calls)
     for problem in sorted(before.keys() ^ after.keys(), key=str):
         is_new = problem in after

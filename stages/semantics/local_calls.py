@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 from stages.model.expr import Attr, Call, Def, Expr, Global, Param, leading
@@ -14,8 +15,11 @@ MAX_OPEN = 8  # parameters that wait for each other
 
 
 class Calls:
-    def __init__(self, uses: Uses) -> None:
+    """`find` gives `by_name` of the uses, when that is first needed."""
+
+    def __init__(self, uses: Uses, find: Callable[[], dict[str, list[Site]]]) -> None:
         self._uses = uses
+        self._find = find
         self._open: set[Param] = set()
 
     def of(self, function: str, *, methods: bool) -> list[Site]:
@@ -50,18 +54,22 @@ class Calls:
 
     @cached_property
     def _by_name(self) -> dict[str, list[Site]]:
-        rows, found = self._uses.nodes, dict[str, list[Site]]()
-        for site in self._uses.sites:
-            call = rows[site.node] if site.kind == "call" else None
-            callee = rows[call.func] if type(call) is Call and type(call.func) is int else None
-            if type(callee) is Global or type(callee) is Def:
-                found.setdefault(callee.name, []).append(site)
-            elif type(callee) is Attr and type(callee.base) is int:
-                base = rows[callee.base]
-                if type(base) is Param and base.name == "self":
-                    owner = base.function.rpartition(".")[0]
-                    found.setdefault(f"{owner}.{callee.name}", []).append(site)
-        return found
+        return self._find()
+
+
+def by_name(uses: Uses) -> dict[str, list[Site]]:
+    rows, found = uses.nodes, dict[str, list[Site]]()
+    for site in uses.sites:
+        call = rows[site.node] if site.kind == "call" else None
+        callee = rows[call.func] if type(call) is Call and type(call.func) is int else None
+        if type(callee) is Global or type(callee) is Def:
+            found.setdefault(callee.name, []).append(site)
+        elif type(callee) is Attr and type(callee.base) is int:
+            base = rows[callee.base]
+            if type(base) is Param and base.name == "self":
+                owner = base.function.rpartition(".")[0]
+                found.setdefault(f"{owner}.{callee.name}", []).append(site)
+    return found
 
 
 def _is_upstream(scope: evaluate.Scope, value: Value) -> bool:

@@ -1,17 +1,17 @@
 """One module in one world: what a stage works on."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import TypeVar
 
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
-from stages.model.facts import Site
+from stages.model.facts import Focus, Site
 from stages.model.verdict import Absent, Ok, Ref, Verdict
 from stages.semantics.binding import Signature
 from stages.semantics.guards import Gates
 from stages.semantics.infer import classes, evaluate, members, names, signatures
-from stages.semantics.local_calls import Calls
+from stages.semantics.local_calls import Calls, by_name
 from stages.semantics.values import (
     Class,
     External,
@@ -35,13 +35,14 @@ _PASSING_ON = [External(f"builtins.{name}") for name in ("enumerate", "list", "s
 class Unit:
     """Relate has no relations yet, and upstream's own code is read without them."""
 
-    def __init__(self, within: World | Joined, module: str, focus: str = "") -> None:
+    def __init__(self, within: World | Joined, module: str, focus: Focus = "") -> None:
         joined = within if isinstance(within, Joined) else None
         world = self.world = within.world if isinstance(within, Joined) else within
         self.module = module
         self.focus = focus
         uses = self.uses = world.uses(module, focus)
-        self._calls = Calls(uses)
+        key, kept = (by_name, world.blob(module), focus), world.roots.downstream.kept
+        self._calls = Calls(uses, partial(kept, key, partial(by_name, uses)))
         self._sources: dict[Expr, tuple[Ref | None, Expr]] = {}
         passed = self._calls.passed if joined else None
         self.scope = evaluate.Scope(world, module, rows=uses.nodes, joined=joined, passed=passed)

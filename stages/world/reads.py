@@ -10,6 +10,7 @@ from stages.index.tokens import Position, spells, words
 from stages.model.expr import UNBOUND, Expr, Import
 from stages.model.facts import (
     ClassFacts,
+    Focus,
     Forward,
     FunctionFacts,
     Header,
@@ -189,7 +190,7 @@ class World(Answers):
     def interface(self, module: str) -> Interface:
         return self._interface(module) if self._open(module) else Interface()
 
-    def uses(self, module: str, focus: str = "") -> Uses:
+    def uses(self, module: str, focus: Focus = "") -> Uses:
         """With a focus, only the functions whose code holds it are looked into."""
         snapshot = self._open(module)
         uses = snapshot.uses(module, focus) if snapshot else Uses()
@@ -259,8 +260,11 @@ class World(Answers):
             self.answers, self._facts = answers, facts
             self._closed.clear()
 
-    def inherit(self, other: "World") -> set[Read]:
-        """Take over the answers that hold here too. Gives the reads that differ."""
+    def inherit(self, other: "World", needed: Set[Read]) -> set[Read]:
+        """Take over the answers that hold here too. Gives the reads that differ, or may.
+
+        Of an edited module only the `needed` reads are made again, since each may cost a parse.
+        """
         changed: set[Read] = set()
         mine, theirs = (
             {role: world.roots.modules(role) for role in ("downstream", "upstream", "context")}
@@ -285,7 +289,8 @@ class World(Answers):
                 if known is not facts:
                     known.update(facts)
             else:
-                changed.update(k for k, (v, _) in facts.items() if self._fact(k)[0] != v)
+                asked = [key for key in facts if key in needed]
+                changed |= facts.keys() - (k for k in asked if self._fact(k)[0] == facts[k][0])
         self.take_over(other, changed)
         return changed
 

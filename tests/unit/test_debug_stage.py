@@ -181,8 +181,8 @@ def test_the_command_that_an_internal_error_gives_makes_the_dump(flags, tmp_path
     faulty = patched(
         "import stages.call_discover as stage\n"
         "real = stage.call_discover\n"
-        "def unit(world, module):\n"
-        "    found = real(world, module)\n"
+        "def unit(world, module, *part):\n"
+        "    found = real(world, module, *part)\n"
         "    return 1 / 0 if module == 'down.use' else found\n"
         "stage.call_discover = unit\n"
     )

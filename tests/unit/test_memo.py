@@ -62,9 +62,9 @@ class Checker:
 @pytest.fixture
 def checker(tmp_path, monkeypatch):
     def spy(stage, function):
-        def unit(world, module):
+        def unit(world, module, *part):
             made.calls.append((stage, module.rpartition(".")[2]))
-            return function(world, module)
+            return function(world, module, *part)
 
         return unit
 
@@ -99,6 +99,15 @@ def test_a_signature_runs_again_only_the_module_that_uses_that_name(checker):
     )
     assert checker.rerun() == {"connects"}
     assert [finding.file for finding in report.findings] == ["down/connects.py"]
+
+
+def test_in_a_long_module_only_the_functions_that_use_a_name_are_judged_again(checker):
+    closing = "    up.net.close()\n" * 100
+    source = f"import up.net\ndef a():\n{closing}def b():\n{closing}def c(): up.net.connect('h')\n"
+    write_files(checker.down, {"down/long.py": source})
+    report = checker.check(checker.first, checker.edit("up/net.py", "(host):", "(host, to):"))
+    assert checker.calls.count(("call-discover", "long")) == 3 + 1  # at old, and at new
+    assert ("down/long.py", 204) in [(each.file, each.line) for each in report.findings]
 
 
 def test_a_failed_look_up_is_a_read(checker):

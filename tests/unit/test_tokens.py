@@ -3,8 +3,8 @@
 import pytest
 
 from stages.index import index
-from stages.index.call_shapes import shapes
-from stages.index.diffs import edited, edited_focus
+from stages.index.call_shapes import blocks, edited_blocks, focus_on, shapes
+from stages.index.diffs import edited
 from stages.index.tokens import callees, code_of, spells
 
 
@@ -71,11 +71,20 @@ make(go=1)
     ]
 
 
-def test_a_focus_on_an_edit_takes_in_the_functions_that_differ_and_their_callers():
-    old = b"def kept(): a()\nclass C:\n def edited(self):\n  b()\ndef user(c): c.edited()\n"
+def test_a_focus_on_an_edit_takes_in_the_functions_that_differ_and_a_private_one_s_callers():
+    old = (
+        b"def kept(): a()\nclass C:\n def _edited(self):\n  def inner(): c()\n  b()\n"
+        b" def kept(self): a()\ndef user(c): c._edited()\n"
+    )
     new = old.replace(b"b()", b"b(1)")
-    scopes = {site.scope for site in index(new).uses(edited_focus(old, new)).sites}
-    assert scopes == {"", "C.edited", "user"}
+    sites = index(new).uses(focus_on(edited_blocks(old, new)[1], new)).sites
+    assert {each.scope for each in sites} == {"", "C._edited", "C._edited.<locals>.inner", "user"}
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_block_is_an_outermost_function_or_the_head_of_a_class(end):
+    lines = [b"x = 1", b"class C:", b" def f():", b"  class D:", b"   def g(): 1", b" def h(): 2"]
+    assert [each.line for each in blocks(end.join(lines))] == [0, 2, 3, 6]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 
 from pipeline.engine.memo import Memo
 from stages.index import index, unchanged
+from stages.index.excerpt import uses_with
 from stages.index.tokens import code_of
 
 OLD = '''\
@@ -105,3 +106,12 @@ def test_only_the_edited_function_and_the_entangled_ones_are_parsed(monkeypatch)
     (text,) = parsed
     assert all(each in text for each in (b"self.top", b"return inner", b"globals()"))
     assert not any(each in text for each in (b"COUNT", b"yield", b"value", b"NotImplemented"))
+
+
+@pytest.mark.parametrize("focus", ["lid", "inner", "Kind", "other", "absent", (22,), (7, 34, 35)])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_the_uses_in_a_focus_are_the_same_from_a_part_of_the_file(focus, end):
+    more = "@wrap(1)\nclass Other(Box, size=f(2)):\n    top = g()\n    def m(self, a=h()): ...\n"
+    source = (OLD + more).replace("\n", end).encode()
+    whole = index(source)
+    assert uses_with(source, code_of(source), whole.interface, focus) == whole.uses(focus)

@@ -127,7 +127,8 @@ class WorldState:
         """`World.inherit`, done again only if the donor has finished more units since."""
         state = weakref.ref(donor), sum(len(units.by_module) for units in donor._units.values())
         if self._inherited is None or self._inherited[0] != state:
-            self._inherited = state, self.world.inherit(donor.world, donor._needed)
+            changed = self.world.inherit(donor.world, donor._needed)
+            self._inherited = state, changed & donor._needed
             if self._needed is not donor._needed:  # shared, as a copy for each commit would be slow
                 donor._needed |= self._needed
                 self._needed = donor._needed

@@ -1,7 +1,8 @@
 """The `Snapshot` that stages read, and the source packs that stand in for a repository."""
 
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -80,15 +81,22 @@ class StoredSnapshot:
 
     def holding(self, word: str, among: Vocabulary | None) -> list[str]:
         found = self._holding.get((word, among))
-        if found is None and word in self._all_words:
-            found = [module for module, own in self._words.items() if word in own]
+        if found is None and word in self._by_word:
+            found = self._by_word[word]
             found = [each for each in found if not among or word in self._of_code(among, each)]
             self._holding[word, among] = found
         return found or []
 
     @cached_property
-    def _all_words(self) -> set[str]:
-        return set[str]().union(*self._words.values())
+    def _by_word(self) -> Mapping[str, list[str]]:
+        def listed() -> dict[str, list[str]]:
+            found = defaultdict(list)
+            for module, own in self._words.items():
+                for word in own:
+                    found[word].append(module)
+            return found
+
+        return self.kept(("by word", *self.manifest.modules.items()), listed)
 
     @cached_property
     def _words(self) -> dict[str, set[str]]:

@@ -111,10 +111,22 @@ def _open_reads(change: Change, unit: Unit) -> dict[Expr, Attr]:
         # Relate judged a store, and with less to go on.
         if _is_open(change, unit if unit.uses.nodes[row] == read else alone, read):
             found[row] = read
-    for row, node in enumerate(unit.uses.nodes if found else ()):
-        is_store = type(node) is Op and node.op == "store"
-        if not is_store and (source := next(iter(children(node)), None)) in found:
-            found.setdefault(row, found[source])
+    pending, made = [*found], unit.indexed(_by_source) if found else {}
+    for source in pending:  # it grows as it is walked
+        for row in made.get(source, ()):
+            if row not in found:
+                found[row] = found[source]
+                pending.append(row)
+    return found
+
+
+def _by_source(unit: Unit) -> dict[Expr, list[int]]:
+    """For each row, those that come from it: its attributes, its calls and so on."""
+    found: dict[Expr, list[int]] = {}
+    for row, node in enumerate(unit.uses.nodes):
+        if not (type(node) is Op and node.op == "store"):
+            for source in children(node)[:1]:
+                found.setdefault(source, []).append(row)
     return found
 
 

@@ -20,6 +20,8 @@ _RESULT_HELD = re.compile(
     rb"(?<![\w.])(\w++)\s*+=[\s(]*+(?:await\s++)?(?>\w++\s*+\.\s*+)++(\w++)\s*+\("
 )
 _ONLY_PATHS = bytes(b if re.match(rb"[\w.]", bytes([b])) else ord(" ") for b in range(256))
+_IDLE_SPACE = re.compile(rb" (?:(?<!\w )|(?!\w))")
+_LAST_COMMA = re.compile(rb",(?=[)\]}])")
 _UNNAMED_CALLEE = re.compile(rb"\((?:(?<=[])]\()|(?<=[cC]ls\()|(?<=[cC]lass\())")
 
 
@@ -118,5 +120,5 @@ def _logical_lines(code: bytes) -> list[bytes]:
 def _tight(lines: Iterable[bytes]) -> list[bytes]:
     """Logical lines, with a space only between two words."""
     spaced = [b" ".join(each.replace(b"\\\n", b" ").split()) for each in lines]
-    tight = re.sub(rb"(?<!\w) | (?!\w)|,(?= ?[)\]}])", b"", b"\n".join(spaced))
+    tight = _LAST_COMMA.sub(b"", _IDLE_SPACE.sub(b"", b"\n".join(spaced)))
     return tight.replace(b"'", b'"').split(b"\n") if spaced else []

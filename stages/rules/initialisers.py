@@ -289,18 +289,22 @@ def _newly_read(pair: Pair, reported: Sequence[Difference]) -> Iterator[Differen
         found = pair.finding(failure, Why.NEWLY_READ()).doubted(pair.guard_doubt)
         # Only a module that names the class is likely to know that it has an instance.
         names = upstream_calls.call_words(pair.after.world, contract)
-        old = pair.before.world
-        readers = (
+        old, new = pair.before.world, pair.after.world
+        naming = [
             module
             for module in change.new_reads[name]
-            if name not in tokens.held_attributes(diffs.statements(old.code(module)))
-        )
-        naming = [m for m in readers if any(pair.after.world.spells(m, each) for each in names)]
+            if any(new.spells(module, each) for each in names)
+            and name not in old.of_code(_read_on_others, module)
+        ]
         read = naming and _as_read(change.new, contract.host, found, naming)
         if read and not upstream_reads.reader(
             change.old, contract.host, name, certain=True, on_self=False
         ):
             yield read
+
+
+def _read_on_others(code: bytes) -> set[str]:
+    return tokens.held_attributes(diffs.statements(code))
 
 
 def _is_initialised_by_heirs(pair: Pair) -> bool:

@@ -196,6 +196,4 @@ def _may_be_upstreams(unit: Unit, method: Expr) -> bool:
         return False
     if present(unit.scope.value(method.base)):
         return False
-    world = unit.world
-    definers = world.spelling("upstream", method.name, "definition")[:1]
-    return any(world.mentions(module, method.name) for module in definers)
+    return unit.world.is_spelt("upstream", method.name, "definition")

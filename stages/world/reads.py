@@ -266,33 +266,30 @@ class World(Answers):
         Of an edited module only the `needed` reads are made again, since each may cost a parse.
         """
         changed: set[Read] = set()
-        mine, theirs = (
-            {role: world.roots.modules(role) for role in ("downstream", "upstream", "context")}
-            for world in (self, other)
-        )
-        edited = self.roots.edited_since(other.roots)
-        for module, facts in other._facts.items():
-            if role := _SEARCHED.get(module):
-                same = mine[role] is theirs[role] or mine[role] == theirs[role]
-                if not same:  # to search again would cost more than the answers that it might save
-                    changed.update(facts)
-                    continue
-            elif edited is None:  # a name that has no entry may have become a folder
-                entry = self.roots.entry(module)
-                same = entry is not None and entry == other.roots.entry(module)
-            else:
-                same = module not in edited and module != _VERSIONS
-            if same:
-                if module in other._unparsed:
-                    self._unparsed.add(module)
-                known = self._facts.setdefault(module, facts)
-                if known is not facts:
-                    known.update(facts)
-            else:
-                asked = [key for key in facts if key in needed]
-                changed |= facts.keys() - (k for k in asked if self._fact(k)[0] == facts[k][0])
+        shared, differing = other._facts.copy(), self._differing(other)
+        for module in differing:
+            facts = shared.pop(module)
+            # To search again would cost more than the answers that it might save.
+            asked = [key for key in facts if key in needed and module not in _SEARCHED]
+            changed |= facts.keys() - (k for k in asked if self._fact(k)[0] == facts[k][0])
+        for module in self._facts.keys() & shared.keys():
+            self._facts[module].update(shared[module])
+        self._facts = shared | self._facts
+        self._unparsed |= other._unparsed.difference(differing)
         self.take_over(other, changed)
         return changed
+
+    def _differing(self, other: "World") -> list[str]:
+        """The modules of which another world has facts that may not hold here."""
+        ours, theirs = self.roots, other.roots
+        edited = ours.edited_since(theirs)
+        if edited is None:  # a name that has no entry may have become a folder
+            entries = ((each, ours.entry(each)) for each in other._facts.keys() - _SEARCHED.keys())
+            edited = {each for each, entry in entries if not entry or entry != theirs.entry(each)}
+        for name, role in _SEARCHED.items():
+            was, now = theirs.modules(role), ours.modules(role)
+            edited.update([name] * (was is not now and was != now))
+        return sorted(other._facts.keys() & {*edited, _VERSIONS})
 
     def _open(self, module: str) -> Snapshot | None:
         """The snapshot that has the module's bytes, once a read of all of them is recorded."""

@@ -3,8 +3,7 @@
 A value takes the types that flow to it. If none does, it takes the class that its uses point to.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from stages.compare import pairing
@@ -39,14 +38,10 @@ def spelling(change: Change) -> set[str]:
 
 
 def concerned(change: Change) -> set[str]:
-    """Those for which it is, if any reads it on an untyped value. To tell may take a parse."""
-    found: set[str] = set()
-    for name in change.redefined:
-        modules = change.new.world.holding([name], tokens.attributes)
-        units = (Unit(change.new, each) for each in sorted(modules))
-        if any(any(_untyped(each, [name])) for each in units) and change.is_redefined(name):
-            found |= modules
-    return found
+    """Those for which it is. To tell takes a parse of upstream, which `looks` may do without."""
+    holding = change.new.world.holding
+    spelt = (name for name in change.redefined if holding([name], tokens.attributes))
+    return holding(filter(change.is_redefined, spelt), tokens.attributes)
 
 
 def looks(change: Change, unit: Unit, reported: Sequence[Difference]) -> Iterator[Look]:
@@ -109,8 +104,13 @@ def _outcomes(unit: Unit, rows: list[int]) -> tuple[Outcome, ...]:
 
 def _open_reads(change: Change, unit: Unit) -> dict[Expr, Attr]:
     """The rows that use a redefined name of an untyped value, or what comes from that."""
-    untyped = _untyped(unit, change.redefined.keys())
-    found: dict[Expr, Attr] = {row: read for row, read in untyped if _is_redefined(change, read)}
+    alone, named = Unit(unit.world, unit.module), unit.indexed(_by_name)
+    found: dict[Expr, Attr] = {}
+    names = sorted(named.keys() & change.redefined.keys())
+    for row, read in (each for name in names for each in named[name]):
+        # Relate judged a store, and with less to go on.
+        if _is_open(change, unit if unit.uses.nodes[row] == read else alone, read):
+            found[row] = read
     pending, made = [*found], unit.indexed(_by_source) if found else {}
     for source in pending:  # it grows as it is walked
         for row in made.get(source, ()):
@@ -140,19 +140,8 @@ def _by_name(unit: Unit) -> dict[str, list[tuple[int, Attr]]]:
     return found
 
 
-def _untyped(unit: Unit, names: Iterable[str]) -> Iterator[tuple[int, Attr]]:
-    """The rows that are one of these attributes of an untyped value, or a store to it."""
-    alone, named = Unit(unit.world, unit.module), unit.indexed(_by_name)
-    for row, read in (each for name in sorted(named.keys() & names) for each in named[name]):
-        # Relate judged a store, and with less to go on.
-        scope = (unit if unit.uses.nodes[row] == read else alone).scope
-        with suppress(OverBudget):  # the site's own verdict says so
-            if is_vague(unit.world, scope.value(read.base)):
-                yield row, read
-
-
-def _is_redefined(change: Change, read: Attr) -> bool:
+def _is_open(change: Change, unit: Unit, node: Attr) -> bool:
     try:
-        return change.is_redefined(read.name)
-    except OverBudget:  # likewise
+        return is_vague(unit.world, unit.scope.value(node.base)) and change.is_redefined(node.name)
+    except OverBudget:  # the site's own verdict says so
         return False

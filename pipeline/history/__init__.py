@@ -10,7 +10,7 @@ Terms:
 
 Steps:
 
-1. `plan` cuts the diffs into segments, and runs them as a graph, with a probe of the end.
+1. `segments` cuts the diffs into segments. `plan` runs them as a graph, with a probe of the end.
 2. `fold` runs in each segment's task.
 3. `reconcile` holds the sum of the commits' findings against probes, and corrects it. Any
    further probes run side by side, in rounds.

@@ -54,6 +54,17 @@ def test_free_tasks_pass_a_busy_worker_in_the_graphs_order(pool, tmp_path):
     assert order.read_text() == "qazwsx"
 
 
+def test_a_worker_goes_on_with_the_free_tasks_after_its_own(pool, tmp_path):
+    order, gate = tmp_path / "order", tmp_path / "gate"
+    first, own, last = (
+        Task((name, lane), jobs.append, order, name)
+        for name, lane in [("a", -1), ("b", 1), ("c", -1)]
+    )
+    release = Task(("release", -1), jobs.touch, gate)
+    run(pool, Task(("busy", 0), jobs.wait_for, gate), first, release, own, last)
+    assert order.read_text() == "bca"
+
+
 def test_a_payload_is_sent_to_a_worker_once_and_never_back_to_its_maker(pool, monkeypatch):
     pids(pool)
     sizes, send = [], worker.send

@@ -13,8 +13,8 @@ Steps:
    with `handling.py`, adds the functions that do something new with an argument. `sight.py` drops
    all that is out of sight.
 2. `closure.py` finds carriers on both sides of the boundary, until there are no more.
-   `corpus.py` chooses the files by their bytes, with `text.py`, `kin.py` and `places.py`.
-   `carriers.py` decides by their facts, which `mentions.py` lists by name.
+   `corpus.py` chooses the files by their bytes, with `text.py`, `kin.py`, `imports.py` and
+   `places.py`. `carriers.py` decides by their facts, which `mentions.py` lists by name.
 3. `selection.py` gives the modules of downstream that spell a taint where it matters, as
    `spelling.py` tells.
 4. `relations.py` adds those that patch, extend or import what the check of these has read.

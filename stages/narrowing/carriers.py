@@ -30,7 +30,7 @@ class Carriers:
 
     def passes_on(self, module: str, taint: Taint) -> bool:
         """Whether a module may give it by the same name, though no statement binds that."""
-        if taint.home and self._corpus.has_all_of(module, taint.home):
+        if taint.home and self._corpus.imports.has_all_of(module, taint.home):
             return True
         is_made = is_lazy(self._world.interface(module)) and not taint.owner
         return is_made and self._world.spells(module, taint.word)
@@ -47,12 +47,13 @@ class Carriers:
     def _is_meant(self, module: str, mention: Mention, taint: Taint) -> bool:
         if mention.through == "?" and taint.owner and mention.part == "forward":
             mention = mention._replace(through="self")
+        imports = self._corpus.imports
         if mention.through == "?":
-            return not taint.home or module == taint.home or self._corpus.takes(module, taint)
+            return not taint.home or module == taint.home or imports.takes(module, taint)
         if taint.home and not mention.through:
             return module == taint.home
         if taint.home:
-            return mention.through == "." or mention.through in self._corpus.spellings(taint.home)
+            return mention.through == "." or mention.through in imports.spellings(taint.home)
         if mention.through not in ("", ".", "self") and self._corpus.homes(taint.owner):
             return False  # it is imported, as no member of a class is
         if not taint.owner or mention.through != "self":

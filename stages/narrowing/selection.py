@@ -46,7 +46,7 @@ def concerns(corpus: Corpus, taints: Iterable[Taint]) -> dict[str, Concern]:
         spelt = (each for word in by_word.keys() & world.words(module) for each in by_word[word])
         likely = (each for each in spelt if may_have(source, each))
         hits = [each for each in likely if spelling_of(world, module).has(each, source)]
-        hits = [t for t in hits if t.home in ("", module) or corpus.takes(module, t)]
+        hits = [t for t in hits if t.home in ("", module) or corpus.imports.takes(module, t)]
         is_whole = module in mixing or any(each.level >= Level.SPELT for each in hits)
         alike = _makers_of_alike(corpus, module) if has_shape and not is_whole else set()
         if is_whole:
@@ -62,12 +62,12 @@ def _makers_of_alike(corpus: Corpus, module: str) -> set[str]:
     words = corpus.world.words(module)
     may_take = not words.isdisjoint(("type", "__class__", "__init__"))
     is_alike = may_take and corpus.world.of_code(_TAKES_CLASS.search, module)
-    found = {"__class__", *corpus.spellings("functools.partial")} if is_alike else set()
-    for name in corpus.spellings("dataclasses.replace") & words:
+    found = {"__class__", *corpus.imports.spellings("functools.partial")} if is_alike else set()
+    for name in corpus.imports.spellings("dataclasses.replace") & words:
         # As a method it is a string's, unless the module may take it from `dataclasses`.
         bare = rb"%b(?<![\w.]%b)\s*\(" % ((re.escape(name.encode()),) * 2)
         is_bare = re.search(bare, corpus.world.code(module))
-        if is_bare or name in corpus.taken_from(module, "dataclasses")[0]:
+        if is_bare or name in corpus.imports.taken_from(module, "dataclasses")[0]:
             found.add(name)
     return found
 

@@ -76,7 +76,9 @@ class Sight:
         corpus = self._corpus
         if held.module in corpus.own or self._known.get(held) or not held.name.isidentifier():
             return True
-        is_named = any(corpus.takes(module, held.taint) for module in corpus.holding(held.name))
+        is_named = any(
+            corpus.imports.takes(module, held.taint) for module in corpus.holding(held.name)
+        )
         return is_named or is_listed(corpus, held.name)
 
     def _holders(self, held: _Holder, modules: list[str]) -> Iterator[_Holder]:
@@ -95,7 +97,7 @@ class Sight:
         """Whether the definition that has a string may make a module or its member of it."""
         if mention.through == "?" or is_lazy(self._corpus.world.interface(module)):
             return True
-        words = (word for each in _BY_STRING for word in self._corpus.spellings(each))
+        words = (word for each in _BY_STRING for word in self._corpus.imports.spellings(each))
         own = (each for word in words for each in self._carriers.index(module).get(word, ()))
         return any(each.holder == mention.holder for each in own)
 

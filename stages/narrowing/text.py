@@ -10,6 +10,8 @@ from stages.index import tokens
 
 Place = tuple[int, int]  # a start and an end
 
+MAX_PLACES = 500  # of a word in a module; with more, the module is taken without a look at each
+
 _LETTERS = rb"\w\x80-\xff"
 _WORD_LINE = re.compile(rb"\n *+(?=[a-zA-Z])")
 _DEFINES = b"def ", b"async def ", b"class "

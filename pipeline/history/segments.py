@@ -13,7 +13,8 @@ from pipeline.engine.graph import ANY_LANE
 from pipeline.sources.log import CommitDiff
 
 MAX_SEGMENT = 500  # commits; with this, memory does not grow with the range
-_OWN, _SHARED = (0, 0.4), (0.8, 0.88, 0.93, 0.97)  # where segments start, as parts of a run
+# Where segments start, as fractions of a run: those for its own worker, and those for any.
+_OWN, _SHARED = (0, 0.4), (0.8, 0.88, 0.93, 0.97)
 _LEAST_RUN = 25  # commits
 _LEAST_SHARED = 500  # edited modules; a lighter run is one segment
 
@@ -25,9 +26,9 @@ def segments(
     done = [0, *accumulate(len(diff.changed) + 1 for diff in diffs)]
     shares = _shares(done[-1], max(min(workers, len(diffs) // _LEAST_RUN), 1), other_work)
     starts = [
-        (start + part * share, lane if part in _OWN else ANY_LANE)
+        (start + at * share, lane if at in _OWN else ANY_LANE)
         for lane, (start, share) in enumerate(zip(accumulate([0, *shares]), shares, strict=False))
-        for part in (_OWN + _SHARED if share >= _LEAST_SHARED and len(shares) > 1 else _OWN[:1])
+        for at in (_OWN + _SHARED if share >= _LEAST_SHARED and len(shares) > 1 else _OWN[:1])
     ]
     places = [place for place, _ in starts]
     for at, numbers in groupby(range(len(diffs)), lambda n: bisect_right(places, done[n]) - 1):

@@ -26,7 +26,7 @@ _SIDES: tuple[Role, ...] = ("upstream", "downstream")
 
 class Guess(NamedTuple):
     value: Value
-    fitting: list[Ref]
+    fitting: list[Ref]  # the classes that have every member in `used`
     used: set[str]  # the members that are read on it
 
 

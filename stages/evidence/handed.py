@@ -145,7 +145,7 @@ def _uses(
         is_passed = site.kind in ("call", "store") and any(a in depths for a in children(node)[1:])
         if not (used or is_passed):
             continue
-        gate, tests = unit.gates.at(site.guard), list(conditions.open_tests(unit, row))
+        gate, tests = unit.sure_gate(site), list(conditions.open_tests(unit, row))
         is_called = used is not None and not used[0]
         is_asked = any(_asks_about(unit, test, depths, is_called) for test in tests)
         if gate.dead or gate.caught & {"AttributeError", "TypeError"} or is_asked:

@@ -189,7 +189,8 @@ class Flow:
                 unit.uses,
                 Calls(unit.uses, partial(by_name, unit.uses)),
             )
-        return self._gates[unit].at(site.guard).dead
+        is_dead = self._gates[unit].at(site.guard).dead
+        return is_dead and (not unit.focus or unit.sure_gate(site).dead)
 
     def _binds(self, unit: Unit, call: Call, ref: Ref) -> Iterator[bool]:
         """Nothing if the call does not reach the function; else whether it is bound."""

@@ -55,7 +55,8 @@ def passing(side: Joined, contract: Contract, name: str, position: int | None) -
 
     def may_pass(module: str) -> bool:
         blocks = call_shapes.blocks(world.code(module))
-        return any(_having(world, module, blocks, contract, lambda e: e.may_pass(name, position)))
+        test = partial(Shape.may_pass, name=name, position=position)
+        return any(_blocks_calling(world, module, blocks, contract, test))
 
     return callers_in(side, contract, filter(may_pass, _calling(world, contract, name)))
 
@@ -81,11 +82,11 @@ def edited_callers(
     change: Change, side: Joined, contract: Contract, modules: Iterable[str]
 ) -> Iterator[Caller]:
     """Those in the functions that the change edits, where by its text a call may not suit."""
-    world, foci = side.world, dict[str, Focus]()
+    world, foci, test = side.world, dict[str, Focus](), partial(_may_misfit, contract)
     for module in modules:
         blocks = change.of_edit(call_shapes.edited_blocks, module)[side is change.new]
-        if suspect := [*_having(world, module, blocks, contract, partial(_may_misfit, contract))]:
-            foci[module] = call_shapes.focus_on(suspect, world.code(module))
+        if suspect := [*_blocks_calling(world, module, blocks, contract, test)]:
+            foci[module] = call_shapes.lines_of(suspect)
     return _callers_at(side, contract, foci, foci.__getitem__)
 
 
@@ -215,7 +216,7 @@ def _is_spelled_right(callee: Expr, method: str, words: list[str]) -> bool:
     return method in CALL_METHODS.values() and isinstance(callee, Attr)
 
 
-def _having(
+def _blocks_calling(
     world: World,
     module: str,
     blocks: Iterable[Block],
@@ -253,22 +254,28 @@ def _signature(contract: Contract) -> Signature:
 def _caller(unit: Unit, site: Site, call: Call, target: Target) -> Caller | None:
     world, contract = unit.world, target.contract
     reaches = dispatch.by_call(unit, site, call, target)
-    if reaches is False or unit.gates.at(site.guard).dead or never_runs(unit, site):
+    if reaches is False or never_runs(unit, site):
+        return None
+    if unit.gates.at(site.guard).dead and unit.sure_gate(site).dead:
         return None
     arguments = signatures.arguments_of(unit.scope, call)
     if reaches is None and not _suits_original(world, contract, arguments):
         return None
     problems: list[Problem] = []
-    if contract.takes is not None and "TypeError" not in unit.gates.at(site.guard).caught:
+    if contract.takes is not None:
         wrong = mismatches(_signature(contract), arguments)
         problems = [Problem(w.wrong, w.name) for w in wrong if not _asks_for(unit, site, w.name)]
     if problems and reaches is None and not _is_trusted(unit, site, target):
         problems = [problem for problem in problems if problem.wrong is Wrong.UNEXPECTED]
+    if problems and "TypeError" in unit.sure_gate(site).caught:
+        problems = []
     unpacked = _unpacked(unit, site.node)
     if contract.arity is not None and unpacked:
         count, is_starred = unpacked
         if count > contract.arity or (count < contract.arity and not is_starred):
             problems.append(Problem(None))
+    if problems and unit.sure_gate(site).dead:
+        return None
     spelt = site.scope, _spelling(unit, call)
     return Caller(
         unit.module, site.line, *spelt, arguments, unpacked, tuple(problems), bool(reaches)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from stages.evidence import dispatch, namesakes, successors
 from stages.evidence.budget import within_budget
 from stages.evidence.upstream_calls import likeliest, never_runs
-from stages.index.tokens import Position
 from stages.model.expr import Attr
 from stages.model.facts import Site
 from stages.model.verdict import Contract, Ref
@@ -39,8 +38,7 @@ def reader(
     """
     target = dispatch.target(side, Contract(name, host.child(name), host))
     target = target._replace(by_protocol=not certain)
-    position: Position = "attribute" if on_self else "held"
-    for unit, site, node in _reads(side.world, target.contract, within, position):
+    for unit, site, node in _reads(side.world, target.contract, within, on_self=on_self):
         is_on_self = getattr(unit.scope.node(node.base), "name", "") == "self"
         if never_runs(unit, site) or (is_on_self and not on_self):
             continue
@@ -129,11 +127,16 @@ def first_use(world: World, name: str, nearby: list[str]) -> Line | None:
 
 
 def _reads(
-    world: World, contract: Contract, within: Sequence[str] = (), position: Position = "attribute"
+    world: World, contract: Contract, within: Sequence[str] = (), *, on_self: bool = True
 ) -> Iterator[tuple[Unit, Site, Attr]]:
-    """The reads of an attribute with the member's name, on any receiver."""
+    """The reads of an attribute with the member's name. Those on `self` may be done without."""
+
+    def may_read(module: str) -> bool:
+        is_other = on_self or world.spells(module, contract.name, "not on self")
+        return is_other or world.spells(module, "self", "assigned")  # it is then a mere variable
+
     modules = within or likeliest(
-        world, contract, world.spelling("upstream", contract.name, position)
+        world, contract, filter(may_read, world.spelling("upstream", contract.name, "attribute"))
     )
     for module in within_budget(modules):
         unit = Unit(world, module, contract.name)

@@ -44,7 +44,7 @@ class Parsed:
         return Version(self._source, self._built[2])
 
     def uses(self, focus: Focus = "") -> Uses:
-        """Its sites and guards. With a focus, only the functions that it picks are looked into."""
+        """Its sites and guards. With a focus, only those of the definitions that it picks."""
         interface, qualified, _ = self._built
         wanted = in_focus(self._code, focus)
         return Uses() if interface.header.error else uses_of(self._tree, qualified, wanted)

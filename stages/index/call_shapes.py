@@ -11,7 +11,6 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from stages.index import tokens
-from stages.index.syntax import lines_with
 
 SPREAD = "*"  # among the keywords, it stands for arguments that cannot be counted
 Kind = Literal["name", "attribute", "other"]  # the last is a local variable, a result or an item
@@ -26,7 +25,6 @@ _BINDING = re.compile(
 )
 _PARAMETER = re.compile(rb"[(,]\s*+(\w++)\s*+(?=[,:=)])")
 _START = re.compile(rb"\n([ \t]*+)(?=[acd])(?=(?:async\s+)?(?:def|class)\s)")
-_PRIVATE = re.compile(rb"\A(?:async\s+)?def\s+(_\w++)(?<!__)")
 _NEAR = 200  # bytes before a bracket or an `=` in which its name is looked for
 
 
@@ -42,7 +40,10 @@ class Shape(NamedTuple):
 
 
 class Block(NamedTuple):
-    """An outermost function or the head of a class, with the code up to the next one."""
+    """An outermost function or the head of a class, with all code up to the next one.
+
+    That may hold further definitions, such as one under an `if`.
+    """
 
     line: int
     code: bytes
@@ -70,13 +71,9 @@ def edited_blocks(old: bytes, new: bytes) -> tuple[list[Block], list[Block]]:
     )
 
 
-def focus_on(chosen: Iterable[Block], code: bytes) -> tuple[int, ...]:
-    """It takes in what mentions a private function, whose guards may decide whether that runs."""
-    lines = set[int]()
-    for block in chosen:
-        lines.update(range(block.line, block.line + block.code.count(b"\n") + 1))
-        lines.update(lines_with(code, _PRIVATE.findall(block.code)))
-    return tuple(sorted(lines))
+def lines_of(chosen: Iterable[Block]) -> tuple[int, ...]:
+    """Their numbers, as a `Focus`."""
+    return tuple(each.line + at for each in chosen for at in range(each.code.count(b"\n") + 1))
 
 
 def named_in(code: bytes) -> set[str]:

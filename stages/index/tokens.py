@@ -11,7 +11,7 @@ from typing import Literal
 Position = Literal[
     "anywhere",
     "attribute",  # x.word
-    "held",  # x.word, where x is not self
+    "not on self",  # x.word, where x is not self
     "definition",  # def word
     "assigned",  # word = 1, or f(word=1)
     "called",  # word(), but not its definition
@@ -45,7 +45,7 @@ LETTER = rb"[\w\x80-\xff]"
 _CONTEXTS: dict[Position, tuple[bytes, bytes, bytes]] = {
     "anywhere": (b"", b"", b""),
     "attribute": (b"", rb"\.", b""),
-    "held": (b"", rb"\.", rb"\bself\s*\."),
+    "not on self": (b"", rb"\.", rb"\bself\s*\."),
     "definition": (b"", rb"\bdef", b""),
     "assigned": (rb"\s*=(?!=)", b"", b""),
     "called": (rb"\s*\(", b"", rb"\b(?:def|class)"),

@@ -27,7 +27,7 @@ Wanted = Callable[[int, int], bool]  # of a definition's first and last line
 
 
 def uses_of(tree: ast.Module, qualified: dict[ast.AST, str], wanted: Wanted) -> Uses:
-    """`qualified` names the definitions. Of one that is not `wanted`, only the decorators count."""
+    """`qualified` names the definitions. One that is not `wanted` is bound, and not looked into."""
     walk = _Walk(qualified, wanted)
     try:
         walk.module(tree)

@@ -11,11 +11,11 @@ from stages.model.verdict import Ref
 from stages.semantics.infer import classes, evaluate
 from stages.semantics.values import CUT, Class, Instance, Module, Value, either, options, widen
 
-MAX_OPEN = 8  # parameters that wait for each other
+MAX_OPEN = 32  # parameters that wait for each other
 
 
 class Calls:
-    """`find` gives `by_name` of the uses, when that is first needed."""
+    """The calls in a module's uses. `find` gives `by_name` of those, when it is first needed."""
 
     def __init__(self, uses: Uses, find: Callable[[], dict[str, list[Site]]]) -> None:
         self._uses = uses

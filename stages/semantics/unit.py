@@ -5,11 +5,13 @@ from functools import cached_property, partial
 from itertools import takewhile
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from stages.model.expr import Attr, Call, Choice, Def, Expr, Global, Import, Op, Param, children
 from stages.model.facts import Focus, Site
 from stages.model.verdict import Absent, Ok, Ref, Verdict
 from stages.semantics.binding import Signature
-from stages.semantics.guards import Gates
+from stages.semantics.guards import Gate, Gates
 from stages.semantics.infer import classes, evaluate, members, names, signatures
 from stages.semantics.local_calls import Calls, by_name
 from stages.semantics.values import (
@@ -55,6 +57,22 @@ class Unit:
     @cached_property
     def gates(self) -> Gates:
         return Gates(self.scope, self.uses, self._calls)
+
+    def sure_gate(self, site: Site) -> Gate:
+        """A site's gate in the whole module, which may take a parse.
+
+        A function's callers guard it too, and with a focus `gates` sees only some of them.
+        """
+        if not (self.focus and site.scope):
+            return self.gates.at(site.guard)
+        return self._whole.gates.at(self._whole.indexed(Unit._guards_by_place)[_place(site)])
+
+    @cached_property
+    def _whole(self) -> "Unit":
+        return Unit(self.world, self.module)
+
+    def _guards_by_place(self) -> dict[Site, int]:
+        return {_place(site): site.guard for site in self.uses.sites}
 
     @cached_property
     def callees(self) -> set[Expr]:
@@ -225,3 +243,8 @@ class Unit:
                 if isinstance(inner, Function) and world.is_upstream(inner.ref.module):
                     return inner.ref
         return None
+
+
+def _place(site: Site) -> Site:
+    """Without the numbers of its rows, which depend on the focus."""
+    return replace(site, node=0, guard=0)

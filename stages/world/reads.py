@@ -191,7 +191,7 @@ class World(Answers):
         return self._interface(module) if self._open(module) else Interface()
 
     def uses(self, module: str, focus: Focus = "") -> Uses:
-        """With a focus, only the functions that it picks are looked into."""
+        """With a focus, only the definitions that it picks are looked into."""
         snapshot = self._open(module)
         uses = snapshot.uses(module, focus) if snapshot else Uses()
         self.header(module)

@@ -3,7 +3,7 @@
 import pytest
 
 from stages.index import index
-from stages.index.call_shapes import blocks, edited_blocks, focus_on, shapes
+from stages.index.call_shapes import blocks, edited_blocks, lines_of, shapes
 from stages.index.diffs import edited
 from stages.index.tokens import callees, code_of, spells
 
@@ -71,14 +71,14 @@ make(go=1)
     ]
 
 
-def test_a_focus_on_an_edit_takes_in_the_functions_that_differ_and_a_private_one_s_callers():
+def test_a_focus_on_an_edit_takes_in_the_functions_that_differ():
     old = (
         b"def kept(): a()\nclass C:\n def _edited(self):\n  def inner(): c()\n  b()\n"
         b" def kept(self): a()\ndef user(c): c._edited()\n"
     )
     new = old.replace(b"b()", b"b(1)")
-    sites = index(new).uses(focus_on(edited_blocks(old, new)[1], new)).sites
-    assert {each.scope for each in sites} == {"", "C._edited", "C._edited.<locals>.inner", "user"}
+    sites = index(new).uses(lines_of(edited_blocks(old, new)[1])).sites
+    assert {each.scope for each in sites} == {"", "C._edited", "C._edited.<locals>.inner"}
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])

@@ -15,7 +15,7 @@ Reader = Callable[[Iterable[str]], dict[str, bytes]]  # from blobs to the source
 # did, and then a search costs next to nothing.
 _LISTED_AFTER = 25
 _MANY = 200  # blobs, in such a search
-_MAX_VERSIONS = 5  # of the average module; the list is then made afresh, so that it stays small
+_MAX_VERSIONS = 10  # of the average module; the list is then made afresh, so that it stays small
 
 
 class Searches:

@@ -45,10 +45,10 @@ class StoredSnapshot:
 
     def sources(self) -> dict[str, bytes]:
         blobs = {name: entry.blob for name, entry in self.manifest.modules.items() if entry.blob}
-        sources = self._read_each(blobs.values())
+        sources = self.read_each(blobs.values())
         return {name: sources[blob] for name, blob in blobs.items()}
 
-    def _read_each(self, blobs: Iterable[str]) -> dict[str, bytes]:
+    def read_each(self, blobs: Iterable[str]) -> dict[str, bytes]:
         return self._memo.sources(blobs, self._read, self._read_all)
 
     def interface(self, module: str) -> Interface:
@@ -66,7 +66,7 @@ class StoredSnapshot:
     def spelling(self, word: str, position: Position) -> Iterator[str]:
         searches, entries = self._memo.searches[self.manifest.name], self.manifest.modules
         known = searches.verdicts(word, position)
-        for module in searches.holding(word, entries, self._read_each):
+        for module in searches.holding(word, entries, self.read_each):
             if (entry := entries[module]).is_shipped:
                 if entry.blob not in known:
                     known[entry.blob] = spells(self.code(module), word, position)

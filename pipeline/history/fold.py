@@ -22,6 +22,7 @@ from stages.merge import Merged
 from stages.model.manifest import Manifest
 from stages.world import Roots, World
 
+_READ_AHEAD = 40  # commits
 _IN_ONE_WORLD = [stage for stage in ON_WORLDS if stage.is_per_world]
 _ACROSS_WORLDS = [stage for stage in ON_WORLDS if not stage.is_per_world]
 
@@ -30,7 +31,10 @@ def segment_task(key: str, inputs: TaskInputs, job: Job, diffs: bytes) -> TaskRe
     """A `Merged` for each diff. The job's one upstream snapshot is the first commit's parent."""
     with workspace(inputs) as at, at.memo.keeping_trees():
         fold, results = _Fold(at, job), []
-        for diff in msgpack.decode(diffs, type=list[CommitDiff]):
+        commits = msgpack.decode(diffs, type=list[CommitDiff])
+        for number, diff in enumerate(commits):
+            if not number % _READ_AHEAD:
+                fold.read_ahead(commits[number : number + _READ_AHEAD])
             try:
                 results.append(fold.advance(diff))
             except StageError as fault:
@@ -61,6 +65,12 @@ class _Fold:
         self._modules = self._state.world.roots.downstream.manifest.checked_modules
         self._watched: dict[str, exposure.Watched] = {}
         self._watch(runner.run_each(_IN_ONE_WORLD, self._modules, Results()), self._modules)
+
+    def read_ahead(self, diffs: Sequence[CommitDiff]) -> None:
+        """Git gives many blobs at once faster than it gives them one by one."""
+        entries = (entry for diff in diffs for entry in diff.changed.values() if entry)
+        upstream = self._at.snapshot(self._job.upstream["new"][0])
+        upstream.read_each(entry.blob for entry in entries)
 
     def advance(self, diff: CommitDiff) -> Merged:
         """Move on to a commit, and give its findings."""

@@ -78,6 +78,8 @@ class Change:
 
     def _differs(self, module: str, name: str) -> bool:
         assert self.old
+        if self._was_local(module, name):
+            return False
         old, new = (side.world.interface(module) for side in (self.old, self.new))
         for owner in ("", *old.members):
             key = f"{owner}.{name}" if owner else name
@@ -90,6 +92,14 @@ class Change:
             ):
                 return True
         return False
+
+    def _was_local(self, module: str, name: str) -> bool:
+        """Whether the edit took it only from a function's variables, which saves two parses."""
+        assert self.old
+        lost = self.statements[module][0]
+        if tokens.spells(lost, name, "attribute") or tokens.spells(lost, name, "definition"):
+            return False
+        return name not in self.old.world.of_code(tokens.outer_words, module)
 
     def _is_retyped(self, attribute: Ref) -> bool:
         assert self.old

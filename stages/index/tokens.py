@@ -68,6 +68,10 @@ _DEFINING = re.compile(
     % ((LETTER,) * 3),
     re.MULTILINE,
 )
+# A function's lines. It ends early at a class, and at a line of odd indentation.
+_FUNCTION = re.compile(
+    rb"(?m)\n([ \t]*+)(?:async +)?def .*+(?>\n(?:\1[ \t)](?![ \t]*class\b).*+|[ \t\r]*+$))*+"
+)
 _SPACE = ord(" ")
 _ONLY_LETTERS = bytes(b if re.match(LETTER, bytes([b])) else _SPACE for b in range(256))
 _CALLEE = re.compile(rb"(?<!%b)(%b++)\)*+(?:\[[^\]]*+\])?\(" % (LETTER, LETTER))
@@ -140,6 +144,11 @@ def stored(statements: bytes) -> set[str]:
 
 def functions(code: bytes) -> set[str]:
     return decoded(re.findall(rb"def(?<!%bdef)[\s\\]+(%b+)" % (LETTER, LETTER), code))
+
+
+def outer_words(code: bytes) -> set[str]:
+    """The words outside its functions, and perhaps some others."""
+    return words(_FUNCTION.sub(b"", b"\n" + code))
 
 
 def attributes(code: bytes) -> set[str]:

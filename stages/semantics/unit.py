@@ -61,10 +61,13 @@ class Unit:
     def sure_gate(self, site: Site) -> Gate:
         """A site's gate in the whole module, which may take a parse.
 
-        A function's callers guard it too, and with a focus `gates` sees only some of them.
+        A private function's callers guard it too, and with a focus `gates` sees only some of them.
+        So it may also take a public function for one that is only patched in, and never runs.
         """
-        if not (self.focus and site.scope):
-            return self.gates.at(site.guard)
+        gate = self.gates.at(site.guard)
+        is_private = any(each[:1] == "_" and each[-2:] != "__" for each in site.scope.split("."))
+        if not (self.focus and site.scope and (is_private or gate.dead or gate.caught)):
+            return gate
         return self._whole.gates.at(self._whole.indexed(Unit._guards_by_place)[_place(site)])
 
     @cached_property

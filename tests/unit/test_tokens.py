@@ -5,7 +5,7 @@ import pytest
 from stages.index import index
 from stages.index.call_shapes import blocks, edited_blocks, lines_of, shapes
 from stages.index.diffs import edited
-from stages.index.tokens import callees, code_of, spells
+from stages.index.tokens import callees, code_of, outer_words, spells
 
 
 @pytest.mark.parametrize(
@@ -111,3 +111,28 @@ def test_a_block_is_an_outermost_function_or_the_head_of_a_class(end):
 def test_a_shape_tells_which_callees_may_be_passed_a_third_parameter(source, expected):
     found = shapes(code_of(source.encode()))
     assert {each.callee for each in found if each.may_pass("size", 2)} == expected
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("indent", ["    ", "\t"])
+def test_the_outer_words_have_every_member_of_a_class_and_no_variable_of_a_function(end, indent):
+    source = """def first():
+    hidden = 1
+class Box:
+    before = 1
+    async def method(
+        self, hidden
+    ):
+        '''Some
+prose.'''
+
+        hidden = 2
+    if True:
+        after = 1
+    def maker(self):
+        class Inner:
+            inside = 1
+"""
+    found = outer_words(code_of(source.replace("    ", indent).replace("\n", end).encode()))
+    assert found >= {"before", "after", "inside"}
+    assert "hidden" not in found

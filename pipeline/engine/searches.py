@@ -72,8 +72,8 @@ class _Words:
 
     def _add(self, module: str, source: bytes) -> None:
         earlier, self._sources[module] = self._sources.get(module), source
-        if earlier:
-            source = b" ".join({*source.split(b"\n")}.difference(earlier.split(b"\n")))
+        if earlier:  # only the paragraphs that are new
+            source = b" ".join({*source.split(b"\n\n")}.difference(earlier.split(b"\n\n")))
         for word in {*split(source)}:
             self._modules[word].append(module)
 

@@ -1,6 +1,6 @@
 """Which modules can have a finding although their outcomes are the same in both worlds."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from stages.compare import second_look
@@ -34,7 +34,7 @@ class Watched:
             with suppress(OverBudget):  # its own verdict says so
                 for sign in _signs(world, outcome) if outcome.contract or outcome.at else ():
                     self._by_sign.setdefault(sign, []).append(outcome)
-        self.signs: Set[str] = self._by_sign.keys()
+        self.signs = frozenset(self._by_sign)
 
     def is_edited(self, change: Change) -> bool:
         shared = {id(e): e for sign in self.signs & change.once(signs) for e in self._by_sign[sign]}

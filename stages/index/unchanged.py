@@ -41,11 +41,12 @@ def reindexed(source: bytes, code: bytes, earlier: Version) -> tuple[Interface, 
         if head and indent <= len(head[1]) and not text[-1].rstrip().endswith(b"\\"):
             blank = [b"\n"] * (len(text) - 2)
             lines[at:end] = [head[0][1:] + b"():\n", *blank, head[1] + b" pass\n"]
+            plain[at:end] = [b""] * len(text)  # the builder searches what is left
             stubs[at + 1] = known._replace(first=at + 1, last=end)
     if not stubs:
         return None
     try:
-        builder = InterfaceBuilder(parse(b"".join(lines)), code, stubs)
+        builder = InterfaceBuilder(parse(b"".join(lines)), b"\n".join([*plain, b""]), stubs)
         interface = builder.build()
     except (ParseFailure, RecursionError):
         return None

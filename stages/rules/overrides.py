@@ -300,11 +300,13 @@ def _of_edited_calls(pair: Pair, reported: Sequence[Difference]) -> Iterator[Dif
     return callers.of_edited_calls(pair, reported, _OVERRIDE)
 
 
-def _has_edited_header(change: Change, outcome: Outcome) -> bool:
-    return outcome.kind == "override" and outcome.part in change.edited_functions
+def _may_be_newly_async(change: Change, outcome: Outcome) -> bool:
+    is_edited = outcome.kind == "override" and outcome.part in change.edited_functions
+    contract = outcome.contract if is_edited else None
+    return contract is not None and change.new.world.function(contract.original).is_async
 
 
-@FAMILY.watches(_has_edited_header)
+@FAMILY.watches(_may_be_newly_async)
 def _now_awaited(pair: Pair, reported: Sequence[Difference]) -> Iterator[Ruling]:
     """The verdict cannot tell whether a result of unknown type can be awaited. The change can."""
     both, world = contracts.standing(pair), pair.after.world
@@ -312,7 +314,7 @@ def _now_awaited(pair: Pair, reported: Sequence[Difference]) -> Iterator[Ruling]
         return
     name, base = both[1].name, both[1].original
     own = sole(members.value_of(world, Instance(both[1].host), name, False))
-    if not (world.function(base).is_async and isinstance(own, Function)):
+    if not isinstance(own, Function):
         return
     was_awaitable = contracts.is_awaitable(
         contracts.given_result(pair.before.world, Function(both[0].original))

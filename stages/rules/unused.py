@@ -8,7 +8,7 @@ from stages.evidence import upstream_reads
 from stages.evidence.change import Change
 from stages.model.difference import Difference, Proof
 from stages.model.reasons import Reason
-from stages.model.verdict import Outcome
+from stages.model.verdict import Contract, Outcome
 from stages.rules import contracts
 from stages.rules.family import Effect, Family, Pair
 
@@ -29,7 +29,17 @@ class Why(Reason):
 
 
 def _is_toggled(change: Change, outcome: Outcome) -> bool:
-    return outcome.contract is not None and outcome.contract.name in change.toggled_calls
+    """Whether the edits add or drop a call of it, and some world may have none."""
+    contract = outcome.contract
+    if not (contract and contract.name in change.toggled_calls) or contract.name.startswith("__"):
+        return False
+    assert change.old
+    worlds, nearby = (change.old.world, change.new.world), _nearby(change, contract)
+    return any(upstream_reads.may_be_uncalled(world, contract.name, nearby) for world in worlds)
+
+
+def _nearby(change: Change, contract: Contract) -> list[str]:
+    return [contract.original.module, *change.edited_calls.get(contract.name, ())]
 
 
 @FAMILY.watches(_is_toggled)
@@ -38,10 +48,7 @@ def _unused(pair: Pair, reported: Sequence[Difference]) -> Iterator[Difference]:
     if reported or not both or contracts.is_left_behind(*both):
         return
     contract, symbol = both[1], pair.new.symbol
-    nearby = [contract.original.module, *pair.change.edited_calls.get(contract.name, ())]
-    worlds = pair.before.world, pair.after.world
-    if not any(upstream_reads.may_be_uncalled(world, contract.name, nearby) for world in worlds):
-        return
+    worlds, nearby = (pair.before.world, pair.after.world), _nearby(pair.change, contract)
     before, after = (upstream_reads.first_use(world, contract.name, nearby) for world in worlds)
     if bool(before) != bool(after):
         message = f"nothing in upstream calls `{symbol.plain}` any more"

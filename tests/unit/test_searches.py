@@ -15,14 +15,14 @@ class Project:
         self.random, self.sources, self.modules, self.reads = random.Random(seed), {}, {}, 0
 
     def edited(self, count):
-        """Its next snapshot, with modules added, removed, and edited by a line."""
+        """Its next snapshot, with modules added, removed, and edited by a paragraph."""
         self.modules = dict(self.modules)
         for name in self.random.choices([f"m{number}" for number in range(12)], k=count):
             was = self.modules.pop(name, None)
             if self.random.random() < 0.9:
-                lines = self.sources[was.blob].split(b"\n")[-1:] if was else []
+                lines = self.sources[was.blob].split(b"\n\n")[-1:] if was else []
                 blob = str(len(self.sources))
-                self.sources[blob] = b"\n".join(
+                self.sources[blob] = b"\n\n".join(
                     [*lines, f"x.{self.random.choice(WORDS)}()".encode()]
                 )
                 self.modules[name] = Entry(f"{name}.py", blob)
